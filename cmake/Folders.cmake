@@ -1,0 +1,26 @@
+function(convtune_warnings target)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers
+                                           $<$<BOOL:${CONVTUNE_WERROR}>:-Werror>)
+endfunction()
+
+# convtune_folder(SOURCES file... [USES folder...] [PUBLIC library...] [PRIVATE library...])
+#
+# Makes the current folder the library convtune_<folder>. Each folder has an include root that holds nothing but a link
+# to that folder, so including a header of a folder that USES does not lead to is a compile error.
+function(convtune_folder)
+  cmake_parse_arguments(PARSE_ARGV 0 arg "" "" "SOURCES;USES;PUBLIC;PRIVATE")
+  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME folder)
+  set(root ${PROJECT_BINARY_DIR}/roots/${folder})
+  file(MAKE_DIRECTORY ${root})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/${folder} SYMBOLIC)
+  list(TRANSFORM arg_USES PREPEND convtune_)
+  foreach(used IN LISTS arg_USES)
+    if(NOT TARGET ${used})
+      message(FATAL_ERROR "${folder}/ may use only the folders before it in CONVTUNE_FOLDERS, not ${used}")
+    endif()
+  endforeach()
+  add_library(convtune_${folder} STATIC ${arg_SOURCES})
+  target_include_directories(convtune_${folder} PUBLIC ${root})
+  target_link_libraries(convtune_${folder} PUBLIC ${arg_USES} ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+  convtune_warnings(convtune_${folder})
+endfunction()

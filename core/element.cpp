@@ -1,0 +1,37 @@
+#include "core/element.hpp"
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+namespace convtune {
+
+double load_element(const void* tensor, std::int64_t index, DataType type) {
+  switch (type) {
+    case DataType::fp16:
+      return __half2float(static_cast<const __half*>(tensor)[index]);
+    case DataType::bf16:
+      return __bfloat162float(static_cast<const __nv_bfloat16*>(tensor)[index]);
+    case DataType::fp64:
+      return static_cast<const double*>(tensor)[index];
+    default:
+      return static_cast<const float*>(tensor)[index];
+  }
+}
+
+void store_element(void* tensor, std::int64_t index, DataType type, double value) {
+  switch (type) {
+    case DataType::fp16:
+      static_cast<__half*>(tensor)[index] = __double2half(value);
+      break;
+    case DataType::bf16:
+      static_cast<__nv_bfloat16*>(tensor)[index] = __double2bfloat16(value);
+      break;
+    case DataType::fp64:
+      static_cast<double*>(tensor)[index] = value;
+      break;
+    default:
+      static_cast<float*>(tensor)[index] = static_cast<float>(value);
+  }
+}
+
+}  // namespace convtune

@@ -1,0 +1,96 @@
+#include "core/files.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <random>
+#include <system_error>
+
+#include "core/error.hpp"
+
+namespace convtune {
+namespace fs = std::filesystem;
+namespace {
+
+bool is_special_file(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_other(fs::status(path, ignored));
+}
+
+fs::path link_target(const fs::path& path) {
+  std::error_code error;
+  const fs::path target = fs::weakly_canonical(fs::absolute(path), error);
+  return error ? path : target;
+}
+
+}  // namespace
+
+FileDescriptor::~FileDescriptor() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+std::string read_file(const fs::path& path) {
+  const auto fail = [&] {
+    return InputError(fmt::format("{}: cannot read: {}", path.string(), std::generic_category().message(errno)));
+  };
+  const FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) throw fail();
+  std::string contents;
+  std::array<char, 65536> block{};
+  for (ssize_t got = 0; (got = read(file.get(), block.data(), block.size())) != 0;) {
+    if (got > 0) contents.append(block.data(), static_cast<std::size_t>(got));
+    if (got < 0 && errno != EINTR) throw fail();
+  }
+  return contents;
+}
+
+void throw_write_error(const fs::path& path, int error_number) {
+  const auto message =
+      fmt::format("{}: cannot write: {}", path.string(), std::generic_category().message(error_number));
+  if (error_number == ENOSPC || error_number == EDQUOT || error_number == EIO || error_number == EFBIG) {
+    throw MachineError(message);
+  }
+  throw InputError(message);
+}
+
+bool write_all(int descriptor, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(descriptor, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) return false;
+    if (written > 0) bytes.remove_prefix(static_cast<std::size_t>(written));
+  }
+  return true;
+}
+
+void check_writable(const fs::path& path) {
+  std::error_code ignored;
+  if (fs::is_directory(path, ignored)) throw_write_error(path, EISDIR);
+  if (access(path.c_str(), W_OK) != 0 && errno != ENOENT) throw_write_error(path, errno);
+  if (!is_special_file(path) && access(link_target(path).parent_path().c_str(), W_OK) != 0) {
+    throw_write_error(path, errno);
+  }
+}
+
+void replace_file(const fs::path& path, std::string_view contents) {
+  if (is_special_file(path)) {
+    const FileDescriptor stream(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+    if (!stream || !write_all(stream.get(), contents)) throw_write_error(path, errno);
+    return;
+  }
+  const fs::path target = link_target(path);
+  const fs::path draft = fmt::format("{}.{:08x}.tmp", target.string(), std::random_device{}());
+  const FileDescriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (!file) throw_write_error(path, errno);
+  if (struct stat old{}; stat(target.c_str(), &old) == 0) fchmod(file.get(), old.st_mode & 07777);
+  if (!write_all(file.get(), contents) || fsync(file.get()) != 0 || rename(draft.c_str(), target.c_str()) != 0) {
+    const int error_number = errno;
+    unlink(draft.c_str());
+    throw_write_error(path, error_number);
+  }
+}
+
+}  // namespace convtune

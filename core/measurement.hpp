@@ -1,0 +1,137 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "core/problem.hpp"
+
+namespace convtune {
+
+/// `pruned` was dropped as slow, and is unverified.
+enum class Status { ok, unsupported, wrong, crashed, timeout, over_limit, pruned };
+constexpr auto enum_names(Status /*tag*/) {
+  return std::array{"ok", "unsupported", "wrong", "crashed", "timeout", "over_limit", "pruned"};
+}
+
+enum class Stage { screen, final };
+constexpr auto enum_names(Stage /*tag*/) { return std::array{"screen", "final"}; }
+
+enum class L2Mode { cold, warm };
+constexpr auto enum_names(L2Mode /*tag*/) { return std::array{"cold", "warm"}; }
+
+/// How a plan rounds, which decides the bound that the verifier holds it to.
+enum class Numerics { direct, tf32, winograd, fft };
+constexpr auto enum_names(Numerics /*tag*/) { return std::array{"direct", "tf32", "winograd", "fft"}; }
+
+/// How much of the output was compared with the reference.
+enum class Coverage { full, sampled };
+constexpr auto enum_names(Coverage /*tag*/) { return std::array{"full", "sampled"}; }
+
+/// Who would choose a candidate. `heuristic` is the graph API's first suggestion.
+enum class Role { get_v7, find, heuristic, cudnn_best, winner };
+constexpr auto enum_names(Role /*tag*/) { return std::array{"get_v7", "find", "heuristic", "cudnn_best", "winner"}; }
+
+/// In order of depth.
+enum class Effort { quick, normal, exhaustive };
+constexpr auto enum_names(Effort /*tag*/) { return std::array{"quick", "normal", "exhaustive"}; }
+
+/// The median device time of one call, and its confidence interval.
+struct Timing {
+  double time_us = 0;
+  double low_us = 0;
+  double high_us = 0;
+  int samples = 0;
+
+  bool operator==(const Timing&) const = default;
+};
+
+/// What a plan says of itself.
+struct PlanInfo {
+  std::int64_t workspace_bytes = 0;
+  int alignment_bytes = 16;  ///< of every pointer
+  Numerics numerics = Numerics::direct;
+  bool deterministic = true;
+  std::string notes;  ///< in words, joined by "; "
+
+  bool operator==(const PlanInfo&) const = default;
+};
+
+/// All that is known of one candidate. What was never found out is left empty.
+struct Measurement {
+  std::string provider;
+  std::string config;  ///< empty in the row that says why a provider has no candidate
+  Status status = Status::unsupported;
+  std::string reason;
+  Stage stage = Stage::screen;
+  std::optional<PlanInfo> plan;
+  std::optional<Timing> timing;
+  std::optional<double> host_us;     ///< CPU time to enqueue one call
+  std::optional<double> claimed_us;  ///< the time that cuDNN's Find reported
+  std::optional<double> error;       ///< largest |y - reference| / (|reference| + typical output), on random operands
+  std::optional<Coverage> verified;
+  std::set<Role> roles;
+
+  /// Infinite if the candidate was never timed.
+  double time_us() const;
+  bool is_ok_finalist() const { return status == Status::ok && stage == Stage::final; }
+
+  bool operator==(const Measurement&) const = default;
+};
+
+/// What a device was measured to reach, in one data type.
+struct Ceilings {
+  double tflops = 0;
+  double gbps = 0;
+  double launch_us = 0;
+
+  bool operator==(const Ceilings&) const = default;
+};
+
+/// A direct algorithm's roofline time: its bytes at the memory ceiling, or one launch and its operations at the
+/// arithmetic ceiling, whichever is longer. Nothing if the ceilings were not measured.
+std::optional<double> limit_us(const Problem& problem, const Ceilings& ceilings);
+
+/// Where something was measured. On the CPU device `gpu` is "cpu: " and the processor's name.
+struct Environment {
+  std::string gpu;
+  int multiprocessors = 0;
+  std::string driver;
+  std::string cudnn;
+  std::string convtune;
+
+  bool operator==(const Environment&) const = default;
+};
+
+/// Component -> version: {"cudnn": "9.19.0"}, or {"nvrtc": "13.0", "hopper": "1"}.
+using Versions = std::map<std::string, std::string>;
+
+struct ProviderInfo {
+  std::string name;
+  bool vendor = false;  ///< whether cuDNN does the convolution
+  Versions versions;    ///< all that its configurations and their times depend on
+
+  bool operator==(const ProviderInfo&) const = default;
+};
+
+/// One layer and every candidate tried on it.
+struct LayerResult {
+  Layer layer;
+  Environment environment;
+  L2Mode l2 = L2Mode::cold;
+  Ceilings ceilings;
+  std::vector<Measurement> candidates;
+
+  bool operator==(const LayerResult&) const = default;
+};
+
+/// The candidate that has `role`, whatever its status, or null.
+const Measurement* find_role(const std::vector<Measurement>& candidates, Role role);
+
+/// convtune's own version.
+std::string_view version();
+
+}  // namespace convtune

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/measurement.hpp"
+
+struct CUstream_st;
+
+namespace convtune {
+
+/// One call's memory: the GPU's, or the host's on the CPU device.
+struct Operands {
+  const void* x = nullptr;
+  const void* w = nullptr;
+  void* y = nullptr;
+  void* workspace = nullptr;
+};
+
+/// One configuration, ready to run one problem. It must not outlive its provider.
+class Plan {
+ public:
+  explicit Plan(PlanInfo info) : info_(std::move(info)) {}
+  Plan(const Plan&) = delete;
+  Plan& operator=(const Plan&) = delete;
+  virtual ~Plan() = default;
+
+  const PlanInfo& info() const { return info_; }
+
+  /// Enqueues the whole convolution, and keeps nothing derived from the operands' values. The CPU device has no stream
+  /// and works before returning. Throws Unsupported if a library turns the call down, else DeviceFault.
+  virtual void launch(const Operands& operands, CUstream_st* stream) const = 0;
+
+ private:
+  PlanInfo info_;
+};
+
+/// A configuration worth measuring. Proposing one again adds to what is known of it.
+struct Proposal {
+  std::string config;
+  std::set<Role> roles;
+  std::optional<double> claimed_us;
+};
+
+/// Filled operands and a workspace, lent to a provider that runs trials of its own.
+class TrialMemory {
+ public:
+  virtual ~TrialMemory() = default;
+  virtual std::int64_t workspace_limit_bytes() const = 0;
+  virtual Operands lend(std::int64_t workspace_bytes) = 0;
+};
+
+/// What a provider is told between rounds of the search.
+struct Feedback {
+  int round = 0;                      ///< how often it has been asked before, on this problem
+  std::vector<Measurement> measured;  ///< its own candidates so far
+};
+
+/// A source of candidates: a library's API, or a family of kernels.
+class Provider {
+ public:
+  virtual ~Provider() = default;
+
+  virtual ProviderInfo info() const = 0;
+
+  /// Best estimate first. Throws Unsupported, saying why, if there is none.
+  virtual std::vector<Proposal> propose(const Problem& problem, Effort effort) = 0;
+
+  /// More, in the light of measurements. The search asks until none come or its budget is spent.
+  virtual std::vector<Proposal> refine(const Problem& /*problem*/, Effort /*effort*/, const Feedback& /*feedback*/,
+                                       TrialMemory& /*memory*/) {
+    return {};
+  }
+
+  /// Starts, in the background, work that leaves the device alone, for a problem that will come soon.
+  virtual void anticipate(const Problem& /*problem*/, Effort /*effort*/) {}
+
+  /// Does the slow part of `plan` for a batch, in parallel. A configuration's failure is reported by `plan`.
+  virtual void prepare(const Problem& /*problem*/, std::span<const std::string> /*configs*/) {}
+
+  /// Throws Unsupported, saying why.
+  virtual std::unique_ptr<Plan> plan(const Problem& problem, const std::string& config) = 0;
+};
+
+}  // namespace convtune
