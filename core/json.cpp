@@ -31,6 +31,7 @@ void to_json(Json& json, const PlanInfo& plan) {
   json["alignment_bytes"] = plan.alignment_bytes;
   json["numerics"] = plan.numerics;
   json["deterministic"] = plan.deterministic;
+  if (plan.dependent_launch) json["dependent_launch"] = true;
   if (!plan.notes.empty()) json["notes"] = plan.notes;
 }
 
@@ -39,6 +40,7 @@ void from_json(const Json& json, PlanInfo& plan) {
   json.at("alignment_bytes").get_to(plan.alignment_bytes);
   json.at("numerics").get_to(plan.numerics);
   json.at("deterministic").get_to(plan.deterministic);
+  plan.dependent_launch = json.value("dependent_launch", false);
   plan.notes = json.value("notes", "");
 }
 

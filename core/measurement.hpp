@@ -55,7 +55,8 @@ struct PlanInfo {
   int alignment_bytes = 16;  ///< of every pointer
   Numerics numerics = Numerics::direct;
   bool deterministic = true;
-  std::string notes;  ///< in words, joined by "; "
+  bool dependent_launch = false;  ///< whether it may start while the kernel before it is still running
+  std::string notes;              ///< in words, joined by "; "
 
   bool operator==(const PlanInfo&) const = default;
 };
