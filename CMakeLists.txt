@@ -22,6 +22,8 @@ foreach(folder IN LISTS CONVTUNE_FOLDERS)
   add_subdirectory(${folder})
 endforeach()
 
+include(cmake/Install.cmake)
+
 if(CONVTUNE_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,0 +1,60 @@
+import csv
+import subprocess
+import sys
+from pathlib import Path
+
+SCRIPT = Path(__file__).resolve().parents[2] / "scripts" / "scoreboard.py"
+DENSE = {"name": "dense", "n": 32, "c": 64, "h": 56, "w": 56, "k": 64, "r": 3, "s": 3}
+POINTWISE = {**DENSE, "name": "pointwise", "r": 1, "s": 1}
+
+
+def result(layer, provider, time_us, **changes):
+    variant = {"dtype": "fp16", "layout": "nhwc", "pass": "fwd", "epilogue": "none", "l2": "cold"}
+    outcome = {"provider": provider, "time_us": time_us, "status": "ok", "stage": "final", "gpu": "NVIDIA H100"}
+    return {**layer, **variant, **outcome, **changes}
+
+
+def write_csv(path, rows):
+    with path.open("w", newline="") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
+    return path
+
+
+def score(tmp_path, rows, *options):
+    command = [sys.executable, SCRIPT, write_csv(tmp_path / "results.csv", rows), *options]
+    return subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, check=False)
+
+
+def figures(run, kind):
+    """Layers, speed-up, layers won, cuDNN over its baseline, and the worst speed-up with its layer."""
+    return next(line.split()[3:] for line in run.stdout.splitlines() if line.split()[2] == kind)
+
+
+def test_speedup_is_the_geometric_mean_over_layers(tmp_path):
+    rows = [result(DENSE, "cudnn-graph", 80), result(DENSE, "cudnn-legacy", 90), result(DENSE, "hopper", 10)]
+    rows += [result(POINTWISE, "cudnn-graph", 10), result(POINTWISE, "tiled", 20)]
+    run = score(tmp_path, rows)
+    assert run.returncode == 0
+    assert figures(run, "dense") == ["1", "8.00", "1", "-", "8.00", "dense"]
+    assert figures(run, "all") == ["2", "2.00", "1", "-", "0.50", "pointwise"]
+
+
+def test_only_our_verified_finalists_count(tmp_path):
+    rows = [result(DENSE, "cudnn-graph", 30), result(DENSE, "tiled", 20), result(DENSE, "im2col", 1)]
+    rows += [result(DENSE, "hopper", 1, status="wrong"), result(DENSE, "hopper", 1, stage="screen")]
+    assert figures(score(tmp_path, rows), "all")[1] == "1.50"
+
+
+def test_cudnn_is_held_to_the_recorded_baseline_on_an_h100_alone(tmp_path):
+    layer = {**POINTWISE, "name": "resnet50_n1.01"}  # recorded at 3.16 us
+    assert figures(score(tmp_path, [result(layer, "cudnn-graph", 6.32)]), "all")[3] == "2.00"
+    assert figures(score(tmp_path, [result(layer, "cudnn-graph", 6.32, gpu="NVIDIA A100")]), "all")[3] == "-"
+
+
+def test_a_layer_of_the_suite_that_was_not_measured_fails(tmp_path):
+    suite = write_csv(tmp_path / "suite.csv", [DENSE, POINTWISE])
+    run = score(tmp_path, [result(DENSE, "cudnn-graph", 10)], "--suite", suite)
+    assert run.returncode == 1
+    assert "1 layers are missing, first pointwise fp16 nhwc" in run.stdout
