@@ -1,0 +1,12 @@
+convtune_folder(
+  SOURCES cell_text.cpp columns.cpp csv_reader.cpp csv_writer.cpp fields.cpp inputs.cpp layer_list.cpp problem_csv.cpp
+          problem_table.cpp results_reader.cpp results_writer.cpp suites.cpp sweep.cpp sweep_toml.cpp text_file.cpp
+  USES core)
+
+# Only the headers: the target would link toml++'s shared library.
+target_include_directories(convtune_formats SYSTEM
+                           PRIVATE $<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>)
+
+set(suites resnet50_n32 lenet core deepbench_training deepbench_inference_server hard_cases)
+list(TRANSFORM suites REPLACE ".+" "${PROJECT_SOURCE_DIR}/configs/suites/\\0.csv")
+convtune_embed(convtune_formats suite_files ${suites})

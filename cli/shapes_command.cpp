@@ -1,0 +1,52 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <memory>
+
+#include "cli/command.hpp"
+#include "cli/input_options.hpp"
+#include "core/files.hpp"
+#include "formats/problem_csv.hpp"
+#include "formats/suites.hpp"
+
+namespace convtune {
+namespace {
+
+struct ShapesOptions {
+  InputRequest request;
+  bool list_suites = false;
+};
+
+std::string suites_table() {
+  std::string table;
+  for (const Suite& suite : built_in_suites()) {
+    const auto problems = read_inputs({.inputs = {std::string(suite.name)}}).layers.size();
+    table += fmt::format("{:<28}{:>3} problems{}{}\n", suite.name, problems, suite.alias.empty() ? "" : ", also named ",
+                         suite.alias);
+  }
+  return table;
+}
+
+ExitStatus run_shapes(const ShapesOptions& options) {
+  const std::string text = options.list_suites ? suites_table() : to_problem_csv(load_layers(options.request));
+  if (!write_all(STDOUT_FILENO, text)) throw_write_error("standard output", errno);
+  return ExitStatus::done;
+}
+
+}  // namespace
+
+void add_shapes_command(CLI::App& app, Action& action) {
+  const auto options = std::make_shared<ShapesOptions>();
+  CLI::App& command = *app.add_subcommand("shapes", "Print the inputs as the canonical problem CSV. Needs no GPU");
+  add_input_options(command, options->request);
+  command.add_flag("--list-suites", options->list_suites, "List the built-in suites")->excludes("INPUT");
+  command.footer(R"(Examples:
+  convtune shapes resnet50 --batch 1,8 --dtype fp16,bf16
+  convtune shapes n32c64h56w56_k64r3s3_pad1_fp32_nchw
+  convtune shapes --n 32 --c 64:512:x2 --h 28 --k c --r 1,3 --pad same > layers.csv
+  convtune shapes --list-suites)");
+  command.callback([options, &action] { action = [options] { return run_shapes(*options); }; });
+}
+
+}  // namespace convtune

@@ -1,0 +1,163 @@
+#include "formats/inputs.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "formats/cell_text.hpp"
+#include "formats/layer_list.hpp"
+#include "formats/problem_csv.hpp"
+#include "formats/problem_table.hpp"
+#include "formats/results_csv.hpp"
+#include "formats/suites.hpp"
+#include "formats/sweep_toml.hpp"
+#include "formats/text_file.hpp"
+
+namespace convtune {
+namespace {
+
+std::string suite_names() {
+  std::vector<std::string_view> names;
+  for (const Suite& suite : built_in_suites()) names.push_back(suite.alias.empty() ? suite.name : suite.alias);
+  return fmt::format("{}", fmt::join(names, ", "));
+}
+
+bool is_blank_or_comment(std::string_view line) {
+  line = trim_spaces(line);
+  return line.empty() || line.starts_with('#');
+}
+
+bool looks_like_problem_list(std::string_view text) {
+  const auto lines = split(text, '\n');
+  const auto first = std::ranges::find_if_not(lines, is_blank_or_comment);
+  return first != lines.end() && looks_like_problem(trim_spaces(*first)) && first->find(',') == std::string_view::npos;
+}
+
+Sweep sweep_of_flags(const InputRequest& request) {
+  Sweep sweep{.source = "the shape flags"};
+  for (const auto& [name, list] : request.shape) {
+    std::string flag = name;
+    std::ranges::replace(flag, '_', '-');
+    try {
+      const auto field = parse_enum<Field>("shape flag", name);
+      sweep.values[field] = expand_list(field, list);
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("--{}: {}", flag, error.what()));
+    }
+  }
+  if (const auto missing = missing_sizes(sweep); !missing.empty()) {
+    throw InputError(
+        fmt::format("the shape flags lack --{}: {}", fmt::join(missing, ", --"),
+                    request.inputs.empty()
+                        ? "--c, --h, --k and --r are required"
+                        : "they describe problems of their own and leave an INPUT alone; --batch changes its n"));
+  }
+  return sweep;
+}
+
+class InputReader {
+ public:
+  explicit InputReader(const InputRequest& request) : list_(request) {}
+
+  /// A suite goes before a file of the same name, since `core` is also a common name for a folder or a crash dump.
+  void add_input(const std::string& input) {
+    std::error_code error;
+    const auto type = std::filesystem::status(input, error).type();
+    if (const auto suite = find_suite(input)) {
+      if (type == std::filesystem::file_type::regular) {
+        notes_.push_back(fmt::format("{0} is the built-in suite; for the file of that name, write ./{0}", input));
+      }
+      add_text(suite->csv, input);
+    } else if (looks_like_problem(input) && error && input.find_first_of("./") == std::string::npos) {
+      list_.add({.stated = parse_problem(input)});
+    } else if (input == "-" || type != std::filesystem::file_type::not_found) {
+      add_text(read_text_file(input), source_name(input));
+    } else {
+      add_text(suite_for_missing_file(input).csv, input);
+    }
+  }
+
+  void add_sweep(const Sweep& sweep) {
+    for (const StatedLayer& layer : expand_sweep(sweep, notes_)) add(layer);
+  }
+
+  Inputs finish() { return list_.finish(std::move(notes_)); }
+
+ private:
+  static Suite suite_for_missing_file(std::string_view input) {
+    constexpr std::string_view kExtension = ".csv";
+    if (input.ends_with(kExtension)) {
+      if (const auto suite = find_suite(input.substr(0, input.size() - kExtension.size()))) return *suite;
+    }
+    throw InputError(fmt::format(
+        "{}: no such file. An INPUT is a file, -, a problem such as n32c64h56w56_k64r3s3_pad1, or a built-in suite: {}",
+        input.empty() ? "''" : input, suite_names()));
+  }
+
+  void add(const StatedLayer& layer) {
+    list_.add(layer);
+    ++added_;
+  }
+
+  void add_text(std::string_view text, const std::string& source) {
+    const std::size_t added_before = added_;
+    const bool has_header = has_problem_header(text);
+    if (!has_header && looks_like_toml(text)) {
+      for_each_toml_sweep(text, source, [&](const Sweep& sweep) { add_sweep(sweep); });
+    } else if (!has_header && looks_like_problem_list(text)) {
+      add_problem_list(text, source);
+    } else if (is_results_csv(text)) {
+      add_results(text, source);
+    } else {
+      for (const StatedLayer& layer : parse_problem_csv(text, source, notes_)) add(layer);
+    }
+    if (added_ == added_before) throw InputError(fmt::format("{}: has a header but no problems", source));
+  }
+
+  void add_problem_list(std::string_view text, std::string_view source) {
+    std::size_t number = 0;
+    for (const auto line : split(text, '\n')) {
+      ++number;
+      try {
+        if (!is_blank_or_comment(line)) add({.stated = parse_problem(trim_spaces(line))});
+      } catch (const InputError& error) {
+        throw InputError(fmt::format("{}:{}: {}", source, number, error.what()));
+      }
+    }
+  }
+
+  /// A layer that was measured on two GPUs, or cold and warm, still occurs `count` times.
+  void add_results(std::string_view text, std::string_view source) {
+    std::set<std::pair<std::string, Problem>> seen;
+    for (const LayerResult& result : parse_results(text, source)) {
+      const auto& [name, count, problem] = result.layer;
+      if (!seen.emplace(name, problem).second) continue;
+      add({name, count, {.problem = problem, .has_dtype = true, .has_layout = true, .has_pass = true}});
+    }
+  }
+
+  LayerList list_;
+  std::vector<std::string> notes_;
+  std::size_t added_ = 0;
+};
+
+}  // namespace
+
+Inputs read_inputs(const InputRequest& request) {
+  if (request.inputs.empty() && request.shape.empty()) {
+    throw InputError(fmt::format(
+        "no input: give a file, a problem such as n32c64h56w56_k64r3s3_pad1, shape flags such as --c 64 --h 56 --k 64 "
+        "--r 3, or a built-in suite: {}",
+        suite_names()));
+  }
+  InputReader reader(request);
+  for (const auto& input : request.inputs) reader.add_input(input);
+  if (!request.shape.empty()) reader.add_sweep(sweep_of_flags(request));
+  return reader.finish();
+}
+
+}  // namespace convtune

@@ -1,0 +1,65 @@
+#include "formats/problem_csv.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <set>
+#include <utility>
+
+#include "core/error.hpp"
+#include "formats/problem_table.hpp"
+
+namespace convtune {
+
+CsvLine problem_header_cells() {
+  CsvLine line;
+  for (int i = 0; i <= static_cast<int>(Field::epilogue); ++i) line.text(name_of(static_cast<Field>(i)));
+  return line;
+}
+
+CsvLine problem_cells(const Layer& layer) {
+  const Problem& problem = layer.problem;
+  CsvLine line;
+  const auto add_axes = [&](std::int64_t Axis::* field) {
+    line.integer(problem.d.*field).integer(problem.h.*field).integer(problem.w.*field);
+  };
+  line.text(layer.name).integer(layer.count).integer(problem.n).integer(problem.c);
+  add_axes(&Axis::size);
+  line.integer(problem.k);
+  for (const auto field : {&Axis::taps, &Axis::pad, &Axis::pad_end, &Axis::stride, &Axis::dilation}) add_axes(field);
+  line.integer(problem.groups).text(name_of(problem.dtype)).text(name_of(problem.layout));
+  line.text(name_of(problem.pass)).text(to_text(problem.epilogue));
+  return line;
+}
+
+std::string to_problem_csv(std::span<const Layer> layers) {
+  std::string text = problem_header_cells().str();
+  for (const Layer& layer : layers) text += problem_cells(layer).str();
+  return text;
+}
+
+std::vector<StatedLayer> parse_problem_csv(std::string_view text, std::string_view source,
+                                           std::vector<std::string>& notes) {
+  ProblemTable table(text, source);
+  std::vector<StatedLayer> layers;
+  std::vector<std::string> short_rows;
+  std::set<std::string> ignored;
+  int headers_seen = 0;
+  const auto commented_rows = table.for_each_row([&](std::span<const std::string> cells) {
+    if (layers.size() == kMaxProblems) throw InputError(fmt::format("over the limit of {} problems", kMaxProblems));
+    layers.push_back(table.layer(cells));
+    if (cells.size() < table.columns().size()) short_rows.push_back(table.place());
+    if (std::exchange(headers_seen, table.headers()) == table.headers()) return;
+    for (const auto& heading : table.columns().ignored()) ignored.insert(heading);
+  });
+  if (!ignored.empty()) notes.push_back(fmt::format("{}: ignored columns: {}", source, fmt::join(ignored, ", ")));
+  const auto note_rows = [&](const std::vector<std::string>& places, std::string_view what) {
+    if (places.size() == 1) notes.push_back(fmt::format("{}: {}", places[0], what));
+    if (places.size() > 1) notes.push_back(fmt::format("{}: {} ({} such rows)", places[0], what, places.size()));
+  };
+  note_rows(short_rows, "the row is shorter than the header, so its last columns take their defaults");
+  note_rows(commented_rows, "skipped a row that opens with #");
+  return layers;
+}
+
+}  // namespace convtune

@@ -1,0 +1,29 @@
+// The results CSV: one row a candidate. docs/results-csv.md describes the columns.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/measurement.hpp"
+
+namespace convtune {
+
+/// The first line of a results file, with its line end.
+std::string results_header();
+
+/// One layer's lines, so that a run can append layer by layer.
+std::string results_rows(const LayerResult& result);
+
+/// Layers in the order of their first rows; `-` is standard input. A file with only a header gives none. Throws
+/// InputError, with the file and line.
+std::vector<LayerResult> read_results(const std::filesystem::path& path);
+
+/// As read_results, from UTF-8 text. `source` names it in errors.
+std::vector<LayerResult> parse_results(std::string_view text, std::string_view source);
+
+/// Whether the text has the columns of a results file.
+bool is_results_csv(std::string_view text);
+
+}  // namespace convtune

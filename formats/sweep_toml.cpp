@@ -1,0 +1,132 @@
+#include "formats/sweep_toml.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+// Compiled here, so that the program needs no toml++ library at run time.
+#define TOML_HEADER_ONLY 1
+#define TOML_ENABLE_FORMATTERS 0
+#include <toml++/toml.h>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "formats/cell_text.hpp"
+
+namespace convtune {
+namespace {
+
+constexpr std::string_view kSweepKey = "sweep";
+
+std::string toml_place(std::string_view source, const toml::source_region& region) {
+  return fmt::format("{}:{}", source, region.begin.line);
+}
+
+std::string toml_item_text(const toml::node& node) {
+  if (const auto* text = node.as_string()) return text->get();
+  if (const auto* integer = node.as_integer()) return std::to_string(integer->get());
+  if (const auto* real = node.as_floating_point()) return fmt::format("{}", real->get());
+  throw InputError("expected a number, a string such as \"64:512:x2\", or an array of those");
+}
+
+std::vector<std::string> toml_values(Field field, const toml::node& node) {
+  if (field == Field::name) {
+    if (!node.is_string()) throw InputError("expected one string");
+    return {toml_item_text(node)};
+  }
+  const auto* array = node.as_array();
+  std::vector<std::string> items;
+  if (array == nullptr) {
+    items.push_back(toml_item_text(node));
+  } else {
+    for (const toml::node& item : *array) items.push_back(toml_item_text(item));
+  }
+  auto values = expand_list(field, fmt::format("{}", fmt::join(items, ",")));
+  if (field == Field::count && values.size() > 1) throw InputError("expected one number");
+  return values;
+}
+
+void read_toml_keys(const toml::table& table, std::string_view source, bool top_level, Sweep& sweep) {
+  for (const auto& [key, node] : table) {
+    if (top_level && key.str() == kSweepKey) continue;
+    const std::string place = toml_place(source, key.source());
+    const auto field = find_enum<Field>(key.str());
+    if (!field) {
+      throw InputError(fmt::format("{}: unknown key {}: use [[sweep]] tables, and the keys {}", place,
+                                   excerpt(key.str()), fmt::join(enum_names(Field{}), ", ")));
+    }
+    try {
+      sweep.values[*field] = toml_values(*field, node);
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("{}: {}: {}", place, key.str(), error.what()));
+    }
+  }
+}
+
+toml::table parse_toml(std::string_view text, std::string_view source) {
+  try {
+    return toml::parse(text);
+  } catch (const toml::parse_error& error) {
+    throw InputError(fmt::format("{}: not valid TOML (ranges and words need quotes): {}",
+                                 toml_place(source, error.source()), error.description()));
+  }
+}
+
+std::vector<const toml::table*> sweep_tables(const toml::node& node, std::string_view source) {
+  if (node.is_table()) return {node.as_table()};
+  if (!node.is_array_of_tables()) {
+    throw InputError(fmt::format("{}: sweep should be a table: write [[sweep]]", toml_place(source, node.source())));
+  }
+  std::vector<const toml::table*> tables;
+  for (const toml::node& table : *node.as_array()) tables.push_back(table.as_table());
+  return tables;
+}
+
+const Sweep& require_sizes(const Sweep& sweep) {
+  if (const auto missing = missing_sizes(sweep); !missing.empty()) {
+    throw InputError(
+        fmt::format("{}: the sweep has no {}: c, h, k and r are required", sweep.source, fmt::join(missing, ", ")));
+  }
+  return sweep;
+}
+
+/// A table's `pad`, `stride` or `dilation` replaces the top level's values for single axes too.
+void inherit_values(const Sweep& top_level, Sweep& sweep) {
+  const auto own = sweep.values;
+  for (const auto& [field, values] : top_level.values) {
+    const std::string_view name = name_of(field);
+    const auto all_axes = find_enum<Field>(name.substr(0, name.find('_')));
+    if (!all_axes || !own.contains(*all_axes)) sweep.values.try_emplace(field, values);
+  }
+}
+
+}  // namespace
+
+bool looks_like_toml(std::string_view text) {
+  for (const auto raw_line : split(text, '\n')) {
+    const auto line = trim_spaces(raw_line);
+    if (line.empty() || line.starts_with('#')) continue;
+    const auto mark = line.find_first_of("=,;");
+    return line.starts_with('[') || (mark != std::string_view::npos && line[mark] == '=' && !line.starts_with("sep="));
+  }
+  return false;
+}
+
+void for_each_toml_sweep(std::string_view text, std::string_view source,
+                         const std::function<void(const Sweep&)>& visit) {
+  const toml::table root = parse_toml(text, source);
+  Sweep top_level{.source = std::string(source)};
+  read_toml_keys(root, source, true, top_level);
+  const toml::node* tables = root.get(kSweepKey);
+  if (tables == nullptr) {
+    visit(require_sizes(top_level));
+    return;
+  }
+  for (const toml::table* table : sweep_tables(*tables, source)) {
+    Sweep sweep{.source = toml_place(source, table->source())};
+    read_toml_keys(*table, source, false, sweep);
+    inherit_values(top_level, sweep);
+    visit(require_sizes(sweep));
+  }
+}
+
+}  // namespace convtune

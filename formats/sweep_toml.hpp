@@ -1,0 +1,17 @@
+#pragma once
+
+#include <functional>
+
+#include "formats/sweep.hpp"
+
+namespace convtune {
+
+/// Whether the first line that is no comment is `key = value` or `[table]`.
+bool looks_like_toml(std::string_view text);
+
+/// Calls `visit` for each `[[sweep]]` table, which the top-level keys fill; with no table, those are the one sweep.
+/// Throws InputError, with `source` and the line.
+void for_each_toml_sweep(std::string_view text, std::string_view source,
+                         const std::function<void(const Sweep&)>& visit);
+
+}  // namespace convtune

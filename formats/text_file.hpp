@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace convtune {
+
+/// What messages call the file: its path, or "standard input" for `-`.
+std::string source_name(const std::filesystem::path& path);
+
+/// The file, or standard input for `-`, through decode_text. Throws InputError.
+std::string read_text_file(const std::filesystem::path& path);
+
+/// UTF-8 with `\n` line ends and no byte-order mark, from UTF-8, UTF-16 or Windows-1252 with any line ends. Throws
+/// InputError, naming `source`, if the bytes are not text.
+std::string decode_text(std::string bytes, std::string_view source);
+
+}  // namespace convtune
