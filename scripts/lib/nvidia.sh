@@ -60,7 +60,7 @@ try_download_wheels() {
     wheels=(nvidia-cuda-runtime-cu12==12.8.90 nvidia-cuda-nvrtc-cu12==12.8.93 nvidia-cuda-nvcc-cu12==12.8.93
       nvidia-cuda-cccl-cu12==12.8.90 nvidia-cublas-cu12==12.8.4.1 nvidia-cudnn-cu12==9.19.0.56)
   fi
-  say "Installing with pip into .deps/wheels (about 2 GB, under NVIDIA's licences): ${wheels[*]}"
+  say "Installing with pip into .deps/wheels (1 to 2 GB, under NVIDIA's licences): ${wheels[*]}"
   # The rename keeps an interrupted download from passing for a whole one.
   rm -rf .deps/wheels.partial
   ensure_venv &&
@@ -82,7 +82,7 @@ try_download_conda() {
     say "Not using conda-forge: none of micromamba, mamba and conda is on PATH"
     return 1
   fi
-  say "Installing with $conda into .deps/conda (about 2 GB, under NVIDIA's licences): ${packages[*]}"
+  say "Installing with $conda into .deps/conda (1 to 2 GB, under NVIDIA's licences): ${packages[*]}"
   rm -rf .deps/conda
   CONDA_PKGS_DIRS=$PWD/.deps/conda-downloads "$conda" create --yes --quiet --prefix "$PWD/.deps/conda" \
     --override-channels --channel conda-forge "${packages[@]}" &&
