@@ -73,7 +73,8 @@ try_present_conda() {
 }
 
 try_download_conda() {
-  local conda packages=(cuda-version=13 cuda-cudart-dev cuda-nvrtc-dev cuda-crt cuda-cccl libcublas-dev libcudnn-dev=9)
+  local conda crt_headers=cuda-crt-dev_linux-${HOSTTYPE#x86_}
+  local packages=(cuda-version=13 cuda-cudart-dev cuda-nvrtc-dev "$crt_headers" libcublas-dev libcudnn-dev=9)
   ((newest_major == 12)) && packages[0]='cuda-version>=12.8,<13'
   for conda in micromamba mamba conda ""; do
     have "$conda" && break
