@@ -1,0 +1,58 @@
+#pragma once
+
+#include <filesystem>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cache/contents.hpp"
+#include "cache/entry.hpp"
+#include "cache/growing_file.hpp"
+
+namespace convtune {
+
+inline constexpr std::string_view kDefaultCacheName = "convtune-cache.jsonl";
+
+/// A cache file, which any number of processes may read and write at once. One object serves one thread. A file that
+/// is no cache, or has a newer format, gives an InputError and is left untouched.
+class Cache {
+ public:
+  /// For tuning. A missing file is an empty cache, and nothing is created until the first `add`. Throws now if the
+  /// file could not be written then.
+  static Cache open(const std::filesystem::path& path);
+
+  /// For reading only, which works in a read-only folder. A missing file is an InputError.
+  static Cache read(const std::filesystem::path& path);
+
+  /// Null if there is none. The pointer lasts until the next `add` or `compact`.
+  const CacheEntry* find(const CacheKey& key) const { return contents_.find(key); }
+
+  /// Sorted by key.
+  std::vector<CacheEntry> entries() const { return contents_.entries(); }
+
+  /// One for each damaged line met so far, opening with `file:line:`. `add` and `compact` may append more.
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
+  /// Merges `entry` with the file's entry for its key (see merge_entries) and appends the outcome. It is on the disk
+  /// when this returns.
+  void add(const CacheEntry& entry);
+
+  /// Leaves one line a key, sorted, other processes' entries included, and moves damaged lines to `<path>.damaged`.
+  /// Does not touch a file that is already so.
+  void compact();
+
+ private:
+  explicit Cache(const std::filesystem::path& path);
+
+  /// Takes in what has been written since the last look. The caller holds the lock.
+  void catch_up();
+
+  std::filesystem::path path_;
+  GrowingFile file_;
+  CacheContents contents_;
+  std::vector<std::string> warnings_;
+  std::set<std::string> warned_;
+};
+
+}  // namespace convtune

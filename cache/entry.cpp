@@ -1,0 +1,171 @@
+#include "cache/entry.hpp"
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <limits>
+
+namespace convtune {
+namespace {
+
+using Candidates = std::vector<Measurement>;
+
+bool is_selectable(const Measurement& candidate) { return candidate.is_ok_finalist() && candidate.timing.has_value(); }
+
+/// Less is better in each. What was never measured is as bad as can be.
+std::array<double, 5> costs_of(const Measurement& candidate) {
+  constexpr double unknown = std::numeric_limits<double>::infinity();
+  const auto& plan = candidate.plan;
+  return {candidate.time_us(), candidate.host_us.value_or(unknown),
+          plan ? static_cast<double>(plan->workspace_bytes) : unknown, candidate.error.value_or(unknown),
+          plan && plan->deterministic ? 0.0 : 1.0};
+}
+
+bool dominates(const Measurement& rival, const Measurement& candidate) {
+  if (rival.provider != candidate.provider || !is_selectable(rival)) return false;
+  const auto rival_costs = costs_of(rival);
+  const auto costs = costs_of(candidate);
+  return rival_costs != costs && std::ranges::equal(rival_costs, costs, std::less_equal{});
+}
+
+bool is_worth_keeping(const Measurement& candidate, const Candidates& rivals) {
+  if (!candidate.roles.empty() || candidate.config.empty()) return true;
+  return is_selectable(candidate) &&
+         std::ranges::none_of(rivals, [&](const Measurement& rival) { return dominates(rival, candidate); });
+}
+
+/// Selectable candidates come first, by time, so that a line of the file opens with its best.
+Candidates keep_best(const Candidates& candidates) {
+  Candidates kept;
+  for (const Measurement& candidate : candidates) {
+    if (is_worth_keeping(candidate, candidates)) kept.push_back(candidate);
+  }
+  std::ranges::stable_sort(kept, {}, [](const Measurement& m) { return std::pair(!is_selectable(m), m.time_us()); });
+  return kept;
+}
+
+/// Of equally fast ones, the present holder of `role` stays. Null if none is eligible.
+const Measurement* fastest_for(Role role, const Candidates& candidates,
+                               const std::function<bool(const Measurement&)>& is_eligible) {
+  const auto rank = [&](const Measurement& m) { return std::pair(m.time_us(), !m.roles.contains(role)); };
+  const Measurement* best = nullptr;
+  for (const Measurement& candidate : candidates) {
+    if (!is_selectable(candidate) || !is_eligible(candidate)) continue;
+    if (best == nullptr || rank(candidate) < rank(*best)) best = &candidate;
+  }
+  return best;
+}
+
+void award_roles(CacheEntry& entry, const Limits& limits) {
+  for (const Role role : {Role::winner, Role::cudnn_best}) {
+    const Measurement* best = fastest_for(role, entry.candidates, [&](const Measurement& candidate) {
+      const ProviderInfo* provider = provider_of(entry, candidate);
+      return allows(limits, candidate) && (role == Role::winner || (provider && provider->vendor));
+    });
+    for (Measurement& candidate : entry.candidates) {
+      candidate.roles.erase(role);
+      if (&candidate == best) candidate.roles.insert(role);
+    }
+  }
+}
+
+bool is_fresh(const CacheEntry& entry, const Measurement& candidate, std::span<const ProviderInfo> current) {
+  const ProviderInfo* provider = provider_of(entry, candidate);
+  return provider && std::ranges::find(current, *provider) != current.end();
+}
+
+/// Whether `search` was done again, at least as widely, or its provider has changed version since.
+bool is_superseded(const ProviderSearch& search, const CacheEntry& newer) {
+  return std::ranges::any_of(newer.searched, [&](const ProviderSearch& later) {
+    return later.provider.name == search.provider.name && (later.provider != search.provider || covers(later, search));
+  });
+}
+
+bool has_vendor(const CacheEntry& entry) {
+  return std::ranges::any_of(entry.searched, [](const ProviderSearch& search) { return search.provider.vendor; });
+}
+
+/// Adds a candidate of an older search. A newer measurement of it, and a newer holder of a role, take precedence.
+void inherit_candidate(Candidates& candidates, Measurement older) {
+  std::erase_if(older.roles, [&](Role role) { return find_role(candidates, role) != nullptr; });
+  const auto same = std::ranges::find_if(
+      candidates, [&](const Measurement& m) { return m.provider == older.provider && m.config == older.config; });
+  if (same == candidates.end()) {
+    candidates.push_back(std::move(older));
+  } else {
+    same->roles.merge(older.roles);
+  }
+}
+
+}  // namespace
+
+CacheKey make_key(const Problem& problem, const Environment& environment, L2Mode l2) {
+  return {problem, environment.gpu, environment.multiprocessors, l2};
+}
+
+const ProviderInfo* provider_of(const CacheEntry& entry, const Measurement& candidate) {
+  for (const ProviderSearch& search : entry.searched) {
+    if (search.provider.name == candidate.provider) return &search.provider;
+  }
+  return nullptr;
+}
+
+CacheEntry make_entry(const LayerResult& result, const Search& search) {
+  CacheEntry entry{result.layer.name, result.layer.problem, result.environment, result.l2, result.ceilings};
+  for (const ProviderInfo& provider : search.providers) {
+    entry.searched.push_back({provider, search.effort, search.limits});
+  }
+  entry.candidates = keep_best(result.candidates);
+  std::erase_if(entry.candidates, [&](const Measurement& m) { return provider_of(entry, m) == nullptr; });
+  return entry;
+}
+
+CacheEntry merge_entries(const CacheEntry& older, CacheEntry newer) {
+  CacheEntry lasting;
+  for (const ProviderSearch& search : older.searched) {
+    if (!is_superseded(search, newer)) lasting.searched.push_back(search);
+  }
+  if (lasting.searched.empty()) return newer;
+
+  // The environment should name the cuDNN that the entry's cuDNN candidates ran on.
+  if (has_vendor(lasting) && !has_vendor(newer)) newer.environment.cudnn = older.environment.cudnn;
+  if (newer.ceilings == Ceilings{}) newer.ceilings = older.ceilings;
+  for (const ProviderSearch& deeper : lasting.searched) {
+    std::erase_if(newer.searched, [&](const ProviderSearch& search) { return covers(deeper, search); });
+  }
+  newer.searched.insert(newer.searched.end(), lasting.searched.begin(), lasting.searched.end());
+  for (const Measurement& candidate : older.candidates) {
+    if (provider_of(lasting, candidate)) inherit_candidate(newer.candidates, candidate);
+  }
+  award_roles(newer, {});
+  newer.candidates = keep_best(newer.candidates);
+  return newer;
+}
+
+bool covers(const CacheEntry& entry, const Search& request) {
+  const auto was_searched = [&](const ProviderInfo& provider) {
+    const ProviderSearch wanted{provider, request.effort, request.limits};
+    return std::ranges::any_of(entry.searched, [&](const ProviderSearch& done) { return covers(done, wanted); });
+  };
+  return std::ranges::all_of(request.providers, was_searched) &&
+         lookup(entry, request.providers, request.limits) != nullptr;
+}
+
+const Measurement* lookup(const CacheEntry& entry, std::span<const ProviderInfo> current, const Limits& limits) {
+  return fastest_for(Role::winner, entry.candidates, [&](const Measurement& candidate) {
+    return is_fresh(entry, candidate, current) && allows(limits, candidate);
+  });
+}
+
+LayerResult to_result(const CacheEntry& entry, const Layer& layer, const Search& request) {
+  CacheEntry hit = entry;
+  std::erase_if(hit.candidates, [&](const Measurement& m) { return !is_fresh(entry, m, request.providers); });
+  award_roles(hit, request.limits);
+  return {layer, entry.environment, entry.l2, entry.ceilings, std::move(hit.candidates)};
+}
+
+LayerResult to_result(const CacheEntry& entry) {
+  return {{entry.name, 1, entry.problem}, entry.environment, entry.l2, entry.ceilings, entry.candidates};
+}
+
+}  // namespace convtune

@@ -1,0 +1,32 @@
+// The lines of a cache file. docs/cache.md describes them; a key is never renamed, and a new key must be optional.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "cache/entry.hpp"
+
+namespace convtune {
+
+inline constexpr int kCacheFormatVersion = 1;
+
+/// Lines are given and taken without their line end.
+std::string header_line();
+std::string entry_line(const CacheEntry& entry);
+
+/// The format version, or nothing if the line is no header.
+std::optional<std::int64_t> parse_header(std::string_view line);
+
+/// Throws InputError, saying what is wrong with the line.
+CacheEntry parse_entry(std::string_view line);
+
+/// One JSON document for other programs, as export_schema describes it.
+std::string export_json(std::span<const CacheEntry> entries);
+
+/// The JSON Schema in docs/cache-export.schema.json.
+std::string_view export_schema();
+
+}  // namespace convtune

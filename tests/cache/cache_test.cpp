@@ -1,0 +1,194 @@
+#include "cache/cache.hpp"
+
+#include <gmock/gmock.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <fstream>
+#include <thread>
+
+#include "cache/format.hpp"
+#include "core/error.hpp"
+#include "samples.hpp"
+#include "support/scratch.hpp"
+
+namespace convtune::samples {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+class CacheFile : public testing::Test {
+ public:
+  static std::string header() { return header_line() + '\n'; }
+  static std::string line(int batch) { return entry_line(full_entry(batch)) + '\n'; }
+  void write(const std::string& text) const { std::ofstream(path) << text; }
+
+  Scratch scratch;
+  fs::path path = scratch / "cache.jsonl";
+};
+
+TEST_F(CacheFile, NothingIsCreatedUntilTheFirstAdd) {
+  Cache cache = Cache::open(path);
+  cache.compact();
+  EXPECT_TRUE(fs::is_empty(scratch.path()));
+  EXPECT_THAT([&] { Cache::read(path); }, ThrowsMessage<InputError>(HasSubstr("no such cache")));
+  cache.add(full_entry());
+  EXPECT_EQ(*cache.find(full_entry().key()), full_entry());
+  EXPECT_EQ(read_file(path), header() + line(1));
+}
+
+TEST_F(CacheFile, APathThatCannotHoldACacheFailsAtOnce) {
+  EXPECT_THROW(Cache::open(scratch / "no/cache.jsonl"), InputError);
+  EXPECT_THROW(Cache::open(scratch.path()), InputError);
+  EXPECT_THROW(Cache::open("/dev/null"), InputError);
+  EXPECT_THROW(Cache::open(""), InputError);
+}
+
+TEST_F(CacheFile, EveryPartOfTheKeyCounts) {
+  write(header() + line(1));
+  const Cache cache = Cache::read(path);
+  std::vector<CacheKey> keys(4, full_entry().key());
+  keys[0].problem.layout = Layout::nchw;
+  keys[1].gpu = "NVIDIA A100";
+  keys[2].multiprocessors = 114;
+  keys[3].l2 = L2Mode::warm;
+  for (const CacheKey& key : keys) EXPECT_EQ(cache.find(key), nullptr);
+}
+
+TEST_F(CacheFile, CompactionSortsAndKeepsTheLastLineWithItsUnknownKeys) {
+  const std::string later = R"({"added_later":1,)" + entry_line(lone_entry(tiled(), "new", 5)).substr(1) + '\n';
+  write(header() + line(10) + line(1) + header() + line(2) + later);
+  Cache cache = Cache::open(path);
+  Cache::open(path).add(full_entry(3));
+  cache.compact();
+  EXPECT_EQ(read_file(path), header() + later + line(2) + line(3) + line(10));
+}
+
+TEST_F(CacheFile, ACompactFileFromWindowsIsReadAndLeftAlone) {
+  const std::string text = "\xEF\xBB\xBF" + header_line() + "\r\n" + entry_line(full_entry()) + "\r\n\r\n";
+  write(text);
+  Cache cache = Cache::open(path);
+  cache.compact();
+  EXPECT_EQ(cache.entries(), std::vector{full_entry()});
+  EXPECT_THAT(cache.warnings(), testing::IsEmpty());
+  EXPECT_EQ(read_file(path), text);
+  EXPECT_FALSE(fs::exists(scratch / "cache.jsonl.lock"));
+}
+
+TEST_F(CacheFile, DamagedLinesAreReportedAndKeptAside) {
+  const std::string torn = line(2).substr(0, 50);
+  write(header() + "<<<<<<< HEAD\n" + line(1) + torn);
+  Cache cache = Cache::open(path);
+  cache.add(full_entry(3));
+  cache.compact();
+  EXPECT_THAT(cache.warnings(), testing::ElementsAre(HasSubstr("cache.jsonl:2: "), HasSubstr("cache.jsonl:4: ")));
+  EXPECT_EQ(read_file(path), header() + line(1) + line(3));
+  EXPECT_EQ(read_file(scratch / "cache.jsonl.damaged"), "<<<<<<< HEAD\n" + torn + '\n');
+}
+
+TEST_F(CacheFile, OtherFilesAreRefusedAndUntouched) {
+  const std::string newer = "{\"format\":\"convtune-cache\",\"version\":2}\n";
+  for (const auto& [text, message] : {std::pair<std::string, std::string>{newer, "format version 2"},
+                                      {header() + line(1) + newer, "format version 2"},
+                                      {"n,c,h,w,k,r,s\n", "not a convtune cache"},
+                                      {"[\"convtune-cache\"]", "not a convtune cache"},
+                                      {"\xFF\xFE{", "UTF-16"}}) {
+    fs::remove(path);
+    Cache opened_before = Cache::open(path);
+    write(text);
+    EXPECT_THAT([&] { Cache::open(path); }, ThrowsMessage<InputError>(HasSubstr(message)));
+    EXPECT_THROW(opened_before.add(full_entry()), InputError);
+    EXPECT_THROW(opened_before.compact(), InputError);
+    EXPECT_EQ(read_file(path), text);
+  }
+}
+
+TEST_F(CacheFile, AddFollowsAFileThatWasOverwrittenOrRemoved) {
+  write(header() + line(1));
+  Cache cache = Cache::open(path);
+  write(header() + line(2) + line(3));
+  cache.add(full_entry(4));
+  EXPECT_EQ(cache.entries(), (std::vector{full_entry(2), full_entry(3), full_entry(4)}));
+  fs::remove(path);
+  cache.add(full_entry(5));
+  EXPECT_EQ(read_file(path), header() + line(5));
+}
+
+TEST_F(CacheFile, ALinkSharesItsTargetsLock) {
+  write(header() + line(2));
+  fs::create_symlink(path, scratch / "link");
+  Cache cache = Cache::open(scratch / "link");
+  cache.add(full_entry(1));
+  cache.compact();
+  EXPECT_EQ(read_file(path), header() + line(1) + line(2));
+  EXPECT_TRUE(fs::exists(scratch / "cache.jsonl.lock"));
+}
+
+// flock belongs to an open file, so threads that each open the cache contend as processes do.
+TEST_F(CacheFile, ConcurrentWritersLoseNothing) {
+  constexpr int writers = 8;
+  constexpr int entries_each = 6;
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(writers);
+    for (int writer = 0; writer < writers; ++writer) {
+      threads.emplace_back([this, writer] {
+        Cache cache = Cache::open(path);
+        cache.add(lone_entry({"provider" + std::to_string(writer)}, "config", 10 + writer));
+        for (int i = 0; i < entries_each; ++i) {
+          cache.add(full_entry(2 + writer * entries_each + i));
+          if (i % 3 == 2) cache.compact();
+        }
+      });
+    }
+  }
+  const Cache cache = Cache::read(path);
+  EXPECT_THAT(cache.warnings(), testing::IsEmpty());
+  EXPECT_EQ(cache.entries().size(), 1 + writers * entries_each);
+  EXPECT_EQ(cache.find(full_entry().key())->candidates.size(), writers);
+}
+
+// The next two change the process for good, so they run in a child.
+[[noreturn]] void add_on_a_full_disk(const fs::path& path) {
+  const rlim_t bytes = fs::file_size(path) + 100;
+  const rlimit limit{bytes, bytes};
+  std::signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &limit);
+  try {
+    Cache::open(path).add(full_entry(2));
+  } catch (const MachineError&) {
+    _exit(0);
+  }
+  _exit(1);
+}
+
+[[noreturn]] void read_without_the_right_to_write(const fs::path& path) {
+  if (geteuid() == 0 && setuid(65534) != 0) _exit(2);
+  if (Cache::read(path).entries().size() != 1) _exit(3);
+  try {
+    Cache::open(path);
+  } catch (const InputError&) {
+    _exit(0);
+  }
+  _exit(1);
+}
+
+TEST_F(CacheFile, AFullDiskLeavesTheFileAsItWas) {
+  write(header() + line(1));
+  EXPECT_EXIT(add_on_a_full_disk(path), testing::ExitedWithCode(0), "");
+  EXPECT_EQ(read_file(path), header() + line(1));
+}
+
+TEST_F(CacheFile, AReadOnlyFolderCanBeRead) {
+  write(header() + line(1));
+  fs::permissions(path, fs::perms{0644});
+  fs::permissions(scratch.path(), fs::perms{0555});
+  EXPECT_EXIT(read_without_the_right_to_write(path), testing::ExitedWithCode(0), "");
+  fs::permissions(scratch.path(), fs::perms::owner_all);
+}
+
+}  // namespace
+}  // namespace convtune::samples
