@@ -1,0 +1,46 @@
+// The figures that every report draws from a result, and how they are written.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/measurement.hpp"
+
+namespace convtune {
+
+/// Whether the candidate is verified and has a time that can be divided by.
+bool is_timed_ok(const Measurement& candidate);
+
+/// The holder of `role` if it is timed and ok, or null.
+const Measurement* timed_role(const LayerResult& result, Role role);
+
+/// The winner; in results that name none, the fastest finalist. Null if the layer has no valid candidate.
+const Measurement* winner_of(const LayerResult& result);
+
+/// The layer's name, or its canonical text if it has none.
+std::string label_of(const Layer& layer);
+
+inline double tflops_at(const Problem& problem, double time_us) { return problem.flops() / time_us / 1e6; }
+inline double gbps_at(const Problem& problem, double time_us) { return problem.traffic_bytes() / time_us / 1e3; }
+
+struct RateUnit {
+  std::string_view name;
+  double per_tflops = 1;
+};
+
+/// TFLOP/s on a GPU, GFLOP/s on the CPU.
+RateUnit rate_unit(const Environment& environment);
+
+/// At least three significant digits, and no exponent: `0.0123`, `1.23`, `123`, `12345`.
+std::string format_figure(double value);
+
+/// `12.3 us`, `1.23 ms`, `4.56 s`.
+std::string format_time(double time_us);
+
+/// `1.07x`.
+std::string format_ratio(double ratio);
+
+/// `1 layer`, `2 layers`.
+std::string count_of(double count, std::string_view noun);
+
+}  // namespace convtune

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace convtune {
+
+struct Progress {
+  std::size_t done = 0;
+  std::size_t total = 0;
+  double elapsed_s = 0;
+  std::size_t cached = 0;  ///< those of `done` that took no time, and so say nothing of the pace
+
+  /// At the pace so far; nothing until a layer has been measured.
+  std::optional<double> left_s() const;
+
+  /// `[12/112] resnet50_n1.11  0:24 elapsed, about 3:20 left`, where 12 is `done`. No newline.
+  std::string line(std::string_view layer_name) const;
+};
+
+/// `0:24`, `12:05`, `1:02:03`.
+std::string format_duration(double seconds);
+
+}  // namespace convtune
