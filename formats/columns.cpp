@@ -184,7 +184,7 @@ bool Columns::lacks(Field field) const {
 
 void Columns::check_heading(std::size_t column) const {
   for (const Field field : resembled_fields(keys_[column])) {
-    if (!lacks(field)) continue;
+    if (field == Field::name || !lacks(field)) continue;  // a lost name changes no problem
     throw InputError(fmt::format("unknown column {} looks like '{}': rename it, or put _ before its name to ignore it",
                                  excerpt(headings_[column]), name_of(field)));
   }

@@ -7,9 +7,22 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "formats/cell_text.hpp"
 #include "formats/problem_table.hpp"
 
 namespace convtune {
+namespace {
+
+/// A spreadsheet's closing row of sums may well be a possible problem, so it is told by its name and its sum.
+bool is_total_row(const FieldTexts& texts, std::span<const StatedLayer> above) {
+  const std::string name = lower_case(texts[Field::name]);
+  if (above.size() < 2 || (name != "total" && name != "totals" && name != "sum")) return false;
+  std::int64_t sum = 0;
+  for (const StatedLayer& layer : above) sum += layer.stated.problem.c;
+  return read_whole("c", texts[Field::c]) == sum;
+}
+
+}  // namespace
 
 CsvLine problem_header_cells() {
   CsvLine line;
@@ -47,6 +60,10 @@ std::vector<StatedLayer> parse_problem_csv(std::string_view text, std::string_vi
   int headers_seen = 0;
   const auto commented_rows = table.for_each_row([&](std::span<const std::string> cells) {
     if (layers.size() == kMaxProblems) throw InputError(fmt::format("over the limit of {} problems", kMaxProblems));
+    if (is_total_row(table.columns().texts(cells), layers)) {
+      notes.push_back(fmt::format("{}: skipped a row of totals", table.place()));
+      return;
+    }
     layers.push_back(table.layer(cells));
     if (cells.size() < table.columns().size()) short_rows.push_back(table.place());
     if (std::exchange(headers_seen, table.headers()) == table.headers()) return;

@@ -78,10 +78,10 @@ CsvReader find_header(std::string_view text, std::string_view source) {
   return header.reader;
 }
 
-/// Empty cells, or the rule under the header of a Markdown table.
+/// Empty cells, or Markdown's fence or rule under a header.
 bool is_blank_row(const CsvRecord& record) {
   return std::ranges::all_of(record.cells,
-                             [](const auto& cell) { return cell.find_first_not_of(" -:") == std::string::npos; });
+                             [](const auto& cell) { return cell.find_first_not_of(" -:`") == std::string::npos; });
 }
 
 void check_no_extra_cells(std::span<const std::string> cells, std::size_t columns) {

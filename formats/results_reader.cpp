@@ -60,6 +60,11 @@ struct ResultRow {
     return value;
   }
 
+  bool is_true(ResultColumn column) const {
+    const auto cell = word(column);
+    return cell && read_boolean(name_of(column), *cell);
+  }
+
   template <class Integer>
   std::optional<Integer> whole(ResultColumn column) const {
     const auto cell = word(column);
@@ -101,8 +106,8 @@ std::optional<PlanInfo> read_plan(const ResultRow& row) {
   PlanInfo plan{.workspace_bytes = *workspace_bytes, .notes = row.text(ResultColumn::notes)};
   plan.alignment_bytes = row.whole<int>(ResultColumn::alignment_bytes).value_or(plan.alignment_bytes);
   plan.numerics = row.named<Numerics>(ResultColumn::numerics).value_or(plan.numerics);
-  const auto deterministic = row.word(ResultColumn::deterministic);
-  plan.deterministic = deterministic && read_boolean("deterministic", *deterministic);
+  plan.deterministic = row.is_true(ResultColumn::deterministic);
+  plan.dependent_launch = row.is_true(ResultColumn::dependent_launch);
   return plan;
 }
 
@@ -117,6 +122,8 @@ std::optional<Measurement> read_candidate(const ResultRow& row) {
   candidate.stage = row.named<Stage>(ResultColumn::stage).value_or(Stage::screen);
   candidate.plan = read_plan(row);
   candidate.timing = read_timing(row);
+  if (candidate.is_ok_finalist() && !candidate.timing)
+    throw InputError("time_us has no value, and an ok finalist needs one");
   candidate.host_us = row.real(ResultColumn::host_us);
   candidate.claimed_us = row.real(ResultColumn::claimed_us);
   candidate.error = row.real(ResultColumn::error);

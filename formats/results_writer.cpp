@@ -41,7 +41,8 @@ std::string result_row(const LayerResult& result, const Measurement* candidate) 
   const Environment& environment = result.environment;
   line.text(environment.gpu).text(environment.driver).text(environment.cudnn).text(environment.convtune);
   line.time(m.claimed_us).text(m.plan ? name_of(m.plan->numerics) : "");
-  line.integer(member_of(m.plan, &PlanInfo::alignment_bytes)).text(member_of(m.plan, &PlanInfo::notes).value_or(""));
+  line.integer(member_of(m.plan, &PlanInfo::alignment_bytes)).boolean(member_of(m.plan, &PlanInfo::dependent_launch));
+  line.text(member_of(m.plan, &PlanInfo::notes).value_or(""));
   line.integer(unless_zero(environment.multiprocessors));
   line.real(unless_zero(result.ceilings.tflops), 5).real(unless_zero(result.ceilings.gbps), 5);
   return line.time(unless_zero(result.ceilings.launch_us)).integer(kResultsFormat).str();
