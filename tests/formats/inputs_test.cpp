@@ -1,0 +1,78 @@
+#include "formats/helpers.hpp"
+#include "formats/suites.hpp"
+
+namespace convtune {
+namespace {
+
+TEST(Inputs, EverySuiteFileIsBuiltIn) {
+  for (const auto& file : std::filesystem::directory_iterator("configs/suites")) {
+    const auto layers = read_inputs({.inputs = {file.path()}}).layers;
+    EXPECT_EQ(read_inputs({.inputs = {file.path().stem()}}).layers, layers) << file;
+    EXPECT_EQ(read_inputs({.inputs = {file.path().filename()}}).layers, layers) << file;
+  }
+  EXPECT_EQ(read_inputs({.inputs = {"core"}}).layers.size(), 112);  // though a folder of that name is here
+  EXPECT_EQ(find_suite("resnet50").value().name, "resnet50_n32");
+  EXPECT_THAT(texts_of(read_inputs({.inputs = {"lenet"}})),
+              ElementsAre("n1c1h28w28_k20r5s5_fp16_nhwc", "n1c20h12w12_k50r5s5_fp16_nhwc"));
+}
+
+TEST(Inputs, FlagsFillOnlyWhatIsOpenButBatchOverrides) {
+  const Inputs inputs = read_contents("name,n,c,h,w,k,r,s,dtype\na,4,1,1,1,1,1,1,fp64\n,4,2,1,1,1,1,1,\n",
+                                      {.dtypes = "bf16,float32,fp32", .passes = "wgrad", .batches = "8"});
+  EXPECT_THAT(texts_of(inputs), ElementsAre("n8c1h1w1_k1r1s1_fp64_nhwc_wgrad", "n8c2h1w1_k1r1s1_bf16_nhwc_wgrad",
+                                            "n8c2h1w1_k1r1s1_fp32_nhwc_wgrad"));
+  EXPECT_EQ(inputs.layers[0].name, "a");
+  EXPECT_EQ(inputs.layers[2].name, "n8c2h1w1_k1r1s1_fp32_nhwc_wgrad");
+  EXPECT_THAT(inputs.notes, IsEmpty());
+}
+
+TEST(Inputs, ANameSurvivesAListUnlessItIsTheProblemsText) {
+  const Inputs inputs = read_contents("name,n,c,h,w,k,r,s\na,1,2,1,1,1,1,1\nn1c1h1w1_k1r1s1_fp16_nhwc,1,1,1,1,1,1,1\n",
+                                      {.batches = "2:4:x2"});
+  ASSERT_EQ(inputs.layers.size(), 4);
+  EXPECT_EQ(inputs.layers[1].name, "a");
+  EXPECT_EQ(inputs.layers[3].name, "n4c1h1w1_k1r1s1_fp16_nhwc");
+}
+
+TEST(Inputs, RepeatsMergeAndAddTheirCounts) {
+  const Inputs inputs = read_contents("name,count,n,c,h,w,k,r,s\nother,5,1,1,28,28,20,5,5\n",
+                                      {.inputs = {"lenet", "n1c1h28w28_k20r5s5"}});
+  ASSERT_EQ(inputs.layers.size(), 2);
+  EXPECT_EQ(inputs.layers[0].name, "lenet.conv1");
+  EXPECT_EQ(inputs.layers[0].count, 7);
+  EXPECT_THAT(inputs.notes, ElementsAre(HasSubstr("merged 2 repeated problems")));
+}
+
+TEST(Inputs, SaysWhenAFlagHadNoEffectOrSkippedSomething) {
+  EXPECT_THAT(read_inputs({.inputs = {"n1c1h1w1_k1r1s1_fp32_relu"}, .dtypes = "fp16", .passes = "fwd,dgrad"}).notes,
+              ElementsAre(HasSubstr("skipped 1 impossible combination"), HasSubstr("--dtype changed nothing")));
+  EXPECT_THAT(error_of_request({.inputs = {"n1c1h1w1_k1r1s1_relu"}, .passes = "dgrad"}), HasSubstr("forward pass"));
+}
+
+TEST(Inputs, AFileMayListProblemTexts) {
+  EXPECT_THAT(texts_of(read_contents("# two\nn1c1h1w1_k1r1s1\n\n n2c1h1w1_k1r1s1_fp32\n")),
+              ElementsAre("n1c1h1w1_k1r1s1_fp16_nhwc", "n2c1h1w1_k1r1s1_fp32_nhwc"));
+  EXPECT_THAT(error_of_contents("n1c1h1w1_k1r1s1\nn1c1\n"), HasSubstr("in:2: n1c1: expected 'h'"));
+}
+
+TEST(Inputs, BadRequestsGiveOneClearMessage) {
+  EXPECT_THAT(error_of_request({}), HasSubstr("no input"));
+  for (const char* missing : {"layers.csv", "resnet", "n1c3.csv"}) {
+    EXPECT_THAT(error_of_request({.inputs = {missing}}),
+                testing::AllOf(HasSubstr(std::string(missing) + ": no such file"), HasSubstr("resnet50, lenet")));
+  }
+  EXPECT_THAT(error_of_request({.inputs = {"lenet"}, .shape = {{"n", "8"}}}), HasSubstr("--batch changes its n"));
+  EXPECT_THAT(error_of_request({.shape = {{"c", "8"}, {"h", "8"}}}), HasSubstr("lack --k, --r"));
+  EXPECT_THAT(error_of_request({.shape = {{"pad_h", "x"}}}), HasSubstr("--pad-h: "));
+  EXPECT_THAT(error_of_request({.inputs = {"lenet"}, .layouts = "chwn"}), HasSubstr("--layout: unknown layout 'chwn'"));
+  EXPECT_THAT(error_of_request({.inputs = {"lenet"}, .batches = "0"}), HasSubstr("--batch: n (0) must be at least 1"));
+  EXPECT_THAT(error_of_request({.inputs = {"lenet"},
+                                .dtypes = "fp16,bf16,tf32,fp32,fp64",
+                                .layouts = "nhwc,nchw",
+                                .passes = "fwd,dgrad,wgrad",
+                                .batches = "1:4000"}),
+              HasSubstr("over 100000 problems"));
+}
+
+}  // namespace
+}  // namespace convtune

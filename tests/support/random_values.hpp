@@ -1,0 +1,88 @@
+// Seeded values that use every field, for round-trip tests.
+#pragma once
+
+#include <random>
+#include <string>
+
+#include "core/measurement.hpp"
+
+namespace convtune {
+
+class RandomValues {
+ public:
+  explicit RandomValues(unsigned seed) : engine_(seed) {}
+
+  std::int64_t between(std::int64_t least, std::int64_t most) {
+    return std::uniform_int_distribution<std::int64_t>(least, most)(engine_);
+  }
+  bool coin() { return between(0, 1) == 1; }
+
+  template <NamedEnum Enum>
+  Enum one_of() {
+    return static_cast<Enum>(between(0, std::ssize(enum_names(Enum{})) - 1));
+  }
+
+  /// Full of what CSV and JSON must escape. May be empty.
+  std::string text() {
+    constexpr std::array kPieces{"a", "conv", "1", " ", ",",  ";",  "\"", "'", "=",
+                                 "+", "-",    "@", "#", "\n", "\t", "é",  "\\"};
+    std::string joined;
+    for (auto i = between(0, 5); i > 0; --i)
+      joined += kPieces.at(static_cast<std::size_t>(between(0, std::ssize(kPieces) - 1)));
+    return joined;
+  }
+
+  /// A valid problem of any rank, pass and epilogue.
+  Problem problem() {
+    const std::int64_t groups = coin() ? 1 : between(2, 4);
+    Problem made{.n = between(1, 40), .c = groups * between(1, 70), .k = groups * between(1, 70), .groups = groups};
+    const auto rank = between(1, 3);
+    made.w = axis();
+    if (rank >= 2) made.h = coin() ? made.w : axis();
+    if (rank == 3) made.d = coin() ? made.w : axis();
+    made.dtype = one_of<DataType>();
+    made.layout = one_of<Layout>();
+    made.pass = one_of<Pass>();
+    if (made.pass == Pass::fwd) made.epilogue = {coin(), coin(), one_of<Activation>()};
+    return made;
+  }
+
+  /// Its numbers are short enough for a results file to keep them exactly.
+  Measurement measurement() {
+    Measurement made{.provider = "p" + text(), .config = text(), .status = one_of<Status>(), .reason = text()};
+    made.stage = one_of<Stage>();
+    if (coin()) made.plan = plan();
+    if (coin() || made.is_ok_finalist())
+      made.timing = {time_us(), time_us(), time_us(), static_cast<int>(between(1, 99))};
+    if (coin()) made.host_us = time_us();
+    if (coin()) made.claimed_us = time_us();
+    if (coin()) made.error = static_cast<double>(between(0, 999)) / 1e7;
+    if (coin()) made.verified = one_of<Coverage>();
+    while (coin()) made.roles.insert(one_of<Role>());
+    return made;
+  }
+
+  double time_us() { return static_cast<double>(between(1, 99'999'999)) / 1000; }
+
+ private:
+  PlanInfo plan() {
+    return {.workspace_bytes = between(0, std::int64_t{1} << 40),
+            .alignment_bytes = 1 << between(0, 8),
+            .numerics = one_of<Numerics>(),
+            .deterministic = coin(),
+            .dependent_launch = coin(),
+            .notes = text()};
+  }
+
+  Axis axis() {
+    Axis made{
+        .taps = between(1, 5), .pad = coin() ? 0 : between(1, 6), .stride = between(1, 3), .dilation = between(1, 2)};
+    made.pad_end = coin() ? made.pad : between(0, 3);
+    made.size = std::max<std::int64_t>(1, made.reach() - made.pad - made.pad_end) + (coin() ? 0 : between(1, 30));
+    return made;
+  }
+
+  std::mt19937_64 engine_;
+};
+
+}  // namespace convtune
