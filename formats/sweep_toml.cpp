@@ -81,12 +81,11 @@ std::vector<const toml::table*> sweep_tables(const toml::node& node, std::string
   return tables;
 }
 
-const Sweep& require_sizes(const Sweep& sweep) {
+void require_sizes(const Sweep& sweep) {
   if (const auto missing = missing_sizes(sweep); !missing.empty()) {
     throw InputError(
         fmt::format("{}: the sweep has no {}: c, h, k and r are required", sweep.source, fmt::join(missing, ", ")));
   }
-  return sweep;
 }
 
 /// A table's `pad`, `stride` or `dilation` replaces the top level's values for single axes too.
@@ -118,14 +117,16 @@ void for_each_toml_sweep(std::string_view text, std::string_view source,
   read_toml_keys(root, source, true, top_level);
   const toml::node* tables = root.get(kSweepKey);
   if (tables == nullptr) {
-    visit(require_sizes(top_level));
+    require_sizes(top_level);
+    visit(top_level);
     return;
   }
   for (const toml::table* table : sweep_tables(*tables, source)) {
     Sweep sweep{.source = toml_place(source, table->source())};
     read_toml_keys(*table, source, false, sweep);
     inherit_values(top_level, sweep);
-    visit(require_sizes(sweep));
+    require_sizes(sweep);
+    visit(sweep);
   }
 }
 

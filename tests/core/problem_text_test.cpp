@@ -69,7 +69,7 @@ TEST(ProblemText, ErrorsQuoteTheTextAndGiveTheCause) {
            {"n99999999999999999999c1h4w4_k1r1s1", "64 bits"},
            {"n1c64h4w4_k64r1s1_g3", "groups (3) does not divide c (64)"},
        }) {
-    const auto message = error_of([&text = text] { parse_problem(text); });
+    const auto message = error_of([&] { parse_problem(text); });
     EXPECT_THAT(message, testing::StartsWith(text + ": "));
     EXPECT_THAT(message, testing::HasSubstr(cause));
   }

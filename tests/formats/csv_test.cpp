@@ -53,7 +53,7 @@ TEST(CellText, ReadsWholeNumbersAsProgramsSaveThem) {
                                          {"3x3", "not a whole"},
                                          {"nan", "not a whole"},
                                          {"99999999999999999999", "too large"}}) {
-    EXPECT_THAT(error_of([&text = text] { read_whole("c", text); }), HasSubstr(cause)) << text;
+    EXPECT_THAT(error_of([&] { read_whole("c", text); }), HasSubstr(cause)) << text;
   }
 }
 

@@ -103,7 +103,7 @@ TEST(ResultsCsv, ErrorsGiveTheLineAndTheCause) {
                                          {"a,ok,final,,,1", "time_us has no value"},
                                          {",ok,final,1,,1", "a candidate needs both"},
                                          {"a,ok,final,1", "the row has 11 cells but the header has 13"}}) {
-    EXPECT_THAT(error_of([&, &rest = rest] { parse_results(start + rest, "f"); }), HasSubstr("f:2: " + cause));
+    EXPECT_THAT(error_of([&] { parse_results(start + rest, "f"); }), HasSubstr("f:2: " + cause));
   }
   EXPECT_THAT(error_of([] { parse_results("n,c,h,w,k,r,s\n", "f"); }),
               HasSubstr("f:1: the header has no column provider"));

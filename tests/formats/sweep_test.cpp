@@ -19,7 +19,7 @@ TEST(Sweep, ExpandsListsAndRanges) {
                                          {"1:2:3:4", "should read like"},
                                          {"1,big", "c ('big') is not a whole number"},
                                          {"1:9223372036854775807", "over 100000 values"}}) {
-    EXPECT_THAT(error_of([&list = list] { expand_list(Field::c, list); }), HasSubstr(cause));
+    EXPECT_THAT(error_of([&] { expand_list(Field::c, list); }), HasSubstr(cause));
   }
 }
 
