@@ -60,7 +60,7 @@ void award_roles(CacheEntry& entry, const Limits& limits) {
   for (const Role role : {Role::winner, Role::cudnn_best}) {
     const Measurement* best = fastest_for(role, entry.candidates, [&](const Measurement& candidate) {
       const ProviderInfo* provider = provider_of(entry, candidate);
-      return allows(limits, candidate) && (role == Role::winner || (provider && provider->vendor));
+      return allows(limits, candidate) && (role == Role::winner || (provider != nullptr && provider->vendor));
     });
     for (Measurement& candidate : entry.candidates) {
       candidate.roles.erase(role);
@@ -71,7 +71,7 @@ void award_roles(CacheEntry& entry, const Limits& limits) {
 
 bool is_fresh(const CacheEntry& entry, const Measurement& candidate, std::span<const ProviderInfo> current) {
   const ProviderInfo* provider = provider_of(entry, candidate);
-  return provider && std::ranges::find(current, *provider) != current.end();
+  return provider != nullptr && std::ranges::find(current, *provider) != current.end();
 }
 
 /// Whether `search` was done again, at least as widely, or its provider has changed version since.
