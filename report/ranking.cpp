@@ -53,6 +53,9 @@ class Footnotes {
     if (!candidate.plan->deterministic && candidate.plan->notes.find("determin") == std::string::npos) {
       notes.emplace_back("not deterministic");
     }
+    if (candidate.plan->dependent_launch && candidate.plan->notes.find("dependent launch") == std::string::npos) {
+      notes.emplace_back("dependent launch");
+    }
     if (candidate.verified == Coverage::sampled) notes.emplace_back("verified on a sample");
     return notes;
   }
@@ -76,7 +79,7 @@ std::string roles_text(const Measurement& candidate) {
   return fmt::format("{}", fmt::join(names, " "));
 }
 
-/// `tile_m=128` gives `tm128`, and `algo=winograd` gives `winograd`.
+/// `tile_m=128` gives `tm128`, `stages=4` gives `st4`, and `algo=winograd` gives `winograd`.
 std::string abbreviate_setting(std::string_view word) {
   const std::size_t equals = word.find('=');
   if (equals == std::string_view::npos) return std::string(word);
@@ -85,7 +88,7 @@ std::string abbreviate_setting(std::string_view word) {
   if (!to_integer(value)) return std::string(value);
   if (key.find_first_of("0123456789") != std::string_view::npos) return std::string(word);
   std::string initials;
-  for (const std::string_view part : split(key, '_')) initials += part.substr(0, 1);
+  for (const std::string_view part : split(key, '_')) initials += part.substr(0, part == key ? 2 : 1);
   return initials.append(value);
 }
 

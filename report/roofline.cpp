@@ -18,7 +18,7 @@ namespace convtune {
 namespace {
 
 // One panel, in pixels. The ceilings' labels and the legend stand to the right of the plot.
-constexpr double kPanelWidth = 960;
+constexpr double kPanelWidth = 980;
 constexpr double kPanelHeight = 560;
 constexpr double kPlotLeft = 76;
 constexpr double kPlotRight = 770;
@@ -92,8 +92,11 @@ Plot fit_plot(const Panel& panel) {
     }
   }
   for (const auto& [dtype, tflops] : panel.peaks) {
-    rates.push_back(tflops);
-    if (panel.gbps > 0) intensities.push_back(panel.ridge(tflops));
+    // A tenth of the peak is in view too, so that the memory ceiling's slope is long enough for its label.
+    for (const double rate : {tflops, tflops / 10}) {
+      rates.push_back(rate);
+      if (panel.gbps > 0) intensities.push_back(panel.ridge(rate));
+    }
   }
   return {scale_over(intensities, kPlotLeft, kPlotRight), scale_over(rates, kPlotBottom, kPlotTop),
           rate_unit(panel.environment)};
