@@ -12,6 +12,7 @@ struct Setting {
   int Config::* member;
   int least;
   int most;
+  bool optional = false;  ///< left out of the text while it has the struct's default
 };
 
 /// The value of `name=value`. Throws Unsupported if the name differs or the value is not a number within the range.
@@ -28,10 +29,9 @@ template <class Config>
 std::string format_config(const Config& config) {
   std::string text;
   for (const auto& setting : Config::settings()) {
-    text.append(text.empty() ? "" : " ")
-        .append(setting.name)
-        .append("=")
-        .append(std::to_string(config.*setting.member));
+    if (setting.optional && config.*setting.member == Config{}.*setting.member) continue;
+    if (!text.empty()) text += ' ';
+    text.append(setting.name).append("=").append(std::to_string(config.*setting.member));
   }
   return text;
 }
@@ -42,6 +42,7 @@ template <class Config>
 Config parse_config(std::string_view text) {
   Config config;
   for (const auto& setting : Config::settings()) {
+    if (setting.optional && text.substr(0, text.find('=')) != setting.name) continue;
     config.*setting.member = parse_setting(take_word(text), setting.name, setting.least, setting.most);
   }
   expect_no_more_words(text);

@@ -14,6 +14,8 @@ void check_cuda(cudaError_t status, std::string_view doing) {
   throw DeviceFault(message);
 }
 
+std::string cuda_release(int number) { return fmt::format("{}.{}", number / 1000, number % 1000 / 10); }
+
 Stream make_stream() {
   cudaStream_t stream = nullptr;
   check_cuda(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");

@@ -24,8 +24,6 @@ std::string processor_name() {
   return "unknown processor";
 }
 
-std::string cuda_release(int number) { return fmt::format("{}.{}", number / 1000, number % 1000 / 10); }
-
 std::string why_no_gpu(cudaError_t status) {
   int supported = 0;
   cudaDriverGetVersion(&supported);

@@ -48,7 +48,6 @@ struct Proposal {
 class TrialMemory {
  public:
   virtual ~TrialMemory() = default;
-  virtual std::int64_t workspace_limit_bytes() const = 0;
   virtual Operands lend(std::int64_t workspace_bytes) = 0;
 };
 
@@ -68,16 +67,16 @@ class Provider {
   /// Best estimate first. Throws Unsupported, saying why, if there is none.
   virtual std::vector<Proposal> propose(const Problem& problem, Effort effort) = 0;
 
-  /// More, in the light of measurements. The search asks until none come or its budget is spent.
+  /// More, in the light of measurements. The search asks until none come, so a provider keeps its own budget.
   virtual std::vector<Proposal> refine(const Problem& /*problem*/, Effort /*effort*/, const Feedback& /*feedback*/,
                                        TrialMemory& /*memory*/) {
     return {};
   }
 
-  /// Starts, in the background, work that leaves the device alone, for a problem that will come soon.
+  /// Starts compiling in the background for a problem that will come soon. May throw as `propose` does.
   virtual void anticipate(const Problem& /*problem*/, Effort /*effort*/) {}
 
-  /// Does the slow part of `plan` for a batch, in parallel. A configuration's failure is reported by `plan`.
+  /// Starts the slow part of `plan` for a batch, in parallel. A configuration's failure is reported by `plan`.
   virtual void prepare(const Problem& /*problem*/, std::span<const std::string> /*configs*/) {}
 
   /// Throws Unsupported, saying why.

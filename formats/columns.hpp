@@ -9,7 +9,7 @@
 
 namespace convtune {
 
-constexpr std::array kRequiredFields{Field::n, Field::c, Field::h, Field::w, Field::k, Field::r, Field::s};
+inline constexpr std::array kRequiredFields{Field::n, Field::c, Field::h, Field::w, Field::k, Field::r, Field::s};
 
 /// The required fields that no heading names.
 std::vector<Field> missing_fields(std::span<const std::string> headings);

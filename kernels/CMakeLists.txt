@@ -1,0 +1,14 @@
+convtune_folder(
+  SOURCES blas.cpp compiler.cpp disk_cache.cpp family.cpp kernel.cpp source.cpp tensor_map.cpp
+          hopper/config.cpp hopper/hopper.cpp hopper/ranking.cpp
+          im2col/im2col.cpp
+          tiled/config.cpp tiled/tiled.cpp
+  USES core
+  PUBLIC nvidia::cublas
+  PRIVATE nvidia::nvrtc)
+
+file(GLOB device_sources CONFIGURE_DEPENDS */*.cuh)
+convtune_embed(convtune_kernels kernel_sources ${device_sources})
+
+# Tensor maps are over-aligned, on which GCC notes a change of ABI from 2011.
+target_compile_options(convtune_kernels PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-psabi>)

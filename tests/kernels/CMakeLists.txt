@@ -1,0 +1,1 @@
+convtune_test(kernels SOURCES compiler_test.cpp)

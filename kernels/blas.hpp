@@ -1,0 +1,53 @@
+#pragma once
+
+#include <string>
+
+#include "core/cuda.hpp"
+#include "core/problem.hpp"
+
+struct cublasContext;
+
+namespace convtune {
+
+/// "13.1.0".
+std::string cublas_version();
+
+/// 0 or 1, in the type that cuBLAS and cuDNN take their alpha and beta in.
+const void* scale_factor(DataType type, std::size_t value);
+
+/// A batch of column-major products, c (m x n) = a (m x k) * b (k x n). Sizes are in elements.
+struct Gemm {
+  struct Matrix {
+    const void* data;
+    std::int64_t leading;
+    std::int64_t batch_stride = 0;
+    bool transposed = false;
+  };
+
+  DataType type;
+  std::int64_t m;
+  std::int64_t n;
+  std::int64_t k;
+  std::int64_t batch;
+  Matrix a;
+  Matrix b;
+  Matrix c;
+};
+
+/// cuBLAS on the current GPU, summing in at least fp32 throughout.
+class Blas {
+ public:
+  Blas();
+  Blas(const Blas&) = delete;
+  Blas& operator=(const Blas&) = delete;
+  ~Blas();
+
+  /// Throws Unsupported if cuBLAS refuses.
+  void multiply(const Gemm& gemm, cudaStream_t stream) const;
+
+ private:
+  Owned<void*, cudaFree> scratch_;
+  cublasContext* handle_ = nullptr;
+};
+
+}  // namespace convtune

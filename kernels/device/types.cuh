@@ -1,0 +1,80 @@
+// Element types and conversions. Device sources include no toolkit header, so they compile wherever NVRTC runs.
+#pragma once
+
+using u16 = unsigned short;
+using u32 = unsigned;
+using u64 = unsigned long long;
+using i64 = long long;
+
+struct Half {
+  u16 bits;
+};
+struct BFloat16 {
+  u16 bits;
+};
+/// fp32 in memory, which may be rounded to TF32 before it is multiplied.
+struct Tf32 {
+  float value;
+};
+
+template <class T, int kCount>
+struct alignas(sizeof(T) * kCount) Vector {
+  T at[kCount];
+};
+
+template <class T>
+struct SumOf {
+  using Type = float;
+};
+template <>
+struct SumOf<double> {
+  using Type = double;
+};
+
+constexpr int kWarpSize = 32;
+constexpr u32 kAllLanes = ~0u;
+
+template <class T>
+__device__ constexpr T ceil_div(T value, int step) {
+  return (value + step - 1) / step;
+}
+
+__device__ constexpr int smaller(int a, int b) { return a < b ? a : b; }
+
+__device__ inline float widen(Half element) {
+  float value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(element.bits));
+  return value;
+}
+__device__ inline float widen(BFloat16 element) { return __uint_as_float(u32{element.bits} << 16); }
+__device__ inline float widen(Tf32 element) { return element.value; }
+__device__ inline float widen(float element) { return element; }
+__device__ inline double widen(double element) { return element; }
+
+/// Rounds two sums to nearest and packs them, the first in the low half.
+__device__ inline u32 pack(Half, float low, float high) {
+  u32 pair;
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+}
+__device__ inline u32 pack(BFloat16, float low, float high) {
+  u32 pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+}
+
+template <class T>
+__device__ T narrow(typename SumOf<T>::Type sum) {
+  if constexpr (sizeof(T) == 2) {
+    return {static_cast<u16>(pack(T{}, sum, 0))};
+  } else {
+    return T{sum};
+  }
+}
+
+/// The block's dynamic shared memory. Swizzled tiles need this alignment.
+extern __shared__ __align__(1024) char shared_memory[];
+
+__device__ inline u32 shared_address(const void* pointer) {
+  return static_cast<u32>(__cvta_generic_to_shared(pointer));
+}

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "core/device.hpp"
+#include "core/provider.hpp"
+#include "kernels/compiler.hpp"
+
+namespace convtune {
+
+/// A provider whose candidates are kernels of ours, compiled for the shape. A family lists and ranks configurations,
+/// writes each one's source and launches it; this class adds the compiling and the search around the best ones.
+class KernelFamily : public Provider {
+ public:
+  /// `name` is also the family's folder in kernels/. Raise `revision` when a configuration's text comes to mean
+  /// something else; a change to the device source is noticed without it.
+  KernelFamily(std::string name, int revision, Device device, Compiler& compiler);
+
+  /// Up to `count` configurations, best estimate first. Throws Unsupported, saying why, if there is none.
+  virtual std::vector<std::string> rank(const Problem& problem, std::size_t count) const = 0;
+
+  /// The whole text for the compiler. Throws Unsupported if the configuration is malformed or does not suit the
+  /// problem.
+  virtual std::string source(const Problem& problem, const std::string& config) const = 0;
+
+  ProviderInfo info() const override;
+  std::vector<Proposal> propose(const Problem& problem, Effort effort) final;
+  std::vector<Proposal> refine(const Problem& problem, Effort effort, const Feedback& feedback,
+                               TrialMemory& memory) final;
+  void anticipate(const Problem& problem, Effort effort) final;
+  void prepare(const Problem& problem, std::span<const std::string> configs) final;
+  std::unique_ptr<Plan> plan(const Problem& problem, const std::string& config) final;
+
+ protected:
+  const Device& device() const { return device_; }
+
+  /// How many of the ranked configurations a search starts with.
+  virtual std::size_t first_round_size(Effort effort) const = 0;
+
+  /// Valid configurations one step away, to try once `config` has proved fast.
+  virtual std::vector<std::string> neighbours(const Problem& /*problem*/, const std::string& /*config*/) const {
+    return {};
+  }
+
+  /// Other ways to launch the same cubin.
+  virtual std::vector<std::string> launch_variants(const std::string& /*config*/) const { return {}; }
+
+  /// `config` has passed `source`.
+  virtual std::unique_ptr<Plan> make_plan(const Problem& problem, const std::string& config, std::string cubin) = 0;
+
+ private:
+  void start_compiling(const Problem& problem, std::span<const std::string> configs, Need need);
+
+  std::string name_;
+  int revision_;
+  Device device_;
+  Compiler& compiler_;
+};
+
+/// The entry point of every family's source.
+inline constexpr const char* kKernelEntry = "convolve";
+
+/// The rounding of a direct algorithm that uses tensor cores wherever the type allows.
+constexpr Numerics direct_numerics(DataType type) { return type == DataType::tf32 ? Numerics::tf32 : Numerics::direct; }
+
+}  // namespace convtune

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <array>
+
+#include "core/config.hpp"
+#include "core/device.hpp"
+#include "core/problem.hpp"
+
+namespace convtune {
+
+struct HopperConfig {
+  int tile_m = 0;      ///< output pixels
+  int tile_n = 0;      ///< output channels
+  int tile_c = 64;     ///< input channels in one step
+  int warpgroups = 0;  ///< that multiply
+  int stages = 0;
+  int blocks = 1;      ///< on one multiprocessor
+  int split = 1;       ///< blocks of a cluster that divide one tile's steps
+  int pingpong = 0;    ///< two warpgroups take whole tiles in turns, so that one stores while the other multiplies
+  int resident = 0;    ///< the filter stays in shared memory from tile to tile
+  int multicast = 0;   ///< a pair of blocks loads the filter (1) or the input (2) once for both
+  int bulk_store = 0;  ///< the copy engine writes the output, rather than the threads
+  int overlap = 1;  ///< dependent launch: none (0); the next kernel may start after this one's wait (1) or at once (2)
+
+  bool operator==(const HopperConfig&) const = default;
+
+  static constexpr auto settings() {
+    using Self = HopperConfig;
+    return std::to_array<Setting<Self>>({{"tile_m", &Self::tile_m, 64, 384},
+                                         {"tile_n", &Self::tile_n, 16, 256},
+                                         {"tile_c", &Self::tile_c, 16, 64, true},
+                                         {"warpgroups", &Self::warpgroups, 1, 3},
+                                         {"stages", &Self::stages, 2, 16},
+                                         {"blocks", &Self::blocks, 1, 4, true},
+                                         {"split", &Self::split, 1, 8, true},
+                                         {"pingpong", &Self::pingpong, 0, 1, true},
+                                         {"resident", &Self::resident, 0, 1, true},
+                                         {"multicast", &Self::multicast, 0, 2, true},
+                                         {"bulk_store", &Self::bulk_store, 0, 1, true},
+                                         {"overlap", &Self::overlap, 0, 2, true}});
+  }
+};
+
+/// All that follows from a configuration and a problem. Offsets are in bytes of shared memory.
+struct HopperLayout {
+  int steps = 0;           ///< of a whole tile
+  std::int64_t items = 0;  ///< tiles, or pairs of them, to deal to the clusters
+  int cluster = 1;
+  int clusters = 0;
+  int threads = 0;
+  int consumer_registers = 0;  ///< 0 where the block needs no setmaxnreg
+  int producer_registers = 0;
+  int filters_at = 0;
+  int filter_slot_bytes = 0;
+  int output_at = 0;
+  int output_slots = 0;
+  int barriers_at = 0;
+  int shared_bytes = 0;
+};
+
+/// Why the family does not take the problem; nothing if it does.
+std::optional<std::string> find_hopper_obstacle(const Problem& problem, const Device& device);
+
+/// Nothing if the settings contradict each other, or do not suit the problem or fit the device.
+std::optional<HopperLayout> lay_out(const Problem& problem, const Device& device, const HopperConfig& config);
+
+/// `config` with as many stages as fit and can be used, or nothing if it is invalid with any number.
+std::optional<HopperConfig> with_most_stages(const Problem& problem, const Device& device, HopperConfig config);
+
+}  // namespace convtune

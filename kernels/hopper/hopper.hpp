@@ -1,0 +1,10 @@
+#pragma once
+
+#include "kernels/family.hpp"
+
+namespace convtune {
+
+/// The tuned implicit GEMM for compute capability 9.0: fp16 and bf16, channels last.
+std::unique_ptr<KernelFamily> make_hopper_family(const Device& device, Compiler& compiler);
+
+}  // namespace convtune

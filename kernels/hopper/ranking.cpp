@@ -1,0 +1,151 @@
+#include "kernels/hopper/ranking.hpp"
+
+#include <cmath>
+#include <map>
+#include <set>
+
+namespace convtune {
+namespace {
+
+// One multiprocessor of an H100, in clocks.
+constexpr double kProductsPerClock = 2048;
+constexpr double kSharedBytesPerClock = 128;
+constexpr double kLoadBytesPerClock = 50;
+constexpr double kStoreBytesPerClock = 32;
+constexpr double kMemoryBytesPerClock = 13;
+constexpr double kLoadLatency = 1200;
+
+struct Team {
+  int tile_m;
+  int warpgroups;
+  int pingpong;
+};
+
+constexpr auto kHopperTeams = std::to_array<Team>({{64, 1, 0},
+                                                   {64, 2, 1},
+                                                   {128, 2, 0},
+                                                   {128, 2, 1},
+                                                   {192, 3, 0},
+                                                   {192, 2, 1},
+                                                   {256, 2, 0},
+                                                   {256, 2, 1},
+                                                   {384, 3, 0}});
+
+/// The narrowest width for each number of tiles across a group, and the powers of two, which store best.
+std::set<int> tile_widths(std::int64_t channels) {
+  std::set<int> widths;
+  for (int width = 16; width <= 256 && width < channels + 16; width += 16) {
+    const auto tiles = ceil_div(channels, width);
+    if (width == round_up(ceil_div(channels, tiles), 16) || (width % 64 == 0 && channels >= width))
+      widths.insert(width);
+  }
+  if (channels > 32 && channels < 256) widths.insert(static_cast<int>(round_up(channels, 64)));
+  return widths;
+}
+
+double step_clocks(const HopperConfig& config, double block_steps) {
+  const double rows = config.tile_m;
+  const double width = config.tile_n;
+  const double row_bytes = 2.0 * config.tile_c;
+  const double filter_rows = config.resident != 0 ? 0 : width;
+  const double multiplying = rows * width * config.tile_c / kProductsPerClock;
+  const double reading = (rows / 64 * (64 + width) + (rows + filter_rows) / 2) * row_bytes / kSharedBytesPerClock;
+  const double loaded_rows = rows * (config.multicast == 2 ? 0.6 : 1) + filter_rows * (config.multicast == 1 ? 0.6 : 1);
+  const double loading = loaded_rows * std::max(row_bytes, 64.0) / kLoadBytesPerClock;
+  const double waiting = block_steps <= config.stages ? 0 : kLoadLatency / ((config.stages - 1) * config.blocks);
+  // Whatever does not bound the step still gets in its way a little.
+  return std::max({multiplying, reading, loading, waiting, 60.0}) + 0.08 * (reading + loading) + 10;
+}
+
+double hopper_clocks(const Problem& problem, const Device& device, const HopperConfig& config,
+                     const HopperLayout& layout) {
+  const double blocks = static_cast<double>(layout.clusters) * layout.cluster;
+  // Clusters of more than two blocks leave some multiprocessors unused.
+  const double usable = device.multiprocessors * (layout.cluster > 2 ? 0.91 : 1);
+  const double rounds = std::ceil(static_cast<double>(layout.items) / layout.clusters);
+  const double tiles = std::max(rounds, std::ceil(std::max(static_cast<double>(layout.items) * layout.cluster, blocks) /
+                                                  std::min(blocks, usable)));
+  const double steps = std::ceil(static_cast<double>(layout.steps) / config.split);
+  const double multiplying = steps * step_clocks(config, steps * rounds);
+  const double tile_bytes = 2.0 * config.tile_m * config.tile_n;
+  const double storing = config.split > 1 ? 700 + 2 * tile_bytes / kStoreBytesPerClock
+                                          : 200 + tile_bytes / kStoreBytesPerClock * (config.bulk_store != 0 ? 0.7 : 1);
+  const bool hides_stores = config.pingpong != 0 || blocks > device.multiprocessors;
+  const double steady =
+      hides_stores ? std::max(multiplying, storing) + 0.1 * std::min(multiplying, storing) : multiplying + storing;
+  const double first_filter =
+      config.resident != 0 ? 0.5 * layout.steps * layout.filter_slot_bytes / kLoadBytesPerClock : 0;
+  const double busy = (tiles - 1) * steady + multiplying + storing + first_filter + (layout.cluster > 1 ? 300 : 0);
+  const double streaming = problem.traffic_bytes() / (kMemoryBytesPerClock * device.multiprocessors);
+  return 2 * kLoadLatency + std::max(busy, streaming + storing) + 0.2 * std::min(busy, streaming);
+}
+
+/// Every way to run one tile shape.
+void add_variations(const Problem& problem, const Device& device, HopperConfig config,
+                    std::vector<Estimated<HopperConfig>>& all) {
+  constexpr int choices = 3 * 3 * 2 * 3 * 2;
+  for (int choice = 0; choice < choices; ++choice) {
+    config.tile_c = 64 >> choice % 3;
+    config.blocks = 1 + choice / 3 % 3;
+    config.resident = choice / 9 % 2;
+    config.multicast = choice / 18 % 3;
+    config.bulk_store = choice / 54;
+    if (config.tile_c > 16 && config.tile_c >= 2 * problem.group_c()) continue;
+    const auto staged = with_most_stages(problem, device, config);
+    const auto layout = staged ? lay_out(problem, device, *staged) : std::nullopt;
+    if (!staged || !layout) continue;
+    const bool has_one_tile = layout->items <= layout->clusters;
+    if (has_one_tile && (config.pingpong != 0 || config.resident != 0)) continue;
+    all.push_back({hopper_clocks(problem, device, *staged, *layout), *staged});
+  }
+}
+
+}  // namespace
+
+std::vector<Estimated<HopperConfig>> estimate_hopper_configs(const Problem& problem, const Device& device) {
+  std::vector<Estimated<HopperConfig>> all;
+  for (const int tile_n : tile_widths(problem.group_k())) {
+    for (const int split : {1, 2, 3, 4, 6, 8}) {
+      std::map<int, std::vector<Estimated<HopperConfig>>> by_height;
+      for (const auto& [tile_m, warpgroups, pingpong] : kHopperTeams) {
+        const auto tiles = ceil_div(problem.pixels(), tile_m) * problem.groups * ceil_div(problem.group_k(), tile_n);
+        if (split > 1 && tiles * split > std::int64_t{2} * device.multiprocessors) continue;
+        add_variations(
+            problem, device,
+            {.tile_m = tile_m, .tile_n = tile_n, .warpgroups = warpgroups, .split = split, .pingpong = pingpong},
+            by_height[tile_m]);
+      }
+      // The model tells shapes apart less well than the search tells one shape's variations, so those come later.
+      for (auto& [tile_m, variations] : by_height) {
+        std::ranges::stable_sort(variations, {}, &Estimated<HopperConfig>::cost);
+        for (int place = 0; const auto& [cost, config] : variations)
+          all.push_back({cost * (1 + 0.1 * place++), config});
+      }
+    }
+  }
+  return all;
+}
+
+std::vector<HopperConfig> hopper_neighbours(const Problem& problem, const Device& device, const HopperConfig& config) {
+  std::vector<HopperConfig> neighbours;
+  const auto add = [&](int HopperConfig::* member, int value) {
+    HopperConfig changed = config;
+    changed.*member = value;
+    if (member == &HopperConfig::pingpong)
+      changed.warpgroups = value != 0 || config.tile_m % 128 == 0 ? 2 : config.tile_m / 64;
+    if (value == config.*member) return;
+    if (const auto staged = with_most_stages(problem, device, changed)) neighbours.push_back(*staged);
+  };
+  const auto layout = lay_out(problem, device, config);
+  if (layout && layout->items > layout->clusters) {
+    add(&HopperConfig::pingpong, 1 - config.pingpong);
+    add(&HopperConfig::resident, 1 - config.resident);
+  }
+  add(&HopperConfig::bulk_store, 1 - config.bulk_store);
+  add(&HopperConfig::blocks, config.blocks == 2 ? 1 : 2);
+  for (const int multicast : {0, 1, 2}) add(&HopperConfig::multicast, multicast);
+  if (problem.group_c() % 64 != 0 && problem.group_c() > 32) add(&HopperConfig::tile_c, config.tile_c == 64 ? 32 : 64);
+  return neighbours;
+}
+
+}  // namespace convtune

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "kernels/hopper/config.hpp"
+#include "kernels/ranking.hpp"
+
+namespace convtune {
+
+/// Every valid configuration worth compiling. The cheapest few are of different tile shapes.
+std::vector<Estimated<HopperConfig>> estimate_hopper_configs(const Problem& problem, const Device& device);
+
+/// The valid configurations that differ from `config` in one choice other than the tile's shape.
+std::vector<HopperConfig> hopper_neighbours(const Problem& problem, const Device& device, const HopperConfig& config);
+
+}  // namespace convtune

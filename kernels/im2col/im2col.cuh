@@ -1,0 +1,24 @@
+// Writes the whole unrolled input to global memory, one element a thread, for cuBLAS to multiply.
+// Channels last gives [group][pixel][depth]; channels first gives [image][group][depth][pixel of the image].
+#include "kernels/device/unrolled.cuh"
+
+extern "C" __global__ void convolve(const Element* __restrict__ x, Element* __restrict__ unrolled, i64 pixels) {
+  const i64 count = pixels * Shape::depth * Shape::groups;
+  for (i64 i = i64{blockIdx.x} * blockDim.x + threadIdx.x; i < count; i += i64{gridDim.x} * blockDim.x) {
+    i64 pixel, column, group;
+    if (Shape::channels_last) {
+      const i64 row = i / Shape::depth;
+      column = i % Shape::depth;
+      group = Shape::groups == 1 ? 0 : row / pixels;
+      pixel = row - group * pixels;
+    } else {
+      const i64 plane = i / kImagePixels;
+      column = plane % Shape::depth;
+      group = plane / Shape::depth % Shape::groups;
+      pixel = plane / Shape::depth / Shape::groups * kImagePixels + i % kImagePixels;
+    }
+    const Position corner = window_corner(pixel, group);
+    const Position step = step_to_column(column);
+    unrolled[i] = is_inside(corner, step) ? x[corner.offset + step.offset] : Element{};
+  }
+}

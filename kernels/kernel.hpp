@@ -1,0 +1,38 @@
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "core/cuda.hpp"
+
+namespace convtune {
+
+struct LaunchShape {
+  dim3 grid;
+  int threads = 0;
+  int shared_bytes = 0;
+  int cluster = 1;
+  bool dependent_launch = false;
+};
+
+/// One function of a cubin, loaded on the current GPU.
+class Kernel {
+ public:
+  Kernel(std::string cubin, const char* name, int shared_bytes = 0);
+
+  /// The arguments' types must be exactly those of the kernel's parameters.
+  template <class... Arguments>
+  void launch(const LaunchShape& shape, cudaStream_t stream, const Arguments&... arguments) const {
+    std::array<void*, sizeof...(Arguments) + 1> pointers{const_cast<void*>(static_cast<const void*>(&arguments))...};
+    launch_with(shape, stream, pointers.data());
+  }
+
+ private:
+  void launch_with(const LaunchShape& shape, cudaStream_t stream, void** arguments) const;
+
+  std::string cubin_;  ///< the driver may read it as late as the first launch
+  Owned<cudaLibrary_t, cudaLibraryUnload> library_;
+  cudaKernel_t function_ = nullptr;
+};
+
+}  // namespace convtune

@@ -1,0 +1,78 @@
+#include "kernels/source.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+namespace convtune {
+namespace {
+
+/// Offsets are formed for positions in the padding, and for tiles past the end, before they are checked.
+bool needs_wide_index(const Problem& problem) {
+  const auto padded = [](const Axis& axis) { return static_cast<double>(axis.size + axis.pad + axis.pad_end); };
+  const double input = static_cast<double>(problem.n * problem.c) * padded(problem.h) * padded(problem.w);
+  return std::max(input, static_cast<double>(std::max(problem.w_elements(), problem.y_elements()))) >= 0x1p30;
+}
+
+}  // namespace
+
+std::string constants_definition(std::string_view name, const Constants& constants) {
+  std::string text = fmt::format("struct {} {{\n", name);
+  for (const auto& [constant, value] : constants)
+    text += fmt::format("  static constexpr int {} = {};\n", constant, value);
+  return text + "};\n";
+}
+
+std::string include_line(std::string_view path) { return fmt::format("#include \"{}\"\n", path); }
+
+std::string element_definition(DataType type) {
+  constexpr std::array names{"Half", "BFloat16", "Tf32", "float", "double"};
+  return include_line("kernels/device/types.cuh") +
+         fmt::format("using Element = {};\n", names.at(static_cast<std::size_t>(type)));
+}
+
+std::string shape_definition(const Problem& problem) {
+  const Constants shape{{"channels_last", problem.layout == Layout::nhwc},
+                        {"pointwise", problem.is_pointwise()},
+                        {"c", problem.c},
+                        {"h", problem.h.size},
+                        {"w", problem.w.size},
+                        {"k", problem.k},
+                        {"r", problem.h.taps},
+                        {"s", problem.w.taps},
+                        {"p", problem.p()},
+                        {"q", problem.q()},
+                        {"pad_h", problem.h.pad},
+                        {"pad_w", problem.w.pad},
+                        {"stride_h", problem.h.stride},
+                        {"stride_w", problem.w.stride},
+                        {"dilation_h", problem.h.dilation},
+                        {"dilation_w", problem.w.dilation},
+                        {"groups", problem.groups},
+                        {"group_c", problem.group_c()},
+                        {"group_k", problem.group_k()},
+                        {"depth", problem.depth()}};
+  return element_definition(problem.dtype) +
+         fmt::format("using Index = {};\n", needs_wide_index(problem) ? "i64" : "int") +
+         constants_definition("Shape", shape);
+}
+
+std::string wgmma_definition(DataType type, int width) {
+  const int count = width / 2;
+  std::vector<std::string> registers;
+  std::vector<std::string> bindings;
+  for (int i = 0; i < count; ++i) {
+    registers.push_back(fmt::format("%{}", i));
+    bindings.push_back(fmt::format("\"+f\"(sums[{}])", i));
+  }
+  return fmt::format(
+      "__device__ inline void wgmma(float (&sums)[{0}], u64 a, u64 b, bool accumulate) {{\n"
+      "  asm volatile(\"{{ .reg .pred keep; setp.ne.b32 keep, %{2}, 0; \"\n"
+      "      \"wgmma.mma_async.sync.aligned.m64n{3}k16.f32.{4}.{4} {{{5}}}, %{0}, %{1}, keep, 1, 1, 0, 0; }}\"\n"
+      "      : {6} : \"l\"(a), \"l\"(b), \"r\"(int{{accumulate}}));\n}}\n",
+      count, count + 1, count + 2, width, type == DataType::bf16 ? "bf16" : "f16", fmt::join(registers, ","),
+      fmt::join(bindings, ","));
+}
+
+}  // namespace convtune

@@ -1,0 +1,37 @@
+// The text put in front of a kernel's source: its shape and configuration as compile-time constants.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "core/problem.hpp"
+
+namespace convtune {
+
+using Constants = std::vector<std::pair<std::string_view, std::int64_t>>;
+
+/// `struct NAME { static constexpr int ...; };`
+std::string constants_definition(std::string_view name, const Constants& constants);
+
+template <class Config>
+std::string config_definition(const Config& config) {
+  Constants constants;
+  for (const auto& setting : Config::settings()) constants.emplace_back(setting.name, config.*setting.member);
+  return constants_definition("Config", constants);
+}
+
+/// Includes device/types.cuh and names the type `Element`.
+std::string element_definition(DataType type);
+
+/// `Element`, `Shape`, and `Index`: the narrowest integer that holds every offset. The batch is left out, so that one
+/// kernel serves all batches that agree on `Index`.
+std::string shape_definition(const Problem& problem);
+
+/// `wgmma(float (&sums)[width / 2], u64 a, u64 b, bool accumulate)` for a 64 x width x 16 product of 16-bit operands.
+std::string wgmma_definition(DataType type, int width);
+
+std::string include_line(std::string_view path);
+
+}  // namespace convtune

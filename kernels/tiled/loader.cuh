@@ -1,0 +1,97 @@
+// Moves one step's tiles from global to shared memory, in the widest pieces that the shape keeps aligned.
+#pragma once
+
+#include "kernels/device/ampere.cuh"
+#include "kernels/device/unrolled.cuh"
+#include "kernels/tiled/stage.cuh"
+
+/// The most elements, up to 16 bytes, that divide `run`.
+__device__ constexpr int widest_piece(Index run) {
+  int width = 16 / sizeof(Element);
+  while (run % width != 0) width /= 2;
+  return width;
+}
+
+struct Piece {
+  const Element* address;
+  bool present;  ///< if not, it is zeros: padding, or beyond the matrix
+};
+
+struct InputSource {
+  static constexpr int kRows = Config::tile_m;
+  static constexpr bool kAlongDepth = Shape::channels_last;
+  static constexpr int kWidth = kAlongDepth        ? widest_piece(Shape::group_c)
+                                : Shape::pointwise ? widest_piece(kImagePixels)
+                                                   : 1;
+
+  const Element* x;
+  const Position* corners;
+
+  static __device__ Element& place(Stage& stage, int row, int column) { return stage.input(row, column); }
+
+  __device__ Piece find(int row, int column) const {
+    const Position corner = corners[row];
+    const Position step = step_to_column(column < Shape::depth ? column : 0);
+    const bool present = column < Shape::depth && is_inside(corner, step);
+    return {x + (present ? corner.offset + step.offset : 0), present};
+  }
+};
+
+struct FilterSource {
+  static constexpr int kRows = Config::tile_n;
+  static constexpr bool kAlongDepth = true;
+  static constexpr int kWidth = widest_piece(Shape::depth);
+
+  const Element* first_row;
+  int first_channel;
+
+  static __device__ Element& place(Stage& stage, int row, int column) { return stage.filter(row, column); }
+
+  __device__ Piece find(int row, int column) const {
+    const bool present = column < Shape::depth && first_channel + row < Shape::group_k;
+    return {first_row + (present ? Index{row} * Shape::depth + column : 0), present};
+  }
+};
+
+/// cp.async moves no less than 4 bytes. Lone 16-bit elements wait in registers between `start` and `finish` instead, so
+/// that their loads overlap the arithmetic too.
+template <class Source>
+struct TileLoader {
+  static constexpr int kPieceBytes = Source::kWidth * sizeof(Element);
+  static constexpr bool kAsync = kPieceBytes >= 4;
+  static constexpr int kPieces = Source::kRows * Config::tile_k / Source::kWidth;
+  static constexpr int kPerThread = ceil_div(kPieces, kThreads);
+  static constexpr int kPerLine = (Source::kAlongDepth ? Config::tile_k : Source::kRows) / Source::kWidth;
+
+  Source source;
+  Element held[kAsync ? 1 : kPerThread];
+
+  /// Neighbouring threads take pieces that are neighbours in global memory.
+  template <class Visit>
+  static __device__ void for_own_pieces(Visit visit) {
+#pragma unroll
+    for (int i = 0; i < kPerThread; ++i) {
+      const u32 piece = i * kThreads + threadIdx.x % kThreads;
+      if (kPieces % kThreads != 0 && piece >= kPieces) break;
+      const int line = piece / kPerLine;
+      const int along = piece % kPerLine * Source::kWidth;
+      visit(i, Source::kAlongDepth ? line : along, Source::kAlongDepth ? along : line);
+    }
+  }
+
+  __device__ void start(Stage& stage, int step) {
+    for_own_pieces([&](int i, int row, int column) {
+      const Piece piece = source.find(row, step * Config::tile_k + column);
+      if constexpr (kAsync) {
+        copy_async<kPieceBytes>(shared_address(&Source::place(stage, row, column)), piece.address, piece.present);
+      } else {
+        held[i] = piece.present ? *piece.address : Element{};
+      }
+    });
+  }
+
+  __device__ void finish(Stage& stage) const {
+    if constexpr (!kAsync)
+      for_own_pieces([&](int i, int row, int column) { Source::place(stage, row, column) = held[i]; });
+  }
+};

@@ -1,0 +1,103 @@
+// One warp's share of one step. Every type keeps its sums in mma.sync's layout, so one epilogue serves them all.
+#pragma once
+
+#include "kernels/device/ampere.cuh"
+#include "kernels/tiled/stage.cuh"
+
+constexpr int kWarpRows = Config::tile_m / Config::warps_m;
+constexpr int kWarpColumns = Config::tile_n / Config::warps_n;
+constexpr int kRowBlocks = kWarpRows / 16;
+constexpr int kColumnBlocks = kWarpColumns / 8;
+
+using Sum = SumOf<Element>::Type;
+using Sums = Sum[kRowBlocks][kColumnBlocks][4];
+
+template <class T>
+constexpr bool kOnTensorCores = sizeof(T) == 2;
+template <>
+constexpr bool kOnTensorCores<Tf32> = true;
+
+template <class T>
+__device__ void load_input_fragment(u32 (&to)[4], StageOf<T>& stage, int row, int column) {
+  const int lane = threadIdx.x % kWarpSize;
+  if constexpr (sizeof(T) == 4) {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      to[i] = round_to_tf32(stage.input(row + lane / 4 + i % 2 * 8, column + lane % 4 + i / 2 * 4));
+    }
+  } else if constexpr (Shape::channels_last) {
+    load_matrices(to, shared_address(&stage.input(row + lane % 16, column + lane / 16 * 8)));
+  } else {
+    load_matrices_transposed(to,
+                             shared_address(&stage.input(row + lane / 8 % 2 * 8, column + lane % 8 + lane / 16 * 8)));
+  }
+}
+
+template <class T>
+__device__ void load_filter_fragment(u32 (&to)[2], StageOf<T>& stage, int channel, int column) {
+  const int lane = threadIdx.x % kWarpSize;
+  if constexpr (sizeof(T) == 4) {
+    to[0] = round_to_tf32(stage.filter(channel + lane / 4, column + lane % 4));
+    to[1] = round_to_tf32(stage.filter(channel + lane / 4, column + lane % 4 + 4));
+  } else {
+    load_matrices(to, shared_address(&stage.filter(channel + lane % 8, column + lane / 8 % 2 * 8)));
+  }
+}
+
+template <class T>
+__device__ void multiply_on_tensor_cores(Sums& sums, StageOf<T>& stage, int first_row, int first_channel) {
+#pragma unroll
+  for (int column = 0; column < Config::tile_k; column += 32 / sizeof(T)) {
+    u32 filters[kColumnBlocks][2];
+#pragma unroll
+    for (int j = 0; j < kColumnBlocks; ++j) load_filter_fragment(filters[j], stage, first_channel + j * 8, column);
+#pragma unroll
+    for (int i = 0; i < kRowBlocks; ++i) {
+      u32 inputs[4];
+      load_input_fragment(inputs, stage, first_row + i * 16, column);
+#pragma unroll
+      for (int j = 0; j < kColumnBlocks; ++j) mma(T{}, sums[i][j], inputs, filters[j]);
+    }
+  }
+}
+
+template <class T>
+__device__ void multiply_with_fma(Sums& sums, StageOf<T>& stage, int first_row, int first_channel) {
+  constexpr int kRun = 16 / sizeof(T);
+  using Run = Vector<T, kRun>;
+  const int lane = threadIdx.x % kWarpSize;
+#pragma unroll 2
+  for (int column = 0; column < Config::tile_k; column += kRun) {
+    Run filters[2 * kColumnBlocks];
+#pragma unroll
+    for (int j = 0; j < 2 * kColumnBlocks; ++j) {
+      filters[j] = reinterpret_cast<Run&>(stage.filter(first_channel + j / 2 * 8 + lane % 4 * 2 + j % 2, column));
+    }
+#pragma unroll
+    for (int i = 0; i < 2 * kRowBlocks; ++i) {
+      const int row = first_row + i * 8 + lane / 4;
+      Run inputs;
+      if constexpr (Shape::channels_last) {
+        inputs = reinterpret_cast<Run&>(stage.input(row, column));
+      } else {
+#pragma unroll
+        for (int e = 0; e < kRun; ++e) inputs.at[e] = stage.input(row, column + e);
+      }
+#pragma unroll
+      for (int e = 0; e < kRun; ++e) {
+#pragma unroll
+        for (int j = 0; j < 2 * kColumnBlocks; ++j)
+          sums[i / 2][j / 2][i % 2 * 2 + j % 2] += inputs.at[e] * filters[j].at[e];
+      }
+    }
+  }
+}
+
+template <class T>
+__device__ void multiply(Sums& sums, StageOf<T>& stage, int first_row, int first_channel) {
+  if constexpr (kOnTensorCores<T>) {
+    multiply_on_tensor_cores(sums, stage, first_row, first_channel);
+  } else {
+    multiply_with_fma(sums, stage, first_row, first_channel);
+  }
+}

@@ -1,0 +1,96 @@
+// The portable implicit GEMM, for every problem and every GPU from compute capability 8.0.
+//
+// A block computes tile_m output pixels by tile_n channels of one group. It walks the depth tile_k columns at a time,
+// unrolling that part of the input straight into shared memory, stages - 1 steps ahead of the arithmetic.
+#include "kernels/tiled/loader.cuh"
+#include "kernels/tiled/product.cuh"
+
+constexpr int kSteps = ceil_div(Shape::depth, Config::tile_k);
+constexpr int kChannelTiles = ceil_div(Shape::group_k, Config::tile_n);
+
+struct SharedTiles {
+  Stage stages[Config::stages];
+  Position corners[Config::tile_m];
+};
+static_assert(sizeof(SharedTiles) == Layout::shared_bytes);
+
+__device__ void store_sums(Element* y, const Sums& sums, Index first_pixel, Index pixels, int group,
+                           int first_channel) {
+  constexpr bool kInPairs = Shape::channels_last && Shape::group_k % 2 == 0;
+  constexpr Index kChannelStride = Shape::channels_last ? 1 : kImagePixels;
+  const int lane = threadIdx.x % kWarpSize;
+#pragma unroll
+  for (int row = 0; row < 2 * kRowBlocks; ++row) {
+    const Index pixel = first_pixel + row * 8 + lane / 4;
+    if (pixel >= pixels) break;
+    const Index start =
+        Shape::channels_last ? pixel * Shape::k : pixel / kImagePixels * kImagePixels * Shape::k + pixel % kImagePixels;
+#pragma unroll
+    for (int block = 0; block < kColumnBlocks; ++block) {
+      const int channel = first_channel + block * 8 + lane % 4 * 2;
+      if (channel >= Shape::group_k) break;
+      const Sum* pair = &sums[row / 2][block][row % 2 * 2];
+      Element* target = y + start + (group * Shape::group_k + channel) * kChannelStride;
+      if (kInPairs) {
+        *reinterpret_cast<Vector<Element, 2>*>(target) = {narrow<Element>(pair[0]), narrow<Element>(pair[1])};
+      } else {
+        target[0] = narrow<Element>(pair[0]);
+        if (channel + 1 < Shape::group_k) target[kChannelStride] = narrow<Element>(pair[1]);
+      }
+    }
+  }
+}
+
+extern "C" __global__ void __launch_bounds__(kThreads)
+    convolve(const Element* __restrict__ x, const Element* __restrict__ w, Element* __restrict__ y, i64 all_pixels) {
+  auto& shared = *reinterpret_cast<SharedTiles*>(shared_memory);
+  const Index pixels = all_pixels;
+
+  // Neighbouring blocks take the same pixels, so that the input is fetched from memory once.
+  const Index tile = Index(blockIdx.y) * gridDim.x + blockIdx.x;
+  const int first_channel = tile % kChannelTiles * Config::tile_n;
+  const int group = tile / kChannelTiles % Shape::groups;
+  const Index first_pixel = tile / kChannelTiles / Shape::groups * Config::tile_m;
+  if (first_pixel >= pixels) return;
+
+  // Rows past the last pixel repeat valid ones; their sums are not stored.
+  for (int row = threadIdx.x; row < Config::tile_m; row += kThreads) {
+    shared.corners[row] = window_corner(first_pixel + row < pixels ? first_pixel + row : 0, group);
+  }
+  __syncthreads();
+
+  TileLoader<InputSource> input{{x, shared.corners}};
+  TileLoader<FilterSource> filter{{w + Index{group * Shape::group_k + first_channel} * Shape::depth, first_channel}};
+  const auto start_loading = [&](int step) {
+    if (step < kSteps) {
+      input.start(shared.stages[step % Config::stages], step);
+      filter.start(shared.stages[step % Config::stages], step);
+    }
+    commit_copies();
+  };
+  const auto finish_loading = [&](int step) {
+    if (step >= kSteps) return;
+    input.finish(shared.stages[step % Config::stages]);
+    filter.finish(shared.stages[step % Config::stages]);
+  };
+
+#pragma unroll 1
+  for (int step = 0; step < Config::stages - 1; ++step) {
+    start_loading(step);
+    finish_loading(step);
+  }
+
+  const int warp = threadIdx.x / kWarpSize;
+  const int warp_row = warp / Config::warps_n * kWarpRows;
+  const int warp_column = warp % Config::warps_n * kWarpColumns;
+  Sums sums = {};
+#pragma unroll 1
+  for (int step = 0; step < kSteps; ++step) {
+    wait_for_copies<Config::stages - 2>();
+    __syncthreads();  // this step's tiles are whole, and the last step's may be overwritten
+    start_loading(step + Config::stages - 1);
+    multiply<Element>(sums, shared.stages[step % Config::stages], warp_row, warp_column);
+    finish_loading(step + Config::stages - 1);
+  }
+  store_sums(y, sums, first_pixel + warp_row, pixels, group, first_channel + warp_column);
+}
