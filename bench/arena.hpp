@@ -1,0 +1,50 @@
+#pragma once
+
+#include "bench/backend.hpp"
+
+namespace convtune {
+
+/// The bytes on each side of a tensor or workspace that a candidate must neither use nor change.
+inline constexpr std::int64_t kGuardBytes = std::int64_t{64} * 1024;
+
+/// The most launches in one timed graph.
+inline constexpr int kMaxLaunches = 16;
+
+/// The device memory for one problem at a time: sets of operands, the references, and a workspace. It is kept from
+/// problem to problem, since allocating gigabytes is slow.
+class Arena {
+ public:
+  explicit Arena(Backend& backend) : backend_(backend) {}
+
+  /// Makes room for as many of `wanted_sets` as fit, and fills their inputs with random values. Throws OutOfMemory,
+  /// saying what is needed and what there is, if one set does not fit.
+  void load(const Problem& problem, int wanted_sets);
+
+  /// The workspace may move, even if this throws OutOfMemory.
+  void reserve_workspace(std::int64_t bytes);
+
+  const Problem& problem() const { return problem_; }
+  int sets() const { return sets_; }
+  Operands operands(int set) const;
+
+  /// The pixels that the references cover: all, unless that would take too long or too much memory.
+  PixelList checked_pixels() const { return checked_pixels_; }
+  /// There are two, each of checked_pixels().count by k.
+  double* reference(int which) const;
+
+ private:
+  std::int64_t set_bytes() const;
+  std::int64_t reference_bytes() const;
+  std::vector<Count> choose_checked_pixels(std::int64_t room_bytes);
+
+  Backend& backend_;
+  Problem problem_;
+  int sets_ = 0;
+  PixelList checked_pixels_{};
+  Buffer tensors_{nullptr, nullptr};
+  std::int64_t tensors_bytes_ = 0;
+  Buffer workspace_{nullptr, nullptr};
+  std::int64_t workspace_bytes_ = 0;
+};
+
+}  // namespace convtune

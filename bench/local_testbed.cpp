@@ -1,0 +1,157 @@
+#include "bench/local_testbed.hpp"
+
+#include <algorithm>
+
+#include "bench/statistics.hpp"
+#include "bench/stopwatch.hpp"
+#include "core/error.hpp"
+
+namespace convtune {
+namespace {
+
+// The finalists' graphs stay; the hundreds that are screened need not.
+constexpr std::size_t kMaxRecordings = 64;
+
+// A wait on the host is too coarse a timer for anything shorter.
+constexpr double kShortestHostTimingUs = 20'000;
+
+}  // namespace
+
+int launches_for(double time_us, double sample_us, int operand_sets) {
+  return static_cast<int>(std::clamp<double>(sample_us / time_us, 1, std::min(operand_sets, kMaxLaunches)));
+}
+
+LocalTestbed::LocalTestbed(Device device, const ProviderFactory& make_providers)
+    : device_(std::move(device)), compiler_(device_.capability, default_kernel_cache_folder(), bench_sources()) {
+  for (auto& provider : make_providers(device_, compiler_)) {
+    auto name = provider->info().name;
+    providers_.emplace_back(std::move(name), std::move(provider));
+  }
+}
+
+Inventory LocalTestbed::inventory() {
+  Inventory inventory{{.gpu = device_.name,
+                       .multiprocessors = device_.multiprocessors,
+                       .driver = device_.is_gpu() ? driver_version() : "",
+                       .convtune = std::string(version())}};
+  for (const auto& [name, provider] : providers_) {
+    inventory.providers.push_back(provider->info());
+    const Versions& versions = inventory.providers.back().versions;
+    if (versions.contains("cudnn")) inventory.environment.cudnn = versions.at("cudnn");
+  }
+  return inventory;
+}
+
+Backend& LocalTestbed::backend() {
+  if (!backend_) backend_ = device_.is_gpu() ? make_gpu_backend(device_, compiler_) : make_cpu_backend(device_);
+  return *backend_;
+}
+
+void LocalTestbed::check_health() {
+  if (backend_) backend_->synchronize();
+}
+
+Provider& LocalTestbed::provider_named(const std::string& name) {
+  const auto found = std::ranges::find_if(providers_, [&](const auto& provider) { return provider.first == name; });
+  if (found == providers_.end()) throw Unsupported("no provider is named " + name);
+  return *found->second;
+}
+
+void LocalTestbed::anticipate(const std::string& provider, const Problem& problem, Effort effort) {
+  backend();  // makes the right GPU current
+  provider_named(provider).anticipate(problem, effort);
+}
+
+LoadedProblem LocalTestbed::load(const Problem& problem, L2Mode l2) {
+  if (const auto reason = find_unimplemented(problem)) throw Unsupported(*reason);
+  recordings_.clear();
+  plans_.clear();
+  if (!ceilings_.contains(problem.dtype)) {
+    arena_.reset();
+    ceilings_[problem.dtype] = backend().measure_ceilings(problem.dtype);
+  }
+  const Ceilings& ceilings = ceilings_.at(problem.dtype);
+  // Twice what the limit asks for: Winograd and FFT can beat it.
+  const int sets = launches_for(limit_us(problem, ceilings).value_or(1), 2 * kFinalSampleUs, kMaxLaunches);
+  if (!arena_) arena_.emplace(backend());
+  arena_->load(problem, l2 == L2Mode::cold ? sets : 1);
+  verifier_.emplace(backend(), *arena_);
+  l2_ = l2;
+  return {ceilings, l2 == L2Mode::cold ? arena_->sets() : kMaxLaunches};
+}
+
+std::vector<Proposal> LocalTestbed::propose(const std::string& provider, Effort effort) {
+  return provider_named(provider).propose(problem(), effort);
+}
+
+std::vector<Proposal> LocalTestbed::refine(const std::string& provider, Effort effort, const Feedback& feedback) {
+  return provider_named(provider).refine(problem(), effort, feedback, *this);
+}
+
+void LocalTestbed::prepare(const std::string& provider, const std::vector<std::string>& configs) {
+  provider_named(provider).prepare(problem(), configs);
+}
+
+Operands LocalTestbed::lend(std::int64_t workspace_bytes) {
+  backend().synchronize();
+  arena_->reserve_workspace(workspace_bytes);
+  return arena_->operands(0);
+}
+
+const Plan& LocalTestbed::plan_of(const CandidateId& candidate) {
+  if (!plans_.contains(candidate))
+    plans_.emplace(candidate, provider_named(candidate.provider).plan(problem(), candidate.config));
+  return *plans_.at(candidate);
+}
+
+const Plan& LocalTestbed::runnable(const CandidateId& candidate) {
+  const Plan& plan = plan_of(candidate);
+  arena_->reserve_workspace(plan.info().workspace_bytes);
+  return plan;
+}
+
+PlanInfo LocalTestbed::plan(const CandidateId& candidate) { return plan_of(candidate).info(); }
+
+double LocalTestbed::probe_us(const CandidateId& candidate, double give_up_us) {
+  const Plan& plan = runnable(candidate);
+  Stopwatch stopwatch;
+  plan.launch(arena_->operands(0), backend().stream());
+  // On the GPU the first call's own time goes to loading kernels, so only the wait after it counts.
+  if (device_.is_gpu()) stopwatch = {};
+  backend().synchronize();
+  const double waited_us = stopwatch.elapsed_us();
+  return waited_us > std::max(2 * give_up_us, kShortestHostTimingUs) ? waited_us : sample_us(candidate, 1, 1).front();
+}
+
+std::vector<double> LocalTestbed::sample_us(const CandidateId& candidate, int launches, int count) {
+  const Plan& plan = runnable(candidate);
+  if (recordings_.size() >= kMaxRecordings && !recordings_.contains(candidate)) recordings_.clear();
+  Recorded& recorded = recordings_[candidate];
+  if (const void* workspace = arena_->operands(0).workspace;
+      recorded.launches != launches || recorded.workspace != workspace) {
+    const auto launch_all = [this, &plan, launches] {
+      for (int i = 0; i < launches; ++i) plan.launch(arena_->operands(i % arena_->sets()), backend().stream());
+    };
+    recorded = {launches, workspace, backend().record(launch_all)};
+  }
+  auto samples = backend().time_us(recorded.recording, count, l2_);
+  for (double& sample : samples) sample /= launches;
+  return samples;
+}
+
+Verdict LocalTestbed::verify(const CandidateId& candidate) { return verifier_.value().verify(plan_of(candidate)); }
+
+double LocalTestbed::host_us(const CandidateId& candidate, int calls) {
+  const Plan& plan = runnable(candidate);
+  std::vector<double> times_us;
+  for (int i = 0; i < calls; ++i) {
+    const Operands operands = arena_->operands(i % arena_->sets());
+    const Stopwatch stopwatch;
+    plan.launch(operands, backend().stream());
+    times_us.push_back(stopwatch.elapsed_us());
+  }
+  backend().synchronize();
+  return summarize(times_us).time_us;
+}
+
+}  // namespace convtune

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <map>
+
+#include "bench/testbed.hpp"
+
+namespace convtune {
+
+using ProviderFactory = std::function<std::vector<std::unique_ptr<Provider>>(const Device&, Compiler&)>;
+
+/// A testbed in this process.
+class LocalTestbed : public Testbed, private TrialMemory {
+ public:
+  LocalTestbed(Device device, const ProviderFactory& make_providers);
+
+  Inventory inventory() override;
+  void anticipate(const std::string& provider, const Problem& problem, Effort effort) override;
+  LoadedProblem load(const Problem& problem, L2Mode l2) override;
+  std::vector<Proposal> propose(const std::string& provider, Effort effort) override;
+  std::vector<Proposal> refine(const std::string& provider, Effort effort, const Feedback& feedback) override;
+  void prepare(const std::string& provider, const std::vector<std::string>& configs) override;
+  PlanInfo plan(const CandidateId& candidate) override;
+  double probe_us(const CandidateId& candidate, double give_up_us) override;
+  std::vector<double> sample_us(const CandidateId& candidate, int launches, int count) override;
+  Verdict verify(const CandidateId& candidate) override;
+  double host_us(const CandidateId& candidate, int calls) override;
+
+  /// Throws DeviceFault if an earlier failure has left the device unusable.
+  void check_health();
+
+ private:
+  struct Recorded {
+    int launches = 0;
+    const void* workspace = nullptr;
+    Recording recording;
+  };
+
+  Operands lend(std::int64_t workspace_bytes) override;
+  Backend& backend();
+  Provider& provider_named(const std::string& name);
+  const Plan& plan_of(const CandidateId& candidate);
+  /// With its workspace in place.
+  const Plan& runnable(const CandidateId& candidate);
+  const Problem& problem() const { return arena_.value().problem(); }
+
+  Device device_;
+  Compiler compiler_;
+  std::unique_ptr<Backend> backend_;
+  std::vector<std::pair<std::string, std::unique_ptr<Provider>>> providers_;
+  std::map<DataType, Ceilings> ceilings_;
+  std::optional<Arena> arena_;
+  std::optional<Verifier> verifier_;
+  L2Mode l2_ = L2Mode::cold;
+  std::map<CandidateId, std::unique_ptr<Plan>> plans_;
+  std::map<CandidateId, Recorded> recordings_;
+};
+
+}  // namespace convtune

@@ -1,0 +1,41 @@
+// The GPU side of the timer and the verifier. All sizes come at run time, so it is compiled once for each data type.
+#include "bench/task.hpp"
+
+using convtune::Findings;
+using convtune::Task;
+
+struct ElementAccess {
+  static __device__ double load(const void* tensor, i64 index) {
+    return widen(static_cast<const Element*>(tensor)[index]);
+  }
+  static __device__ void store(void* tensor, i64 index, double value) {
+    static_cast<Element*>(tensor)[index] = narrow<Element>(value);
+  }
+  static __device__ double round(double value) { return widen(narrow<Element>(value)); }
+};
+
+__device__ inline i64 first_item() { return i64{blockIdx.x} * blockDim.x + threadIdx.x; }
+__device__ inline i64 item_stride() { return i64{gridDim.x} * blockDim.x; }
+
+extern "C" __global__ void __launch_bounds__(256) run_task(const Task task, Findings* all) {
+  Findings own;
+  for (i64 item = first_item(); item < task.items; item += item_stride())
+    convtune::run_item<ElementAccess>(task, item, own);
+  if (own.count > 0) {
+    atomicAdd(&all->count, own.count);
+    atomicMin(&all->first, own.first);
+  }
+  // Doubles that are not negative are ordered as their bits are.
+  if (own.worst_error > *static_cast<volatile double*>(&all->worst_error)) {
+    atomicMax(reinterpret_cast<u64*>(&all->worst_error), static_cast<u64>(__double_as_longlong(own.worst_error)));
+  }
+}
+
+/// Fills the L2 with clean lines of a buffer of zeros. Writing instead would leave the timed kernel their write-back.
+extern "C" __global__ void flush_l2(Vector<int, 4>* zeros, i64 count) {
+  int seen = 0;
+  for (i64 i = first_item(); i < count; i += item_stride()) seen |= zeros[i].at[0];
+  if (seen != 0) zeros[0].at[0] = 0;  // never, but the compiler cannot know
+}
+
+extern "C" __global__ void do_nothing() {}

@@ -1,0 +1,215 @@
+#include "providers/cudnn/graph.hpp"
+
+#include "core/background.hpp"
+#include "core/error.hpp"
+#include "core/problem_text.hpp"
+#include "providers/cudnn/knob_climb.hpp"
+#include "providers/cudnn/operation.hpp"
+
+namespace convtune {
+namespace {
+
+// One of cuDNN's compilations holds several hundred megabytes.
+constexpr int kMaxPlanningThreads = 8;
+constexpr std::size_t kRememberedPlans = 128;
+constexpr std::size_t kRememberedSpaces = 16;
+
+/// How far each effort goes beyond the convolution's own heuristics.
+struct Breadth {
+  std::size_t omitted_samples;   ///< of each engine that no heuristic lists
+  std::size_t compiled_samples;  ///< of an engine that compiles for seconds: omitted, a matmul's, or being climbed
+};
+
+Breadth breadth_of(Effort effort) {
+  return std::array<Breadth, 3>{{{0, 0}, {12, 2}, {64, 16}}}.at(static_cast<std::size_t>(effort));
+}
+
+using SharedPlan = std::shared_ptr<const Descriptor>;
+
+class GraphPlan : public Plan {
+ public:
+  GraphPlan(CudnnHandle& handle, PlanInfo info, SharedPlan plan)
+      : Plan(std::move(info)), handle_(handle), plan_(std::move(plan)) {}
+
+  void launch(const Operands& operands, cudaStream_t stream) const override {
+    check_cudnn(cudnnBackendExecute(handle_.on(stream), plan_->get(), bind_operands(operands).get()));
+  }
+
+ private:
+  CudnnHandle& handle_;
+  SharedPlan plan_;
+};
+
+/// One problem in one form, with the engines that take it.
+struct EngineSpace {
+  Operation operation;
+  std::map<std::int64_t, EngineTraits> engines;
+
+  EngineSpace(const Problem& problem, GraphForm form, cudnnHandle_t handle) : operation(problem, form, handle) {
+    for (std::int64_t index = 0; index < operation.engine_count(); ++index) {
+      try {
+        engines.emplace(index, operation.traits(index));
+      } catch (const Unsupported&) {
+        continue;
+      }
+    }
+  }
+
+  const EngineTraits& traits(std::int64_t index) const {
+    const auto found = engines.find(index);
+    if (found == engines.end()) throw Unsupported("this engine does not take the problem");
+    return found->second;
+  }
+
+  bool may_use(std::int64_t index, DataType type) const {
+    return engines.contains(index) && !traits(index).find_objection(type);
+  }
+};
+
+/// Proposals without repeats.
+class ProposalList {
+ public:
+  void exclude(const std::string& config) { seen_.insert(config); }
+  void add(const EngineConfig& config) {
+    if (seen_.insert(to_text(config)).second) proposals_.push_back({.config = to_text(config)});
+  }
+
+  /// Adds the first `count` that are new and that cuDNN accepts.
+  void add_accepted(const Operation& operation, const std::vector<EngineConfig>& configs, std::size_t count) {
+    const std::size_t end = size() + count;
+    for (const auto& config : configs) {
+      if (size() < end && !seen_.contains(to_text(config)) && operation.accepts(config)) add(config);
+    }
+  }
+
+  std::size_t size() const { return proposals_.size(); }
+  std::vector<Proposal> take() { return std::move(proposals_); }
+
+ private:
+  std::set<std::string> seen_;
+  std::vector<Proposal> proposals_;
+};
+
+class GraphProvider : public Provider {
+ public:
+  explicit GraphProvider(int gpu_index) : gpu_index_(gpu_index) {}
+
+  ProviderInfo info() const override { return cudnn_provider_info("cudnn-graph"); }
+
+  std::vector<Proposal> propose(const Problem& problem, Effort effort) override {
+    ProposalList list;
+    const bool has_suggestion = add_first_round(list, problem, GraphForm::convolution, effort);
+    if (is_matmul(problem) && effort != Effort::quick) add_first_round(list, problem, GraphForm::matmul, effort);
+    auto proposals = list.take();
+    if (proposals.empty()) throw Unsupported("no engine takes this problem");
+    if (has_suggestion) proposals.front().roles = {Role::heuristic};
+    return proposals;
+  }
+
+  std::vector<Proposal> refine(const Problem& problem, Effort effort, const Feedback& feedback,
+                               TrialMemory& /*memory*/) override {
+    const auto starts = climb_starts(feedback.measured);
+    if (starts.empty()) return {};
+    const std::size_t budget = climb_budget(effort, feedback.round, starts.front().time_us);
+    ProposalList list;
+    for (const auto& candidate : feedback.measured) list.exclude(candidate.config);
+    for (const auto& start : starts) {
+      const EngineSpace& space = space_of(problem, start.config.engine.form);
+      const EngineTraits& traits = space.traits(start.config.engine.index);
+      // Each engine leaves a part of the budget to the slower ones.
+      std::size_t count = (budget - list.size()) * 2 / 3;
+      if (traits.is_compiled_at_run_time()) {
+        const bool is_worth_compiling =
+            effort == Effort::exhaustive || (&start == starts.data() && feedback.round == 0);
+        count = is_worth_compiling ? std::min(count, 4 * breadth_of(effort).compiled_samples) : 0;
+      }
+      list.add_accepted(space.operation, knob_neighbours(start.config, traits.knobs), count);
+    }
+    return list.take();
+  }
+
+  void anticipate(const Problem& problem, Effort effort) override {
+    for (const auto& proposal : propose(problem, effort)) start_compiling(problem, proposal.config, Need::later);
+  }
+
+  void prepare(const Problem& problem, std::span<const std::string> configs) override {
+    for (const auto& config : configs) start_compiling(problem, config, Need::soon);
+  }
+
+  std::unique_ptr<Plan> plan(const Problem& problem, const std::string& text) override {
+    const EngineConfig config = parse_engine_config(text);
+    const EngineSpace& space = space_of(problem, config.engine.form);
+    const EngineTraits& traits = space.traits(config.engine.index);
+    if (const auto objection = traits.find_objection(problem.dtype)) throw Unsupported(*objection);
+    SharedPlan plan = traits.is_compiled_at_run_time()
+                          ? compiled_.get(to_text(problem) + text, compilation(problem, config))
+                          : std::make_shared<Descriptor>(space.operation.build_plan(config));
+    PlanInfo info = traits.describe(problem.dtype);
+    info.alignment_bytes = kGraphAlignmentBytes;
+    info.workspace_bytes = plan->read<std::int64_t>(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64);
+    return std::make_unique<GraphPlan>(handle_, std::move(info), std::move(plan));
+  }
+
+ private:
+  const EngineSpace& space_of(const Problem& problem, GraphForm form) {
+    if (spaces_.size() >= kRememberedSpaces && !spaces_.contains({problem, form})) spaces_.clear();
+    return spaces_.try_emplace({problem, form}, problem, form, handle_.get()).first->second;
+  }
+
+  /// Returns whether a heuristic suggested anything.
+  bool add_first_round(ProposalList& list, const Problem& problem, GraphForm form, Effort effort) {
+    const EngineSpace& space = space_of(problem, form);
+    const Breadth breadth = breadth_of(effort);
+    std::map<std::int64_t, std::size_t> listed;
+    for (const auto mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_B, CUDNN_HEUR_MODE_FALLBACK}) {
+      if (effort == Effort::quick && !listed.empty()) break;
+      for (const auto& config : space.operation.suggest(mode)) {
+        if (!space.may_use(config.engine.index, problem.dtype)) continue;
+        const bool is_rationed =
+            form == GraphForm::matmul && space.traits(config.engine.index).is_compiled_at_run_time();
+        if (listed[config.engine.index]++ < breadth.compiled_samples || !is_rationed) list.add(config);
+      }
+    }
+    for (const auto& [index, traits] : space.engines) {
+      if (listed.contains(index) || !space.may_use(index, problem.dtype)) continue;
+      const auto count = traits.is_compiled_at_run_time() ? breadth.compiled_samples : breadth.omitted_samples;
+      if (count > 0)
+        list.add_accepted(space.operation, sample_knobs({form, index}, traits.knobs, 4 * breadth.omitted_samples),
+                          count);
+    }
+    return !listed.empty();
+  }
+
+  /// It may run on another thread, so it shares no descriptor, nor the handle that launches, with this one.
+  std::function<SharedPlan()> compilation(const Problem& problem, const EngineConfig& config) {
+    return [problem, config, handle = planning_handle_.get(), gpu_index = gpu_index_] {
+      check_cuda(cudaSetDevice(gpu_index), "choosing the GPU");
+      return std::make_shared<Descriptor>(Operation(problem, config.engine.form, handle).build_plan(config));
+    };
+  }
+
+  void start_compiling(const Problem& problem, const std::string& text, Need need) {
+    try {
+      const EngineConfig config = parse_engine_config(text);
+      if (space_of(problem, config.engine.form).traits(config.engine.index).is_compiled_at_run_time()) {
+        compiled_.start(to_text(problem) + text, need, compilation(problem, config));
+      }
+    } catch (const Unsupported&) {
+      return;  // plan says why
+    }
+  }
+
+  int gpu_index_;
+  CudnnHandle handle_;
+  CudnnHandle planning_handle_;
+  std::map<std::pair<Problem, GraphForm>, EngineSpace> spaces_;
+  Background<SharedPlan> compiled_{kMaxPlanningThreads, kRememberedPlans};
+};
+
+}  // namespace
+
+std::unique_ptr<Provider> make_cudnn_graph_provider(int gpu_index) {
+  return std::make_unique<GraphProvider>(gpu_index);
+}
+
+}  // namespace convtune

@@ -1,0 +1,70 @@
+#include "providers/cudnn/knob_climb.hpp"
+
+#include <algorithm>
+#include <random>
+
+namespace convtune {
+
+std::vector<EngineConfig> sample_knobs(EngineId engine, const std::vector<KnobRange>& knobs, std::size_t count) {
+  double points = 1;
+  for (const auto& knob : knobs) points *= static_cast<double>(knob.count());
+  const bool takes_all = points <= static_cast<double>(count);
+  std::vector<EngineConfig> configs;
+  if (!takes_all) configs.push_back({engine});
+  std::mt19937_64 random(1);
+  for (std::uint64_t point = 0; configs.size() < (takes_all ? static_cast<std::size_t>(points) : count); ++point) {
+    EngineConfig config{engine};
+    std::uint64_t digits = point;
+    for (const auto& knob : knobs) {
+      const auto values = static_cast<std::uint64_t>(knob.count());
+      config.knobs[knob.type] =
+          knob.least + static_cast<std::int64_t>((takes_all ? digits : random()) % values) * knob.step;
+      digits /= values;
+    }
+    configs.push_back(std::move(config));
+  }
+  return configs;
+}
+
+std::vector<EngineConfig> knob_neighbours(const EngineConfig& start, const std::vector<KnobRange>& knobs) {
+  constexpr std::int64_t farthest = 128;
+  std::vector<EngineConfig> neighbours;
+  for (std::int64_t distance = 1; distance <= farthest; ++distance) {
+    for (const auto& knob : knobs) {
+      const auto chosen = start.knobs.find(knob.type);
+      const std::int64_t origin = chosen == start.knobs.end() ? knob.least - knob.step : chosen->second;
+      for (const std::int64_t value : {origin + distance * knob.step, origin - distance * knob.step}) {
+        if (value < knob.least || value > knob.most) continue;
+        neighbours.push_back(start);
+        neighbours.back().knobs[knob.type] = value;
+      }
+    }
+  }
+  return neighbours;
+}
+
+std::vector<ClimbStart> climb_starts(const std::vector<Measurement>& measured) {
+  constexpr double reach = 2;
+  std::vector<ClimbStart> all;
+  for (const auto& candidate : measured) {
+    const bool is_sound = candidate.status == Status::ok || candidate.status == Status::pruned;
+    if (is_sound && candidate.timing) all.push_back({parse_engine_config(candidate.config), candidate.time_us()});
+  }
+  std::ranges::stable_sort(all, {}, &ClimbStart::time_us);
+  std::vector<ClimbStart> starts;
+  std::set<EngineId> engines;
+  for (const auto& start : all) {
+    if (start.time_us <= reach * all.front().time_us && engines.insert(start.config.engine).second)
+      starts.push_back(start);
+  }
+  return starts;
+}
+
+std::size_t climb_budget(Effort effort, int round, double best_us) {
+  if (effort == Effort::quick || round >= (effort == Effort::normal ? 3 : 8)) return 0;
+  // A candidate costs about 2 ms to build and 15 runs to screen. Later rounds only follow up the few gains.
+  const double budget_us = (effort == Effort::normal ? 0.4e6 : 4e6) / (round + 1);
+  return static_cast<std::size_t>(std::max(budget_us / (2000 + 15 * best_us), 8.0));
+}
+
+}  // namespace convtune

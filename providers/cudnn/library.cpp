@@ -1,0 +1,70 @@
+#include "providers/cudnn/library.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "core/error.hpp"
+#include "kernels/blas.hpp"
+#include "kernels/compiler.hpp"
+
+namespace convtune {
+namespace {
+
+/// cuDNN's last message lists the failed checks from the innermost out, each after the C++ that made it.
+std::string first_cause() {
+  std::array<char, 1024> buffer{};
+  cudnnGetLastErrorString(buffer.data(), buffer.size());
+  std::string_view message = buffer.data();
+  constexpr std::string_view marker = "Reason: ";
+  if (const auto reason = message.find(marker); reason != std::string_view::npos)
+    message.remove_prefix(reason + marker.size());
+  return std::string(message.substr(0, std::min<std::size_t>(message.find('\n'), 160)));
+}
+
+}  // namespace
+
+std::string cudnn_version() {
+  const std::size_t number = cudnnGetVersion();
+  return fmt::format("{}.{}.{}", number / 10000, number / 100 % 100, number % 100);
+}
+
+ProviderInfo cudnn_provider_info(std::string name) {
+  return {.name = std::move(name),
+          .vendor = true,
+          .versions = {{"cudnn", cudnn_version()}, {"cublas", cublas_version()}, {"nvrtc", nvrtc_version()}}};
+}
+
+void check_cudnn(cudnnStatus_t status) {
+  if (status == CUDNN_STATUS_SUCCESS) return;
+  cudaGetLastError();
+  const std::string cause = first_cause();
+  throw Unsupported(fmt::format("{}{}{}", cudnnGetErrorString(status), cause.empty() ? "" : ": ", cause));
+}
+
+cudnnHandle_t CudnnHandle::get() {
+  if (!handle_) {
+    cudnnHandle_t handle = nullptr;
+    if (const auto status = cudnnCreate(&handle); status != CUDNN_STATUS_SUCCESS) {
+      throw MachineError(fmt::format("cuDNN {} does not start on this GPU: {}. See convtune doctor", cudnn_version(),
+                                     cudnnGetErrorString(status)));
+    }
+    handle_.reset(handle);
+  }
+  return handle_.get();
+}
+
+cudnnHandle_t CudnnHandle::on(cudaStream_t stream) {
+  if (stream != stream_) check_cudnn(cudnnSetStream(get(), stream));
+  stream_ = stream;
+  return get();
+}
+
+cudnnDataType_t storage_type(DataType type) {
+  if (type == DataType::fp16) return CUDNN_DATA_HALF;
+  return type == DataType::bf16 ? CUDNN_DATA_BFLOAT16 : compute_type(type);
+}
+
+cudnnDataType_t compute_type(DataType type) { return type == DataType::fp64 ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT; }
+
+}  // namespace convtune

@@ -1,0 +1,34 @@
+#include "providers/providers.hpp"
+
+#include "kernels/hopper/hopper.hpp"
+#include "kernels/im2col/im2col.hpp"
+#include "kernels/tiled/tiled.hpp"
+#include "providers/cpu.hpp"
+#include "providers/cudnn/graph.hpp"
+#include "providers/cudnn/legacy.hpp"
+
+namespace convtune {
+
+std::vector<std::unique_ptr<KernelFamily>> make_families(const Device& device, Compiler& compiler) {
+  std::vector<std::unique_ptr<KernelFamily>> families;
+  for (const auto make : {make_im2col_family, make_tiled_family, make_hopper_family}) {
+    families.push_back(make(device, compiler));
+  }
+  return families;
+}
+
+Providers make_providers(const Device& device, Compiler& compiler) {
+  Providers providers;
+  if (!device.is_gpu()) {
+    providers.push_back(make_cpu_direct_provider());
+    providers.push_back(make_cpu_im2col_provider());
+    return providers;
+  }
+  // cuDNN goes first: our kernels compile while it is measured.
+  providers.push_back(make_cudnn_legacy_provider());
+  providers.push_back(make_cudnn_graph_provider(*device.gpu_index));
+  for (auto& family : make_families(device, compiler)) providers.push_back(std::move(family));
+  return providers;
+}
+
+}  // namespace convtune

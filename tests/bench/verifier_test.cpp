@@ -1,0 +1,211 @@
+// Faults planted in a correct convolution, which the verifier must find on either device.
+#include "bench/verifier.hpp"
+
+#include <gmock/gmock.h>
+
+#include <bit>
+#include <cmath>
+#include <cstring>
+
+#include "core/element.hpp"
+#include "core/problem_text.hpp"
+#include "providers/cpu.hpp"
+#include "support/gpu.hpp"
+#include "support/rig.hpp"
+
+namespace convtune {
+namespace {
+
+using testing::HasSubstr;
+
+/// One launch, with copies of its tensors on the host.
+struct Launch {
+  Rig& rig;
+  Problem problem;
+  Operands operands;
+  int number;
+  std::vector<char> x;
+  std::vector<char> w;
+  std::vector<char> y;
+
+  std::vector<char> convolve() const {
+    std::vector<char> output(static_cast<std::size_t>(problem.y_bytes()));
+    make_cpu_im2col_provider()
+        ->plan(problem, "block=1")
+        ->launch({x.data(), w.data(), output.data(),
+                  std::vector<double>(static_cast<std::size_t>(problem.depth() + 1)).data()},
+                 nullptr);
+    return output;
+  }
+  double get(std::int64_t index) const { return load_element(y.data(), index, problem.dtype); }
+  void put(std::int64_t index, double value) { store_element(y.data(), index, problem.dtype, value); }
+  void write_byte(const void* tensor, std::int64_t offset) const {
+    rig.backend->set_bytes(static_cast<char*>(const_cast<void*>(tensor)) + offset, 1, 1);
+  }
+};
+
+using Fault = std::function<void(Launch&)>;
+
+class FaultyPlan : public Plan {
+ public:
+  FaultyPlan(Rig& rig, const Problem& problem, Fault fault)
+      : Plan({.workspace_bytes = 64}), rig_(rig), problem_(problem), fault_(std::move(fault)) {}
+
+  void launch(const Operands& operands, CUstream_st* /*stream*/) const override {
+    Launch launch{rig_,
+                  problem_,
+                  operands,
+                  launches_++,
+                  rig_.download(operands.x, problem_.x_bytes()),
+                  rig_.download(operands.w, problem_.w_bytes())};
+    launch.y = launch.convolve();
+    fault_(launch);
+    rig_.backend->copy(operands.y, launch.y.data(), std::ssize(launch.y));
+  }
+
+ private:
+  Rig& rig_;
+  Problem problem_;
+  Fault fault_;
+  mutable int launches_ = 0;
+};
+
+class PlantedFault : public testing::TestWithParam<std::optional<int>> {
+ protected:
+  void SetUp() override {
+    if (GetParam()) {
+      SKIP_WITHOUT_GPU();
+    }
+    rig_.emplace(GetParam());
+  }
+
+  std::string verdict_on(const Fault& fault, const std::string& text = "n2c16h6w5_k8r3s3_pad1") {
+    const Problem problem = parse_problem(text).problem;
+    return rig_->verify(problem, FaultyPlan(*rig_, problem, fault)).fault;
+  }
+
+ private:
+  std::optional<Rig> rig_;
+};
+
+TEST_P(PlantedFault, NoneIsFoundInACorrectPlan) {
+  for (const char* dtype : enum_names(DataType{}))
+    EXPECT_EQ(verdict_on([](Launch&) {}, std::string("n2c16h6w5_k8r3s3_pad1_") + dtype), "");
+}
+
+TEST_P(PlantedFault, OneDroppedTapOnOneBorderPixel) {
+  const auto drop_first_tap_of_last_pixel = [](Launch& launch) {
+    const Problem& problem = launch.problem;
+    const auto bytes = element_bytes(problem.dtype);
+    for (std::int64_t k = 0; k < problem.k; ++k)
+      std::fill_n(launch.w.begin() + k * problem.depth() * bytes, problem.c * bytes, 0);
+    const auto without = launch.convolve();
+    std::copy_n(without.end() - problem.k * bytes, problem.k * bytes, launch.y.end() - problem.k * bytes);
+  };
+  // In the deep bf16 layer, the tap is one of 49; in the last, a single product of 121.
+  for (const char* text : {"n2c16h6w5_k8r3s3_pad1", "n1c256h7w7_k8r7s7_pad3_bf16", "n1c1h12w12_k1r11s11_pad1_bf16",
+                           "n2c16h6w5_k8r3s3_pad1_tf32"}) {
+    EXPECT_THAT(verdict_on(drop_first_tap_of_last_pixel, text), HasSubstr("is not exact")) << text;
+  }
+}
+
+TEST_P(PlantedFault, OneUnwrittenElement) {
+  EXPECT_EQ(verdict_on([](Launch& launch) { launch.y.resize(launch.y.size() - 2); }),
+            "on whole numbers, 1 of 480 outputs failed; the first, at n=1 k=7 p=5 q=4, was not written");
+}
+
+TEST_P(PlantedFault, OneElementUnwrittenOnlyTheSecondTime) {
+  EXPECT_THAT(verdict_on([](Launch& launch) { launch.y.resize(launch.y.size() - (launch.number == 1 ? 2 : 0)); }),
+              HasSubstr("was not written"));
+}
+
+TEST_P(PlantedFault, OneNanOrInfinity) {
+  EXPECT_THAT(verdict_on([](Launch& launch) { launch.put(37, NAN); }, "n2c16h6w5_k8r3s3_pad1_nchw"),
+              HasSubstr("n=0 k=1 p=1 q=2, is NaN"));
+  EXPECT_THAT(verdict_on([](Launch& launch) { launch.put(0, INFINITY); }), HasSubstr("infinite"));
+}
+
+TEST_P(PlantedFault, OneByteWrittenOutOfPlace) {
+  EXPECT_EQ(verdict_on([](Launch& l) { l.write_byte(l.operands.y, l.problem.y_bytes()); }),
+            "wrote past the end of the output");
+  EXPECT_EQ(verdict_on([](Launch& l) { l.write_byte(l.operands.y, -1); }), "wrote before the start of the output");
+  EXPECT_EQ(verdict_on([](Launch& l) { l.write_byte(l.operands.workspace, 64); }),
+            "wrote past the end of the workspace");
+  EXPECT_EQ(verdict_on([](Launch& l) { l.write_byte(l.operands.x, 5); }), "changed the input");
+  EXPECT_EQ(verdict_on([](Launch& l) { l.write_byte(l.operands.w, 5); }), "changed the filter");
+}
+
+TEST_P(PlantedFault, AReadPastTheInputThatIsMultipliedByZero) {
+  const auto read_on = [](Launch& launch) {
+    const auto beyond = launch.rig.download(static_cast<const char*>(launch.operands.x) + launch.problem.x_bytes(), 2);
+    launch.put(0, launch.get(0) + 0 * load_element(beyond.data(), 0, DataType::fp16));
+  };
+  EXPECT_THAT(verdict_on(read_on), HasSubstr("is NaN"));
+}
+
+TEST_P(PlantedFault, AWorkspaceTakenToBeZeroOrFresh) {
+  const auto add_workspace = [](Launch& launch) {
+    launch.put(
+        0, launch.get(0) + load_element(launch.rig.download(launch.operands.workspace, 2).data(), 0, DataType::fp16));
+  };
+  EXPECT_THAT(verdict_on(add_workspace), HasSubstr("is NaN"));
+  const auto keep_the_first_filter = [](Launch& launch) {
+    if (launch.number == 0) launch.rig.backend->copy(launch.operands.workspace, launch.w.data(), 64);
+    launch.rig.backend->copy(launch.w.data(), launch.operands.workspace, 64);
+    launch.y = launch.convolve();
+  };
+  EXPECT_THAT(verdict_on(keep_the_first_filter), HasSubstr("on random values"));
+}
+
+TEST_P(PlantedFault, Tf32RoundingInStrictFp32) {
+  const auto round_inputs = [](Launch& launch) {
+    for (std::int64_t i = 0; i < launch.problem.x_elements(); ++i) {
+      const auto bits =
+          std::bit_cast<std::uint32_t>(static_cast<float>(load_element(launch.x.data(), i, DataType::fp32)));
+      store_element(launch.x.data(), i, DataType::fp32, std::bit_cast<float>((bits + 0x1000) & ~0x1fffU));
+    }
+    launch.y = launch.convolve();
+  };
+  EXPECT_THAT(verdict_on(round_inputs, "n2c64h6w5_k8r3s3_pad1_fp32"), HasSubstr("is over the bound"));
+}
+
+INSTANTIATE_TEST_SUITE_P(Cpu, PlantedFault, testing::Values(std::nullopt));
+INSTANTIATE_TEST_SUITE_P(Gpu, PlantedFault, testing::Values(0));
+
+/// Writes what the reference of the sampled pixels says, and zeros elsewhere: right wherever the sample looks.
+class SampleOnlyPlan : public Plan {
+ public:
+  SampleOnlyPlan(Rig& rig, std::int64_t spoilt, double value) : Plan({}), rig_(rig), spoilt_(spoilt), value_(value) {}
+
+  void launch(const Operands& operands, CUstream_st* /*stream*/) const override {
+    const Problem& problem = rig_.arena.problem();
+    const PixelList pixels = rig_.arena.checked_pixels();
+    const double* reference = rig_.arena.reference(launches_++);
+    std::memset(operands.y, 0, static_cast<std::size_t>(problem.y_bytes()));
+    for (std::int64_t i = 0; i < pixels.count; ++i)
+      store_element(operands.y, pixels.listed[i], problem.dtype, reference[i]);
+    if (spoilt_ >= 0) store_element(operands.y, spoilt_, problem.dtype, value_);
+  }
+
+ private:
+  Rig& rig_;
+  std::int64_t spoilt_;
+  double value_;
+  mutable int launches_ = 0;
+};
+
+TEST(SampledVerification, SaysSoAndStillFindsTheLastElementAndAnyNan) {
+  Rig rig({});
+  const Problem deep = parse_problem("n1c1h60w60_k1r41s41_pad170").problem;
+  const Verdict clean = rig.verify(deep, SampleOnlyPlan(rig, -1, 0));
+  EXPECT_EQ(clean.fault, "");
+  ASSERT_EQ(clean.coverage, Coverage::sampled);
+  const PixelList pixels = rig.arena.checked_pixels();
+  std::int64_t unsampled = 0;
+  while (pixels.listed[unsampled] == unsampled) ++unsampled;
+  EXPECT_THAT(rig.verify(deep, SampleOnlyPlan(rig, deep.y_elements() - 1, 0.5)).fault, HasSubstr("is not exact"));
+  EXPECT_THAT(rig.verify(deep, SampleOnlyPlan(rig, unsampled, NAN)).fault, HasSubstr("is NaN"));
+}
+
+}  // namespace
+}  // namespace convtune

@@ -1,0 +1,130 @@
+#include <gmock/gmock.h>
+
+#include "core/problem_text.hpp"
+#include "providers/cudnn/graph.hpp"
+#include "providers/cudnn/knob_climb.hpp"
+#include "providers/cudnn/legacy.hpp"
+#include "providers/cudnn/operation.hpp"
+#include "support/gpu.hpp"
+#include "support/rig.hpp"
+#include "support/throws.hpp"
+
+namespace convtune {
+namespace {
+
+TEST(EngineConfig, RoundTripsThroughText) {
+  for (const char* text : {"engine=0", "engine=34 knobs=2:3,14:-1,43:1", "matmul engine=2 knobs=24:70"}) {
+    EXPECT_EQ(to_text(parse_engine_config(text)), text);
+  }
+  const EngineConfig config = parse_engine_config("matmul engine=2 knobs=24:70");
+  EXPECT_EQ(config, (EngineConfig{{GraphForm::matmul, 2}, {{24, 70}}}));
+}
+
+TEST(EngineConfig, RefusesOtherText) {
+  for (const char* text : {"", "engine=", "engine=-1", "engine=1 knobs=", "engine=1 knobs=2", "engine=1 knobs=2:x",
+                           "engine=1 dials=2:3", "engine=1 knobs=2:3,2:4"}) {
+    EXPECT_THROW(parse_engine_config(text), Unsupported) << text;
+  }
+}
+
+TEST(EngineTraits, PutsNotesInWordsAndKeepsUnknownOnes) {
+  const EngineTraits traits{{CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_6x6, CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC, 40},
+                            {CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION}};
+  const PlanInfo info = traits.describe(DataType::fp32);
+  EXPECT_EQ(info.notes, "6x6 Winograd tiles; not deterministic; numerical note 40; compiled at run time");
+  EXPECT_EQ(info.numerics, Numerics::winograd);
+  EXPECT_FALSE(info.deterministic);
+}
+
+TEST(EngineTraits, KeepsTensorCoresOutOfStrictFp32Only) {
+  const EngineTraits traits{{CUDNN_NUMERICAL_NOTE_TENSOR_CORE}};
+  EXPECT_TRUE(traits.find_objection(DataType::fp32));
+  EXPECT_FALSE(traits.find_objection(DataType::tf32));
+  EXPECT_FALSE(traits.find_objection(DataType::fp16));
+}
+
+TEST(KnobClimb, ChangesOneKnobAtATimeNearestFirst) {
+  std::vector<std::string> texts;
+  for (const auto& config :
+       knob_neighbours(parse_engine_config("engine=1 knobs=2:4,5:0"), {{2, 0, 6, 2}, {5, 0, 1, 1}}))
+    texts.push_back(to_text(config));
+  EXPECT_THAT(texts, testing::ElementsAre("engine=1 knobs=2:6,5:0", "engine=1 knobs=2:2,5:0", "engine=1 knobs=2:4,5:1",
+                                          "engine=1 knobs=2:0,5:0"));
+}
+
+TEST(KnobClimb, TakesASmallSpaceWholeAndSamplesALargeOne) {
+  const auto whole = sample_knobs({}, {{2, 0, 2, 1}, {5, 0, 1, 1}}, 12);
+  EXPECT_EQ(std::set(whole.begin(), whole.end()).size(), 6);
+  const auto sampled = sample_knobs({}, {{2, 10, 100'000, 10}}, 12);
+  ASSERT_EQ(sampled.size(), 12);
+  EXPECT_TRUE(sampled[0].knobs.empty());
+  for (const auto& config : std::span(sampled).subspan(1)) EXPECT_EQ(config.knobs.at(2) % 10, 0);
+}
+
+TEST(KnobClimb, StartsFromEachFastEnginesBestSoundConfiguration) {
+  const auto timed = [](const char* config, double time_us, Status status) {
+    return Measurement{.config = config, .status = status, .timing = Timing{time_us}};
+  };
+  const auto starts = climb_starts({timed("engine=1 knobs=2:0", 12, Status::ok),
+                                    timed("engine=1 knobs=2:1", 10, Status::ok), timed("engine=2", 15, Status::pruned),
+                                    timed("engine=3", 50, Status::pruned), timed("engine=4", 1, Status::wrong)});
+  ASSERT_EQ(starts.size(), 2);
+  EXPECT_EQ(to_text(starts[0].config), "engine=1 knobs=2:1");
+  EXPECT_EQ(to_text(starts[1].config), "engine=2");
+}
+
+TEST(KnobClimb, HasABudget) {
+  EXPECT_EQ(climb_budget(Effort::quick, 0, 10), 0);
+  EXPECT_EQ(climb_budget(Effort::normal, 3, 10), 0);
+  EXPECT_GT(climb_budget(Effort::normal, 0, 10), climb_budget(Effort::normal, 0, 1000));
+  EXPECT_GT(climb_budget(Effort::exhaustive, 0, 10), climb_budget(Effort::normal, 0, 10));
+}
+
+TEST(CudnnOperation, BuildsEveryTypeLayoutAndFormWithNoHandle) {
+  Problem problem = parse_problem("n2c32h8w8_k64r1s1").problem;
+  for (const auto dtype : {DataType::fp16, DataType::bf16, DataType::fp32, DataType::fp64}) {
+    for (const auto layout : {Layout::nhwc, Layout::nchw}) {
+      problem.dtype = dtype;
+      problem.layout = layout;
+      EXPECT_GT(Operation(problem, GraphForm::convolution, nullptr).engine_count(), 10);
+      EXPECT_GT(Operation(problem, GraphForm::matmul, nullptr).engine_count(), 0);
+    }
+  }
+  EXPECT_THROW(Operation(parse_problem("n2c32h8w8_k64r3s3").problem, GraphForm::matmul, nullptr), Unsupported);
+}
+
+TEST(CudnnLegacy, RefusesWhatWouldChangeTheProblem) {
+  const auto provider = make_cudnn_legacy_provider();
+  const auto reason = [&](const char* problem, const char* config) {
+    return error_of<Unsupported>([&] { provider->plan(parse_problem(problem).problem, config); });
+  };
+  EXPECT_THAT(reason("n1c8h8w8_k8r3s3_fp32", "algo=gemm math=default"), testing::HasSubstr("strict"));
+  EXPECT_THAT(reason("n1c8h8w8_k8r3s3_tf32", "algo=gemm math=tensor_op_allow_conversion"), testing::HasSubstr("fp16"));
+  EXPECT_THAT(reason("n1c8h8w8_k8r3s3_pad0_padend1", "algo=gemm math=fma"), testing::HasSubstr("symmetric"));
+  EXPECT_THAT(reason("n64c128h513w513_k8r3s3", "algo=gemm math=fma"), testing::HasSubstr("2^31"));
+  EXPECT_THAT(reason("n1c8h8w8_k8r3s3", "algo=best"), testing::HasSubstr("bad configuration"));
+}
+
+/// cuDNN and our reference were written apart, so their agreement vouches for both descriptions of the problem.
+TEST(GpuCudnn, FirstChoicesMatchTheReferenceInEveryTypeAndLayout) {
+  SKIP_WITHOUT_GPU();
+  Rig rig(0);
+  const std::array providers{make_cudnn_legacy_provider(), make_cudnn_graph_provider(0)};
+  for (const char* dtype : enum_names(DataType{})) {
+    for (const char* layout : enum_names(Layout{})) {
+      const Problem problem =
+          parse_problem(std::string("n3c32h13w11_k48r3s2_pad2x1_stride2x1_dil1x2_g2_") + dtype + "_" + layout).problem;
+      for (const auto& provider : providers) {
+        const Proposal first = provider->propose(problem, Effort::quick).at(0);
+        SCOPED_TRACE(to_text(problem) + " " + first.config);
+        EXPECT_EQ(first.roles.size(), 1);
+        EXPECT_EQ(error_of<Unsupported>(
+                      [&] { EXPECT_EQ(rig.verify(problem, *provider->plan(problem, first.config)).fault, ""); }),
+                  "(no error)");
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace convtune

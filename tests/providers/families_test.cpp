@@ -1,0 +1,119 @@
+// What can be shown of the kernels with no GPU: that they compile, and that every problem has candidates.
+#include <gmock/gmock.h>
+
+#include "bench/backend.hpp"
+#include "core/problem_text.hpp"
+#include "kernels/hopper/hopper.hpp"
+#include "kernels/tiled/tiled.hpp"
+#include "providers/providers.hpp"
+#include "support/awkward_problems.hpp"
+#include "support/gpu.hpp"
+#include "support/throws.hpp"
+
+namespace convtune {
+namespace {
+
+void expect_all_to_compile(Compiler& compiler, const std::vector<std::string>& sources) {
+  for (const auto& source : sources) compiler.start(source, Need::soon);
+  for (const auto& source : sources) EXPECT_THAT(compiler.compile(source), testing::StartsWith("\177ELF"));
+}
+
+class EveryTarget : public testing::TestWithParam<int> {};
+
+TEST_P(EveryTarget, CompilesEachFamilyThatAppliesAndTheVerifier) {
+  Compiler compiler(GetParam(), {}, bench_sources());
+  std::vector<std::string> sources{task_source(DataType::fp16),
+                                   task_source(GetParam() == 90 ? DataType::fp64 : DataType::tf32)};
+  std::set<std::string> applied;
+  for (const auto& family : make_families(imagined_gpu(GetParam()), compiler)) {
+    for (const char* text :
+         {"n8c64h28w28_k96r3s3_pad1_fp16_nhwc", "n8c3h33w31_k10r5s5_stride2_bf16_nchw",
+          "n2c24h9w9_k24r3s3_g4_tf32_nhwc", "n2c16h8w8_k32r1s1_fp32_nchw", "n2c5h9w9_k7r2s3_dil2_fp64_nhwc"}) {
+      const Problem problem = parse_problem(text).problem;
+      const auto refusal =
+          error_of<Unsupported>([&] { sources.push_back(family->source(problem, family->rank(problem, 1).at(0))); });
+      if (refusal == "(no error)") applied.insert(family->info().name);
+    }
+  }
+  EXPECT_THAT(applied, testing::IsSupersetOf({"im2col", "tiled"}));
+  EXPECT_EQ(applied.contains("hopper"), GetParam() == 90);
+  expect_all_to_compile(compiler, sources);
+}
+
+INSTANTIATE_TEST_SUITE_P(Sm, EveryTarget, testing::Values(80, 90, 100, 120), testing::PrintToStringParamName());
+
+TEST(HopperFamily, CompilesEveryVariation) {
+  Compiler compiler(90, {});
+  const auto family = make_hopper_family(imagined_gpu(90), compiler);
+  std::vector<std::string> sources;
+  for (const auto& [problem, config] : std::vector<std::pair<const char*, const char*>>{
+           {"n32c64h56w56_k64r3s3_pad1",
+            "tile_m=128 tile_n=64 warpgroups=2 stages=4 pingpong=1 resident=1 bulk_store=1"},
+           {"n32c256h14w14_k512r3s3_pad1_bf16", "tile_m=192 tile_n=192 warpgroups=3 stages=3 multicast=1"},
+           {"n32c24h56w56_k288r1s1", "tile_m=64 tile_n=144 tile_c=32 warpgroups=1 stages=4 blocks=2 multicast=2"},
+           {"n1c48h7w7_k3r3s3_g3", "tile_m=64 tile_n=16 tile_c=16 warpgroups=1 stages=3 split=3"}}) {
+    sources.push_back(family->source(parse_problem(problem).problem, config));
+  }
+  expect_all_to_compile(compiler, sources);
+}
+
+TEST(HopperFamily, SaysWhyItHasNoCandidate) {
+  Compiler compiler(90, {});
+  const auto family = make_hopper_family(imagined_gpu(90), compiler);
+  const auto reason = [&](const char* text) {
+    return error_of<Unsupported>([&] { family->rank(parse_problem(text).problem, 1); });
+  };
+  EXPECT_THAT(reason("n1c64h8w8_k64r1s1_fp32"), testing::HasSubstr("fp16 and bf16"));
+  EXPECT_THAT(reason("n1c64h8w8_k64r1s1_nchw"), testing::HasSubstr("nhwc"));
+  EXPECT_THAT(reason("n1c3h8w8_k64r1s1"), testing::HasSubstr("multiple of 8"));
+  EXPECT_THAT(reason("n1c64h80w80_k64r1s1_stride9"), testing::HasSubstr("strides up to 8"));
+  EXPECT_THAT(reason("n1c64h8w8_k64r1s1_pad200"), testing::HasSubstr("padding"));
+}
+
+TEST(HopperFamily, SharesOneKernelBetweenBatchesAndLaunchModes) {
+  Compiler compiler(90, {});
+  const auto family = make_hopper_family(imagined_gpu(90), compiler);
+  const std::string config = "tile_m=128 tile_n=64 warpgroups=2 stages=4";
+  EXPECT_EQ(family->source(parse_problem("n3c64h56w56_k64r3s3").problem, config),
+            family->source(parse_problem("n100c64h56w56_k64r3s3").problem, config + " overlap=0"));
+}
+
+TEST(Families, LetNoTextOfAConfigurationReachTheCompiler) {
+  Compiler compiler(90, {});
+  const Problem problem = parse_problem("n1c64h8w8_k64r1s1").problem;
+  for (const auto& family : make_families(imagined_gpu(90), compiler)) {
+    const std::string good = family->rank(problem, 1).at(0);
+    for (const std::string& bad : {good + "; asm()", good + " extra=1", "x" + good, std::string()}) {
+      EXPECT_THROW(family->source(problem, bad), Unsupported) << bad;
+    }
+  }
+}
+
+TEST(Families, AcceptAllThatTheyRank) {
+  Compiler compiler(90, {});
+  AwkwardProblems problems(3, 1e12);
+  const auto families = make_families(imagined_gpu(90), compiler);
+  for (int i = 0; i < 300; ++i) {
+    const Problem problem = problems.next();
+    for (const auto& family : families) {
+      std::vector<std::string> configs;
+      if (error_of<Unsupported>([&] { configs = family->rank(problem, 8); }) != "(no error)") continue;
+      EXPECT_FALSE(configs.empty()) << to_text(problem);
+      EXPECT_EQ(std::set(configs.begin(), configs.end()).size(), configs.size());
+      for (const auto& config : configs)
+        EXPECT_NO_THROW(family->source(problem, config)) << to_text(problem) << " " << config;
+    }
+  }
+}
+
+TEST(TiledFamily, TakesEveryProblemOnEveryTarget) {
+  Compiler compiler(80, {});
+  AwkwardProblems problems(4, 1e15);
+  for (const int capability : {80, 86, 90, 120}) {
+    const auto family = make_tiled_family(imagined_gpu(capability), compiler);
+    for (int i = 0; i < 300; ++i) EXPECT_EQ(family->rank(problems.next(), 1).size(), 1);
+  }
+}
+
+}  // namespace
+}  // namespace convtune
