@@ -1,0 +1,51 @@
+#include "cache/cache.hpp"
+#include "cli/run.hpp"
+
+namespace convtune {
+namespace {
+
+std::shared_ptr<RunOptions> add_run_options(CLI::App& command, Action& action) {
+  auto options = std::make_shared<RunOptions>();
+  add_input_options(command, options->input);
+  add_device_options(command, options->device);
+  command
+      .add_option_function<std::string>(
+          "--csv", [options](const std::string& path) { options->csv = path; },
+          "Write every candidate's measurement here")
+      ->type_name("FILE");
+  command.add_flag("--all", options->list_all, "List every candidate in the rankings, not only the finalists");
+  command.callback([options, &action] { action = [options] { return run_layers(*options); }; });
+  return options;
+}
+
+}  // namespace
+
+void add_bench_command(CLI::App& app, Action& action) {
+  CLI::App& command = *app.add_subcommand("bench", "Measure every candidate and rank them. Touches no cache");
+  const auto options = add_run_options(command, action);
+  command
+      .add_option("--config", options->configs, "Measure only this configuration of the one provider; may be repeated")
+      ->type_name("TEXT")
+      ->allow_extra_args(false);
+  command.footer(R"(Examples:
+  convtune bench n32c64h56w56_k64r3s3_pad1 --all
+  convtune bench --n 1,32 --c 64:512:x2 --h 28 --k c --r 3 --pad 1 --dtype fp16,tf32 --csv sweep.csv
+  convtune bench resnet50 --providers cudnn-legacy --config 'algo=winograd math=fma' --dtype fp32 --layout nchw
+  convtune bench lenet --device cpu)");
+}
+
+void add_tune_command(CLI::App& app, Action& action) {
+  CLI::App& command = *app.add_subcommand("tune", "Search, select and write the cache. Skips what it already holds");
+  const auto options = add_run_options(command, action);
+  options->cache = kDefaultCacheName;
+  command.add_option("--cache", *options->cache, "The selection cache to read and extend")
+      ->type_name("FILE")
+      ->capture_default_str();
+  command.add_flag("--retune", options->retune, "Measure again what the cache already holds");
+  command.footer(R"(Examples:
+  convtune tune resnet50 --csv results.csv
+  convtune tune layers.csv --batch 1,8,32 --dtype bf16 --cache model.jsonl
+  convtune tune lenet --device cpu)");
+}
+
+}  // namespace convtune

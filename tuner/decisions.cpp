@@ -1,0 +1,114 @@
+#include "tuner/decisions.hpp"
+
+#include <algorithm>
+#include <limits>
+
+namespace convtune {
+namespace {
+
+constexpr double kNever = std::numeric_limits<double>::infinity();
+
+// One run alone also pays for starting a graph, and is a single sample.
+constexpr double kGiveUpFactor = 2.5;
+constexpr double kGiveUpSlackUs = 25;
+// Screening times are within a few percent of final ones, and further apart on long kernels that heat the card.
+constexpr double kVerifyFactor = 1.15;
+constexpr double kNearTieFactor = 1.05;
+constexpr double kVerySlowFactor = 30;
+
+bool is_same_kind(const Measurement& a, const Measurement& b) {
+  const auto kind = [](const PlanInfo& plan) {
+    return std::tuple(plan.numerics, plan.deterministic, plan.dependent_launch, plan.workspace_bytes == 0);
+  };
+  return a.provider == b.provider && a.plan && b.plan && kind(*a.plan) == kind(*b.plan);
+}
+
+template <class Filter>
+double best_among(Measurements all, Filter is_included) {
+  double best_us = kNever;
+  for (const auto& other : all) {
+    if (other.status == Status::ok && is_included(other)) best_us = std::min(best_us, other.time_us());
+  }
+  return best_us;
+}
+
+double best_of_kind_us(Measurements all, const Measurement& candidate) {
+  return best_among(all, [&](const Measurement& other) { return is_same_kind(other, candidate); });
+}
+
+template <class Filter>
+void award(std::span<Measurement> all, Role role, Filter is_eligible) {
+  Measurement* best = nullptr;
+  for (auto& candidate : all) {
+    candidate.roles.erase(role);
+    if (candidate.is_ok_finalist() && is_eligible(candidate) &&
+        (best == nullptr || candidate.time_us() < best->time_us()))
+      best = &candidate;
+  }
+  if (best != nullptr) best->roles.insert(role);
+}
+
+}  // namespace
+
+double best_time_us(Measurements all, std::string_view provider) {
+  return best_among(all, [&](const Measurement& other) { return provider.empty() || other.provider == provider; });
+}
+
+double give_up_us(Measurements all, const Measurement& candidate) {
+  if (!candidate.roles.empty()) return kNever;
+  const double best_of_kind = best_of_kind_us(all, candidate);
+  if (best_of_kind == kNever) return kNever;
+  // To be worth measuring it must come near its provider's best, or else clearly improve on its own kind.
+  return std::min(kGiveUpFactor * best_of_kind,
+                  std::max(kGiveUpFactor * best_time_us(all, candidate.provider), best_of_kind / kVerifyFactor)) +
+         kGiveUpSlackUs;
+}
+
+bool deserves_verifying(Measurements all, const Measurement& candidate) {
+  return !candidate.roles.empty() || candidate.time_us() < best_of_kind_us(all, candidate) ||
+         candidate.time_us() <= kVerifyFactor * best_time_us(all, candidate.provider);
+}
+
+std::vector<std::size_t> choose_finalists(Measurements all, Effort effort) {
+  std::vector<std::size_t> by_time;
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    if (all[i].status == Status::ok) by_time.push_back(i);
+  }
+  std::ranges::stable_sort(by_time, {}, [&](std::size_t i) { return all[i].time_us(); });
+
+  const int most_near_ties = std::array{1, 4, 8}.at(static_cast<std::size_t>(effort));
+  std::map<std::string, int> places;
+  std::vector<std::size_t> finalists;
+  for (const std::size_t i : by_time) {
+    const Measurement& candidate = all[i];
+    const int place = places[candidate.provider]++;
+    // Ties matter only where they could decide the winner, or cuDNN's best.
+    const bool is_contender = place < most_near_ties &&
+                              candidate.time_us() <= kNearTieFactor * best_time_us(all, candidate.provider) &&
+                              (candidate.time_us() <= 2 * best_time_us(all));
+    const bool leads_its_kind =
+        std::ranges::none_of(finalists, [&](std::size_t j) { return is_same_kind(all[j], candidate); }) &&
+        candidate.time_us() <= kVerySlowFactor * best_time_us(all);
+    if (place == 0 || is_contender || leads_its_kind || !candidate.roles.empty()) finalists.push_back(i);
+  }
+  return finalists;
+}
+
+int turns_for(double time_us, double best_us, int launches, Effort effort) {
+  const int most = std::array{2, 5, 9}.at(static_cast<std::size_t>(effort));
+  if (time_us <= 1.3 * best_us) return most;
+  const double allowed_us = 6000.0 * most;
+  return static_cast<int>(
+      std::clamp<double>(allowed_us / (time_us * launches * kSamplesPerTurn), time_us <= 2 * best_us ? 2 : 1, most));
+}
+
+void award_roles(std::span<Measurement> all, std::span<const ProviderInfo> providers) {
+  award(all, Role::winner, [](const Measurement& /*any*/) { return true; });
+  award(all, Role::cudnn_best, [&](const Measurement& candidate) {
+    return std::ranges::any_of(providers, [&](const ProviderInfo& provider) {
+      return provider.vendor && provider.name == candidate.provider;
+    });
+  });
+}
+
+}  // namespace convtune

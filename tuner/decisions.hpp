@@ -1,0 +1,35 @@
+// What the search decides, as pure functions of the measurements so far.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "core/measurement.hpp"
+
+namespace convtune {
+
+using Measurements = std::span<const Measurement>;
+
+/// Of the verified candidates, of one provider or of all; infinite if there is none.
+double best_time_us(Measurements all, std::string_view provider = {});
+
+/// The time of one run beyond which a planned candidate is dropped at once. It is infinite for one that has a role or
+/// is the first of its kind: a kind is what a user may insist on, such as determinism or no workspace, or ask about,
+/// such as FFT.
+double give_up_us(Measurements all, const Measurement& candidate);
+
+/// Whether a screened candidate might still win, or become the best of its kind.
+bool deserves_verifying(Measurements all, const Measurement& candidate);
+
+/// The indices of those to time afresh: every role, each provider's best and its near-ties, and the best of each kind
+/// unless it is very slow.
+std::vector<std::size_t> choose_finalists(Measurements all, Effort effort);
+
+/// How many turns a finalist takes, of `kSamplesPerTurn` samples each. Those that cannot win take fewer.
+int turns_for(double time_us, double best_us, int launches, Effort effort);
+inline constexpr int kSamplesPerTurn = 3;
+
+/// Gives `winner` and `cudnn_best` to the fastest verified finalists.
+void award_roles(std::span<Measurement> all, std::span<const ProviderInfo> providers);
+
+}  // namespace convtune

@@ -1,0 +1,93 @@
+#include "tuner/finals.hpp"
+
+#include <algorithm>
+#include <random>
+
+#include "bench/statistics.hpp"
+#include "tuner/decisions.hpp"
+#include "tuner/trial.hpp"
+
+namespace convtune {
+namespace {
+
+struct Finalist {
+  Measurement* candidate;
+  int turns;
+  std::vector<double> samples_us;
+  double host_us = 0;
+};
+
+/// False if a finalist failed.
+bool take_turns(Testbed& testbed, std::vector<Finalist>& finalists, int launches) {
+  const int all_turns = std::ranges::max(finalists, {}, &Finalist::turns).turns;
+  for (auto& finalist : finalists) {
+    const CandidateId id = id_of(*finalist.candidate);
+    const bool is_ready = attempt(*finalist.candidate, [&] {
+      finalist.host_us = testbed.host_us(id, finalist.candidate->time_us() < 300 ? 15 : 3);
+      // Not counted: it builds the graph, and brings the card to the clock that it holds under load.
+      if (finalist.turns > 1) testbed.sample_us(id, launches, 1);
+    });
+    if (!is_ready) return false;
+  }
+  std::mt19937 random(1);
+  for (int turn = 0; turn < all_turns; ++turn) {
+    std::ranges::shuffle(finalists, random);
+    for (auto& finalist : finalists) {
+      // Fewer turns are spread evenly among all.
+      const auto turns_by = [&](int end) { return (end * finalist.turns + all_turns / 2) / all_turns; };
+      if (turns_by(turn + 1) == turns_by(turn)) continue;
+      const bool has_run = attempt(*finalist.candidate, [&] {
+        const auto samples_us = testbed.sample_us(id_of(*finalist.candidate), launches, kSamplesPerTurn);
+        finalist.samples_us.insert(finalist.samples_us.end(), samples_us.begin(), samples_us.end());
+      });
+      if (!has_run) return false;
+    }
+  }
+  return true;
+}
+
+/// A race can pass one check and fail the next, so those that may be chosen are checked again after all their runs.
+bool still_verify(Testbed& testbed, const std::vector<Finalist>& finalists) {
+  return std::ranges::all_of(finalists, [&](const Finalist& finalist) {
+    Measurement& candidate = *finalist.candidate;
+    return attempt(candidate, [&] { verify(testbed, candidate); }) && candidate.status == Status::ok;
+  });
+}
+
+/// Candidates were pruned against rivals that may have failed since. The fastest of them are verified until each
+/// provider's best is again one that is known to be right.
+void recall_pruned(Testbed& testbed, std::vector<Measurement>& candidates) {
+  std::vector<Measurement*> pruned;
+  for (auto& candidate : candidates) {
+    if (candidate.status == Status::pruned) pruned.push_back(&candidate);
+  }
+  std::ranges::stable_sort(pruned, {}, &Measurement::time_us);
+  for (Measurement* candidate : pruned) {
+    if (candidate->time_us() < best_time_us(candidates, candidate->provider))
+      attempt(*candidate, [&] { verify(testbed, *candidate); });
+  }
+}
+
+}  // namespace
+
+void run_finals(Testbed& testbed, std::vector<Measurement>& candidates, int operand_sets, Effort effort) {
+  while (true) {
+    recall_pruned(testbed, candidates);
+    const double best_us = best_time_us(candidates);
+    const int launches = launches_for(best_us, kFinalSampleUs, operand_sets);
+    std::vector<Finalist> finalists;
+    for (const std::size_t i : choose_finalists(candidates, effort)) {
+      finalists.push_back({&candidates[i], turns_for(candidates[i].time_us(), best_us, launches, effort)});
+    }
+    if (finalists.empty()) return;
+    if (!take_turns(testbed, finalists, launches) || !still_verify(testbed, finalists)) continue;
+    for (const auto& finalist : finalists) {
+      finalist.candidate->stage = Stage::final;
+      finalist.candidate->timing = summarize(finalist.samples_us);
+      finalist.candidate->host_us = finalist.host_us;
+    }
+    return;
+  }
+}
+
+}  // namespace convtune

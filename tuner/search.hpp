@@ -1,0 +1,26 @@
+#pragma once
+
+#include "bench/testbed.hpp"
+
+namespace convtune {
+
+struct SearchOptions {
+  std::vector<ProviderInfo> providers;
+  Effort effort = Effort::normal;
+  L2Mode l2 = L2Mode::cold;
+  /// If not empty, the only configurations to measure. There must be one provider.
+  std::vector<std::string> configs;
+};
+
+/// Those of `available` that `names` selects, in their own order; all if there are no names. A name may also be the
+/// part of several before their hyphen: `cudnn`. Throws InputError for a name that selects none.
+std::vector<ProviderInfo> select_providers(std::span<const ProviderInfo> available, std::span<const std::string> names);
+
+/// Lets the providers start compiling for a problem that will be searched soon.
+void anticipate(Testbed& testbed, const Problem& problem, const SearchOptions& options);
+
+/// Screens and verifies all that the providers propose, holds the finals and awards the roles. Throws OutOfMemory if
+/// the problem's own tensors do not fit.
+LayerResult search(Testbed& testbed, const Layer& layer, const Environment& environment, const SearchOptions& options);
+
+}  // namespace convtune

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "bench/testbed.hpp"
+#include "tuner/worker_process.hpp"
+
+namespace convtune {
+
+struct WorkerOptions {
+  std::string device;                                ///< as --device takes it
+  std::filesystem::path program = "/proc/self/exe";  ///< one that calls serve_if_worker
+  double patience_s = 60;  ///< for one request, on top of the time that the problem's size allows
+};
+
+/// A testbed in a worker process, since an illegal access kills a CUDA context and a hung kernel cannot be stopped.
+/// After a DeviceFault, the next call starts a new worker and loads the problem again.
+std::unique_ptr<Testbed> make_worker_testbed(WorkerOptions options);
+
+}  // namespace convtune
