@@ -33,7 +33,8 @@ class Backend {
   virtual CUstream_st* stream() = 0;
   virtual void synchronize() = 0;
 
-  /// `work` enqueues on stream(), and must stay valid for as long as the recording is used.
+  /// `work` enqueues on stream(), and must stay valid for as long as the recording is used. Empty if the work does
+  /// something that a graph cannot hold.
   virtual Recording record(std::function<void()> work) = 0;
   /// The device time of each of `count` runs.
   virtual std::vector<double> time_us(const Recording& recording, int count, L2Mode l2) = 0;

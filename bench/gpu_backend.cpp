@@ -18,7 +18,7 @@ class GpuBackend : public Backend {
         compiler_(compiler),
         stream_(make_stream()),
         flush_l2_(compiler.compile(task_source(DataType::fp16)), "flush_l2"),
-        // A little over three times the L2, which is two partitions that each may hold a copy of a line.
+        // The L2 does not evict strictly by age, so its own size would not be enough.
         flushed_bytes_(round_up(device_.l2_bytes * 16 / 5, 256)),
         flushed_(allocate_on_gpu(flushed_bytes_)),
         findings_(allocate_on_gpu(sizeof(Findings))) {
@@ -71,7 +71,7 @@ class GpuBackend : public Backend {
         };
       }
     }
-    return work;  // it cannot be captured, so its users pay for direct launches too
+    return {};
   }
 
   /// All runs are enqueued before the first is awaited, so the GPU does not wait for the host.
@@ -144,10 +144,11 @@ class GpuBackend : public Backend {
   /// The fastest of a few runs, after one that loads the kernels: a ceiling is the most that the card was seen to do.
   double best_us(const std::function<void()>& work) {
     work();
-    return std::ranges::min(time_us(record(work), 5, L2Mode::cold));
+    const Recording recording = record(work);
+    return std::ranges::min(time_us(recording ? recording : work, 5, L2Mode::cold));
   }
 
-  double product_tflops(DataType type, char* memory, std::int64_t bytes) {
+  double product_tflops(DataType type, const char* memory, std::int64_t bytes) {
     std::int64_t side = type == DataType::fp32 || type == DataType::fp64 ? 4096 : 8192;
     while (3 * side * side * element_bytes(type) > bytes) side /= 2;
     const std::int64_t matrix_bytes = side * side * element_bytes(type);

@@ -14,6 +14,8 @@ constexpr std::size_t kMaxRecordings = 64;
 
 // A wait on the host is too coarse a timer for anything shorter.
 constexpr double kShortestHostTimingUs = 20'000;
+// What such a wait may add to the device's own time.
+constexpr double kWakingUs = 200;
 
 }  // namespace
 
@@ -65,6 +67,7 @@ void LocalTestbed::anticipate(const std::string& provider, const Problem& proble
 LoadedProblem LocalTestbed::load(const Problem& problem, L2Mode l2) {
   if (const auto reason = find_unimplemented(problem)) throw Unsupported(*reason);
   recordings_.clear();
+  uncaptured_.clear();
   plans_.clear();
   if (!ceilings_.contains(problem.dtype)) {
     arena_.reset();
@@ -110,7 +113,12 @@ const Plan& LocalTestbed::runnable(const CandidateId& candidate) {
   return plan;
 }
 
-PlanInfo LocalTestbed::plan(const CandidateId& candidate) { return plan_of(candidate).info(); }
+PlanInfo LocalTestbed::plan(const CandidateId& candidate) {
+  PlanInfo info = plan_of(candidate).info();
+  if (uncaptured_.contains(candidate))
+    info.notes += std::string(info.notes.empty() ? "" : "; ") + "timed outside a CUDA graph";
+  return info;
+}
 
 double LocalTestbed::probe_us(const CandidateId& candidate, double give_up_us) {
   const Plan& plan = runnable(candidate);
@@ -120,7 +128,12 @@ double LocalTestbed::probe_us(const CandidateId& candidate, double give_up_us) {
   if (device_.is_gpu()) stopwatch = {};
   backend().synchronize();
   const double waited_us = stopwatch.elapsed_us();
-  return waited_us > std::max(2 * give_up_us, kShortestHostTimingUs) ? waited_us : sample_us(candidate, 1, 1).front();
+  if (waited_us > std::max(2 * give_up_us, kShortestHostTimingUs)) return waited_us;
+  // A stall on the host can pass for device time. So a slow sample is taken again, unless the wait was as slow.
+  const double first_us = sample_us(candidate, 1, 1).front();
+  return first_us > give_up_us && waited_us < give_up_us + kWakingUs
+             ? std::min(first_us, std::ranges::min(sample_us(candidate, 1, 2)))
+             : first_us;
 }
 
 std::vector<double> LocalTestbed::sample_us(const CandidateId& candidate, int launches, int count) {
@@ -133,6 +146,10 @@ std::vector<double> LocalTestbed::sample_us(const CandidateId& candidate, int la
       for (int i = 0; i < launches; ++i) plan.launch(arena_->operands(i % arena_->sets()), backend().stream());
     };
     recorded = {launches, workspace, backend().record(launch_all)};
+    if (!recorded.recording) {
+      recorded.recording = launch_all;  // as its users would have to
+      uncaptured_.insert(candidate);
+    }
   }
   auto samples = backend().time_us(recorded.recording, count, l2_);
   for (double& sample : samples) sample /= launches;

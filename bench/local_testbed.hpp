@@ -53,6 +53,7 @@ class LocalTestbed : public Testbed, private TrialMemory {
   L2Mode l2_ = L2Mode::cold;
   std::map<CandidateId, std::unique_ptr<Plan>> plans_;
   std::map<CandidateId, Recorded> recordings_;
+  std::set<CandidateId> uncaptured_;
 };
 
 }  // namespace convtune

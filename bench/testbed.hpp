@@ -40,6 +40,7 @@ class Testbed {
   virtual std::vector<Proposal> refine(const std::string& provider, Effort effort, const Feedback& feedback) = 0;
   virtual void prepare(const std::string& provider, const std::vector<std::string>& configs) = 0;
 
+  /// Asked again after timing, its notes also say if the candidate could not be captured in a graph.
   virtual PlanInfo plan(const CandidateId& candidate) = 0;
   /// The rough time of one call, at the least cost. If that is far beyond `give_up_us`, the candidate runs only once.
   virtual double probe_us(const CandidateId& candidate, double give_up_us) = 0;

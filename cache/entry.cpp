@@ -44,28 +44,12 @@ Candidates keep_best(const Candidates& candidates) {
   return kept;
 }
 
-/// Of equally fast ones, the present holder of `role` stays. Null if none is eligible.
-const Measurement* fastest_for(Role role, const Candidates& candidates,
-                               const std::function<bool(const Measurement&)>& is_eligible) {
-  const auto rank = [&](const Measurement& m) { return std::pair(m.time_us(), !m.roles.contains(role)); };
-  const Measurement* best = nullptr;
-  for (const Measurement& candidate : candidates) {
-    if (!is_selectable(candidate) || !is_eligible(candidate)) continue;
-    if (best == nullptr || rank(candidate) < rank(*best)) best = &candidate;
-  }
-  return best;
-}
-
 void award_roles(CacheEntry& entry, const Limits& limits) {
   for (const Role role : {Role::winner, Role::cudnn_best}) {
-    const Measurement* best = fastest_for(role, entry.candidates, [&](const Measurement& candidate) {
+    award(entry.candidates, role, [&](const Measurement& candidate) {
       const ProviderInfo* provider = provider_of(entry, candidate);
       return allows(limits, candidate) && (role == Role::winner || (provider != nullptr && provider->vendor));
     });
-    for (Measurement& candidate : entry.candidates) {
-      candidate.roles.erase(role);
-      if (&candidate == best) candidate.roles.insert(role);
-    }
   }
 }
 
@@ -152,7 +136,7 @@ bool covers(const CacheEntry& entry, const Search& request) {
 }
 
 const Measurement* lookup(const CacheEntry& entry, std::span<const ProviderInfo> current, const Limits& limits) {
-  return fastest_for(Role::winner, entry.candidates, [&](const Measurement& candidate) {
+  return fastest_finalist(entry.candidates, Role::winner, [&](const Measurement& candidate) {
     return is_fresh(entry, candidate, current) && allows(limits, candidate);
   });
 }

@@ -1,13 +1,11 @@
 #include <fmt/format.h>
-#include <unistd.h>
 
-#include <cerrno>
 #include <filesystem>
 #include <memory>
 
 #include "cache/cache.hpp"
 #include "cache/format.hpp"
-#include "cli/command.hpp"
+#include "cli/entry.hpp"
 #include "core/error.hpp"
 #include "formats/results_csv.hpp"
 #include "report/listing.hpp"
@@ -36,8 +34,8 @@ std::vector<CacheEntry> read_cache_entries(const std::string& path) {
 void write_cache_output(const std::string& path, std::string_view text) {
   if (path != "-") {
     replace_file(path, text);
-  } else if (!write_all(STDOUT_FILENO, text)) {
-    throw_write_error("standard output", errno);
+  } else {
+    print_output(text);
   }
 }
 
@@ -45,7 +43,7 @@ ExitStatus list_cache(const CacheOptions& options) {
   std::vector<LayerResult> results;
   for (const CacheEntry& entry : read_cache_entries(options.cache)) results.push_back(to_result(entry));
   if (results.empty()) fmt::print(stderr, "{} has no entries\n", options.cache);
-  write_cache_output("-", format_listing(results));
+  print_output(format_listing(results));
   return ExitStatus::done;
 }
 

@@ -5,7 +5,7 @@
 #include <memory>
 #include <optional>
 
-#include "cli/command.hpp"
+#include "cli/entry.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "formats/results_csv.hpp"
@@ -45,7 +45,7 @@ ExitStatus write_report(const ReportOptions& options) {
     throw InputError(fmt::format("{}: no results: write some with `convtune tune --csv` or `convtune bench --csv`",
                                  fmt::join(options.inputs, ", ")));
   }
-  fmt::print("{}", format_summary(results));
+  print_output(format_summary(results));
   if (options.svg) {
     replace_file(*options.svg, roofline_svg(results));
     fmt::print(stderr, "Roofline: {}\n", *options.svg);

@@ -1,12 +1,9 @@
 #include <fmt/format.h>
-#include <unistd.h>
 
-#include <cerrno>
 #include <memory>
 
-#include "cli/command.hpp"
+#include "cli/entry.hpp"
 #include "cli/input_options.hpp"
-#include "core/files.hpp"
 #include "formats/problem_csv.hpp"
 #include "formats/suites.hpp"
 
@@ -30,7 +27,7 @@ std::string suites_table() {
 
 ExitStatus run_shapes(const ShapesOptions& options) {
   const std::string text = options.list_suites ? suites_table() : to_problem_csv(load_layers(options.request));
-  if (!write_all(STDOUT_FILENO, text)) throw_write_error("standard output", errno);
+  print_output(text);
   return ExitStatus::done;
 }
 

@@ -18,6 +18,25 @@ const Measurement* find_role(const std::vector<Measurement>& candidates, Role ro
   return found == candidates.end() ? nullptr : &*found;
 }
 
+const Measurement* fastest_finalist(const std::vector<Measurement>& candidates, Role role,
+                                    const CandidateFilter& is_eligible) {
+  const auto rank = [&](const Measurement& m) { return std::pair(m.time_us(), !m.roles.contains(role)); };
+  const Measurement* best = nullptr;
+  for (const Measurement& candidate : candidates) {
+    if (!candidate.is_ok_finalist() || !candidate.timing || !is_eligible(candidate)) continue;
+    if (best == nullptr || rank(candidate) < rank(*best)) best = &candidate;
+  }
+  return best;
+}
+
+void award(std::vector<Measurement>& candidates, Role role, const CandidateFilter& is_eligible) {
+  const Measurement* best = fastest_finalist(candidates, role, is_eligible);
+  for (Measurement& candidate : candidates) {
+    candidate.roles.erase(role);
+    if (&candidate == best) candidate.roles.insert(role);
+  }
+}
+
 std::string_view version() { return CONVTUNE_VERSION; }
 
 }  // namespace convtune

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -131,6 +132,15 @@ struct LayerResult {
 
 /// The candidate that has `role`, whatever its status, or null.
 const Measurement* find_role(const std::vector<Measurement>& candidates, Role role);
+
+using CandidateFilter = std::function<bool(const Measurement&)>;
+
+/// The fastest verified finalist that is eligible, or null. Of equally fast ones, the holder of `role` stays.
+const Measurement* fastest_finalist(const std::vector<Measurement>& candidates, Role role,
+                                    const CandidateFilter& is_eligible);
+
+/// Gives `role` to that candidate alone.
+void award(std::vector<Measurement>& candidates, Role role, const CandidateFilter& is_eligible);
 
 /// convtune's own version.
 std::string_view version();

@@ -64,7 +64,8 @@ void DiskCache::store(std::string_view key, std::string_view binary) {
     fs::create_directories(folder_);
     const std::string contents = fmt::format("{}{}{}", key, digest(binary), binary);
     replace_file(path_of(key), contents);
-    if ((bytes_until_trim_ -= std::ssize(contents)) < 0) {
+    bytes_until_trim_ -= std::ssize(contents);
+    if (bytes_until_trim_ < 0) {
       bytes_until_trim_ = limit_bytes_ / kTrimsPerFill;
       drop_least_recently_used();
     }
@@ -83,7 +84,8 @@ void DiskCache::drop_least_recently_used() const {
   std::int64_t room_bytes = limit_bytes_ - limit_bytes_ / kTrimsPerFill;
   for (const auto& [time, path] : files) {
     const auto bytes = fs::file_size(path, gone);
-    if (!gone && (room_bytes -= static_cast<std::int64_t>(bytes)) < 0) fs::remove(path, gone);
+    room_bytes -= gone ? 0 : static_cast<std::int64_t>(bytes);
+    if (room_bytes < 0) fs::remove(path, gone);
   }
 }
 

@@ -20,12 +20,7 @@ const Measurement* timed_role(const LayerResult& result, Role role) {
 
 const Measurement* winner_of(const LayerResult& result) {
   if (const Measurement* winner = timed_role(result, Role::winner)) return winner;
-  const Measurement* fastest = nullptr;
-  for (const Measurement& candidate : result.candidates) {
-    if (!candidate.is_ok_finalist() || !is_timed_ok(candidate)) continue;
-    if (fastest == nullptr || candidate.time_us() < fastest->time_us()) fastest = &candidate;
-  }
-  return fastest;
+  return fastest_finalist(result.candidates, Role::winner, is_timed_ok);
 }
 
 std::string label_of(const Layer& layer) { return layer.name.empty() ? to_text(layer.problem) : layer.name; }

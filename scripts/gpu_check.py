@@ -124,12 +124,12 @@ class Checker:
 
     def tests(self) -> None:
         for folder in ("bench", "providers", "tuner"):
-            command = [self.programs / f"test-{folder}", "--gtest_filter=*Gpu*"]
+            command: Command = [self.programs / f"test-{folder}", "--gtest_filter=*Gpu*"]
             self.google_tests(f"test-{folder}", command, CONVTUNE_TEST_PROBLEMS="100" if self.quick else "500")
 
     def memcheck(self) -> None:
         sanitizer = ["compute-sanitizer", "--tool=memcheck", "--error-exitcode=9", "--padding=256"]
-        command = [*sanitizer, self.programs / "test-providers", "--gtest_filter=*GpuFamily*"]
+        command: Command = [*sanitizer, self.programs / "test-providers", "--gtest_filter=*GpuFamily*"]
         done = self.google_tests("memcheck", command, CONVTUNE_TEST_PROBLEMS="12" if self.quick else "60")
         self.expect("ERROR SUMMARY: 0 errors" in done.output, "compute-sanitizer's memcheck reports 0 errors")
 
@@ -150,13 +150,11 @@ class Checker:
         ):
             done = self.run("errors", [self.convtune, "bench", argument], 120, **environment)
             is_clear = len(done.output.splitlines()) == 1 and cause in done.output
-            self.expect(
-                done.status == status and is_clear, f"{mistake}: status {done.status}, {done.output.strip()}"
-            )
+            self.expect(done.status == status and is_clear, f"{mistake}: status {done.status}, {done.output.strip()}")
 
     def gbench(self) -> None:
         report = self.work / "gbench.json"
-        command = [self.programs / "convtune-gbench", "n32c64h56w56_k64r3s3_pad1", "--effort=quick"]
+        command: Command = [self.programs / "convtune-gbench", "n32c64h56w56_k64r3s3_pad1", "--effort=quick"]
         done = self.run("gbench", [*command, f"--benchmark_out={report}"], 120)
         rows = json.loads(report.read_text())["benchmarks"] if done.status == 0 else []
         providers = Counter(row["name"].split("/")[1] for row in rows if row.get("tflops", 0) > 0)
@@ -173,7 +171,7 @@ class Checker:
         name = f"{suite}_{dtype}_{layout}"
         cache, results = self.work / f"{name}.jsonl", self.work / f"{name}.csv"
         cache.unlink(missing_ok=True)
-        command = [
+        command: Command = [
             self.convtune,
             "tune",
             self.suite_file(suite),
@@ -196,10 +194,18 @@ class Checker:
         self.say(f"      candidates: {dict(Counter(row['status'] for row in rows).most_common())}")
         ours = {row["status"] for row in rows if not row["provider"].startswith("cudnn")}
         self.expect(not ours & {"wrong", "crashed", "timeout"}, "no in-house candidate is wrong, crashes or hangs")
+        uncaptured = sum(row["stage"] == "final" and "outside a CUDA graph" in row["notes"] for row in rows)
+        self.expect(uncaptured == 0, f"{uncaptured} finalists had to be timed outside a CUDA graph")
         return done, command, rows
 
     def score(self, title: str, results: Path, suite: str) -> list[scoreboard.Layer]:
-        command = [sys.executable, ROOT / "scripts" / "scoreboard.py", results, "--suite", self.suite_file(suite)]
+        command: Command = [
+            sys.executable,
+            ROOT / "scripts" / "scoreboard.py",
+            results,
+            "--suite",
+            self.suite_file(suite),
+        ]
         done = self.run("scoreboard", command, 60)
         self.say(f"\n{title}\n{done.output}")
         self.expect(done.status == 0, "the results hold every layer")

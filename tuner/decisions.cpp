@@ -36,18 +36,6 @@ double best_of_kind_us(Measurements all, const Measurement& candidate) {
   return best_among(all, [&](const Measurement& other) { return is_same_kind(other, candidate); });
 }
 
-template <class Filter>
-void award(std::span<Measurement> all, Role role, Filter is_eligible) {
-  Measurement* best = nullptr;
-  for (auto& candidate : all) {
-    candidate.roles.erase(role);
-    if (candidate.is_ok_finalist() && is_eligible(candidate) &&
-        (best == nullptr || candidate.time_us() < best->time_us()))
-      best = &candidate;
-  }
-  if (best != nullptr) best->roles.insert(role);
-}
-
 }  // namespace
 
 double best_time_us(Measurements all, std::string_view provider) {
@@ -102,7 +90,7 @@ int turns_for(double time_us, double best_us, int launches, Effort effort) {
       std::clamp<double>(allowed_us / (time_us * launches * kSamplesPerTurn), time_us <= 2 * best_us ? 2 : 1, most));
 }
 
-void award_roles(std::span<Measurement> all, std::span<const ProviderInfo> providers) {
+void award_roles(std::vector<Measurement>& all, std::span<const ProviderInfo> providers) {
   award(all, Role::winner, [](const Measurement& /*any*/) { return true; });
   award(all, Role::cudnn_best, [&](const Measurement& candidate) {
     return std::ranges::any_of(providers, [&](const ProviderInfo& provider) {

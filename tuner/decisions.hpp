@@ -30,6 +30,6 @@ int turns_for(double time_us, double best_us, int launches, Effort effort);
 inline constexpr int kSamplesPerTurn = 3;
 
 /// Gives `winner` and `cudnn_best` to the fastest verified finalists.
-void award_roles(std::span<Measurement> all, std::span<const ProviderInfo> providers);
+void award_roles(std::vector<Measurement>& all, std::span<const ProviderInfo> providers);
 
 }  // namespace convtune

@@ -50,7 +50,11 @@ bool take_turns(Testbed& testbed, std::vector<Finalist>& finalists, int launches
 bool still_verify(Testbed& testbed, const std::vector<Finalist>& finalists) {
   return std::ranges::all_of(finalists, [&](const Finalist& finalist) {
     Measurement& candidate = *finalist.candidate;
-    return attempt(candidate, [&] { verify(testbed, candidate); }) && candidate.status == Status::ok;
+    const auto check = [&] {
+      candidate.plan = testbed.plan(id_of(candidate));
+      verify(testbed, candidate);
+    };
+    return attempt(candidate, check) && candidate.status == Status::ok;
   });
 }
 

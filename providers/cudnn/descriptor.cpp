@@ -16,7 +16,7 @@ std::vector<cudnnBackendDescriptor_t> handles_of(std::span<const Descriptor> des
 Descriptor::Descriptor(cudnnBackendDescriptorType_t kind) {
   cudnnBackendDescriptor_t handle = nullptr;
   check_cudnn(cudnnBackendCreateDescriptor(kind, &handle));
-  handle_.reset(handle);
+  handle_.reset(handle, cudnnBackendDestroyDescriptor);
 }
 
 Descriptor& Descriptor::set_array(Attribute attribute, Type type, std::size_t count, const void* values) {
@@ -33,6 +33,7 @@ Descriptor& Descriptor::set(Attribute attribute, const Descriptor& value) {
 }
 
 Descriptor& Descriptor::set(Attribute attribute, std::span<const Descriptor> values) {
+  parts_.insert(parts_.end(), values.begin(), values.end());
   return set_array(attribute, CUDNN_TYPE_BACKEND_DESCRIPTOR, values.size(), handles_of(values).data());
 }
 

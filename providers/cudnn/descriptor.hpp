@@ -46,7 +46,8 @@ class Descriptor {
   std::size_t read_array(Attribute attribute, Type type, std::size_t room, void* values) const;
 
  private:
-  Owned<cudnnBackendDescriptor_t, cudnnBackendDestroyDescriptor> handle_;
+  std::vector<Descriptor> parts_;  ///< cuDNN does not promise to copy the descriptors that are set on another
+  std::shared_ptr<void> handle_;
 };
 
 }  // namespace convtune

@@ -164,6 +164,7 @@ class GraphProvider : public Provider {
     for (const auto mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_B, CUDNN_HEUR_MODE_FALLBACK}) {
       if (effort == Effort::quick && !listed.empty()) break;
       for (const auto& config : space.operation.suggest(mode)) {
+        if (!space.engines.contains(config.engine.index)) list.add(config);  // so that its refusal is on record
         if (!space.may_use(config.engine.index, problem.dtype)) continue;
         const bool is_rationed =
             form == GraphForm::matmul && space.traits(config.engine.index).is_compiled_at_run_time();

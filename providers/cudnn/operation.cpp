@@ -139,20 +139,20 @@ EngineTraits Operation::traits(std::int64_t engine) const {
 }
 
 std::vector<EngineConfig> Operation::suggest(cudnnBackendHeurMode_t mode) const {
-  std::vector<EngineConfig> configs;
+  std::vector<Descriptor> results;
+  Descriptor heuristic(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
+  heuristic.set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph_)
+      .set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, mode);
   try {
-    const Descriptor heuristic = Descriptor(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR)
-                                     .set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph_)
-                                     .set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, mode)
-                                     .finalize();
+    heuristic = heuristic.finalize();
     const auto count = heuristic.read_array(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, 0, nullptr);
-    for (const auto& result :
-         heuristic.read_descriptors(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, count)) {
-      configs.push_back(read_engine_config(result, form_));
-    }
+    if (count > 0)
+      results = heuristic.read_descriptors(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, count);
   } catch (const Unsupported&) {
-    return configs;
+    return {};
   }
+  std::vector<EngineConfig> configs;
+  for (const auto& result : results) configs.push_back(read_engine_config(result, form_));
   return configs;
 }
 

@@ -115,6 +115,7 @@ void expect_chain_to_hold(Rig& rig, const Problem& problem, const Plan& plan) {
   run_chain(true);
   const auto expected = rig.download(first.y, problem.y_bytes());
   const Recording chain = rig.backend->record([&] { run_chain(false); });
+  ASSERT_TRUE(chain);
   for (int repeat = 0; repeat < 10; ++repeat) {
     for (void* output : outputs) rig.backend->set_bytes(output, 0xff, problem.y_bytes());
     chain();
