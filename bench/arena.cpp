@@ -54,10 +54,10 @@ void Arena::load(const Problem& problem, int wanted_sets) {
   const auto sets = std::min<std::int64_t>(wanted_sets, 1 + share / set_bytes());
   const std::int64_t bytes = sets * set_bytes() + 2 * reference_bytes() + std::ssize(listed) * 8;
   if (bytes > available) {
-    throw OutOfMemory(fmt::format(
-        "its tensors take {} (input {}, filter {}, output {}), and the device has {} free: use a smaller batch",
-        in_units(bytes), in_units(problem.x_bytes()), in_units(problem.w_bytes()), in_units(problem.y_bytes()),
-        in_units(available)));
+    throw OutOfMemory(fmt::format("its tensors take {} (input {}, filter {}, output {}), and the device has {} free{}",
+                                  in_units(bytes), in_units(problem.x_bytes()), in_units(problem.w_bytes()),
+                                  in_units(problem.y_bytes()), in_units(available),
+                                  problem.n > 1 ? ": use a smaller batch" : ""));
   }
   if (bytes > tensors_bytes_) {
     tensors_.reset();

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "core/text.hpp"
+#include "formats/cell_text.hpp"
 #include "tuner/worker_testbed.hpp"
 
 namespace convtune {
@@ -15,8 +16,9 @@ void add_device_options(CLI::App& command, DeviceOptions& options) {
       ->group(group);
   command
       .add_option("--providers", options.providers,
-                  "Only these: cudnn-legacy, cudnn-graph, cudnn for both, or a kernel family (doctor lists them)")
+                  "Only these: cudnn-legacy, cudnn-graph, cudnn for both, im2col, tiled, hopper")
       ->type_name("LIST")
+      ->join(',')
       ->group(group);
   command.add_option("--effort", options.effort, "How deep to search: quick, normal or exhaustive")
       ->type_name("EFFORT")
@@ -27,12 +29,13 @@ void add_device_options(CLI::App& command, DeviceOptions& options) {
 }
 
 OpenDevice open_device(const DeviceOptions& options) {
-  parse_device(options.device);
-  const auto effort = parse_enum<Effort>("effort", options.effort);
-  auto testbed = make_worker_testbed({.device = options.device});
+  const std::string device = lower_case(options.device);
+  parse_device(device);
+  const auto effort = parse_enum<Effort>("effort", lower_case(options.effort));
+  auto testbed = make_worker_testbed({.device = device});
   const Inventory inventory = testbed->inventory();
-  const auto pieces = split(options.providers, ',');
-  const std::vector<std::string> names(pieces.begin(), pieces.end());
+  std::vector<std::string> names;
+  for (const auto name : split(options.providers, ',')) names.push_back(lower_case(trim_spaces(name)));
   return {std::move(testbed),
           inventory.environment,
           {.providers = select_providers(inventory.providers, names),

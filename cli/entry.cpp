@@ -1,6 +1,7 @@
 #include "cli/entry.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -11,6 +12,14 @@
 
 namespace convtune {
 namespace {
+
+/// Those that could have come where the arguments stopped making sense; none once a command has been chosen.
+std::vector<std::string> awaited_commands(const CLI::App& app) {
+  if (const auto chosen = app.get_subcommands(); !chosen.empty()) return awaited_commands(*chosen.front());
+  std::vector<std::string> names;
+  for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+  return names;
+}
 
 int fail(ExitStatus status, std::string_view message) {
   print_error(message);
@@ -32,6 +41,9 @@ int parse_and_run(CLI::App& app, int argc, char** argv, const Action& action) {
   } catch (const CLI::Success& help) {
     return app.exit(help);
   } catch (const CLI::ParseError& error) {
+    if (const auto commands = awaited_commands(app); !commands.empty()) {
+      return fail(ExitStatus::bad_input, fmt::format("name a command: {} (see --help)", fmt::join(commands, ", ")));
+    }
     return fail(ExitStatus::bad_input, fmt::format("{} (see --help)", error.what()));
   } catch (const InputError& error) {
     return fail(ExitStatus::bad_input, error.what());

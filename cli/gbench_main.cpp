@@ -175,6 +175,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): CLI11 t
   GbenchOptions options;
   CLI::App app("Runs convtune's candidates under Google Benchmark, with convtune's timer and verifier.",
                "convtune-gbench");
+  app.set_version_flag("--version", "convtune-gbench " + std::string(version()));
   add_input_options(app, options.input);
   add_device_options(app, options.device);
   app.add_option("--cache", options.cache, "Also run what this cache chose, which a search may have found late")

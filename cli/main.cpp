@@ -1,5 +1,5 @@
 #include "cli/entry.hpp"
-#include "core/error.hpp"
+
 #include "providers/providers.hpp"
 #include "tuner/worker.hpp"
 
@@ -9,7 +9,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): CLI11 t
 
   CLI::App app("Finds the fastest correct way to run each convolution on a GPU.", "convtune");
   app.set_version_flag("--version", "convtune " + std::string(version()));
-  app.require_subcommand(0, 1);
+  app.require_subcommand(1);
   app.footer(R"(Examples:
   convtune tune resnet50 --csv results.csv
   convtune bench n32c64h56w56_k64r3s3_pad1
@@ -18,9 +18,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): CLI11 t
 
 Exit status: 0 done; 1 a problem has no valid candidate, or a check failed; 2 bad usage or input;
 3 the machine lacks something.)");
-  Action action = []() -> ExitStatus {
-    throw InputError("name a command: shapes, bench, tune, cache, report or doctor (see --help)");
-  };
+  Action action;
   for (const auto add : {add_shapes_command, add_bench_command, add_tune_command, add_cache_command, add_report_command,
                          add_doctor_command}) {
     add(app, action);

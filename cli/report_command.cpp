@@ -8,6 +8,7 @@
 #include "cli/entry.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
+#include "formats/cell_text.hpp"
 #include "formats/results_csv.hpp"
 #include "report/roofline.hpp"
 #include "report/summary.hpp"
@@ -29,7 +30,8 @@ void check_report_output(const std::string& output, const std::vector<std::strin
     }
   }
   // `report --svg *.csv` takes the first of the results for the output.
-  if (std::filesystem::path(output).extension() == ".csv") {
+  if (const auto extension = std::filesystem::path(output).extension();
+      !extension.empty() && lower_case(extension.string()) != ".svg") {
     throw InputError(fmt::format("{}: --svg names the plot to write, not results: give it a .svg file", output));
   }
   check_writable(output);

@@ -8,6 +8,7 @@
 #include "cache/cache.hpp"
 #include "cli/entry.hpp"
 #include "core/error.hpp"
+#include "core/problem_text.hpp"
 #include "formats/results_csv.hpp"
 #include "report/figures.hpp"
 #include "report/progress.hpp"
@@ -21,6 +22,8 @@ namespace {
 // Enough to keep all cores compiling while the GPU measures.
 constexpr std::size_t kLayersAhead = 3;
 
+constexpr const char* kConfigNeedsProvider = "--config needs --providers to name its one provider";
+
 bool is_same_file(const std::filesystem::path& a, const std::filesystem::path& b) {
   std::error_code error;
   return std::filesystem::equivalent(a, b, error) ||
@@ -32,27 +35,31 @@ void check_csv_path(const RunOptions& options) {
   const std::string& path = *options.csv;
   if (path.empty() || path == "-") throw InputError("--csv takes a file's name: the tables go to standard output");
   const auto overwrites = [&](const std::string& input) {
-    return std::filesystem::exists(input) && is_same_file(input, path);
+    const std::filesystem::path file = input == "-" ? "/dev/stdin" : input;
+    return std::filesystem::is_regular_file(file) && is_same_file(file, path);
   };
-  if (std::ranges::any_of(options.input.inputs, overwrites) || (options.cache && is_same_file(*options.cache, path))) {
-    throw InputError(fmt::format("{}: the results would overwrite an input or the cache: name another file", path));
+  const bool is_a_cache = path.ends_with(".jsonl") || (options.cache && is_same_file(*options.cache, path));
+  if (is_a_cache || std::ranges::any_of(options.input.inputs, overwrites)) {
+    throw InputError(fmt::format("{}: the results would overwrite an input or a cache: name another file", path));
   }
   check_writable(path);
 }
 
-/// Grows layer by layer, so a run that is stopped keeps what it has. An older file stays until there is a first layer.
+/// Grows layer by layer, so a run that is stopped keeps what it has. An older file stays until there is a valid result.
 class ResultsFile {
  public:
   explicit ResultsFile(std::string path) : path_(std::move(path)) {}
 
   void add(const LayerResult& result) {
-    const std::string text = (file_ ? "" : results_header()) + results_rows(result);
+    unwritten_ += results_rows(result);
+    if (!file_ && winner_of(result) == nullptr && std::filesystem::is_regular_file(path_)) return;
     if (!file_) file_ = FileDescriptor(open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-    if (!file_ || !write_all(file_.get(), text)) throw_write_error(path_, errno);
+    if (!file_ || !write_all(file_.get(), std::exchange(unwritten_, ""))) throw_write_error(path_, errno);
   }
 
  private:
   std::string path_;
+  std::string unwritten_ = results_header();
   FileDescriptor file_;
 };
 
@@ -82,8 +89,7 @@ class Run {
   Run(const RunOptions& options, std::vector<Layer> layers, std::optional<Cache> cache)
       : options_(options), layers_(std::move(layers)), cache_(std::move(cache)), device_(open_device(options.device)) {
     device_.search.configs = options.configs;
-    if (!options.configs.empty() && device_.search.providers.size() != 1)
-      throw InputError("--config needs --providers to name its one provider");
+    if (!options.configs.empty() && device_.search.providers.size() != 1) throw InputError(kConfigNeedsProvider);
     if (options.csv) csv_.emplace(*options.csv);
   }
   Run(const Run&) = delete;
@@ -98,7 +104,10 @@ class Run {
       cached.push_back(from_cache(layer));
       if (!cached.back()) pending_.push_back(&layer);
     }
-    for (std::size_t i = 0; i < layers_.size(); ++i) keep(cached[i] ? std::move(*cached[i]) : measure(layers_[i]));
+    for (std::size_t i = 0; i < layers_.size(); ++i) {
+      if (cached[i] && options_.list_all) print_output(format_ranking(*cached[i], detail()) + "\n");
+      keep(cached[i] ? std::move(*cached[i]) : measure(layers_[i]));
+    }
     if (cache_) cache_->compact();
     print_cache_warnings();
     print_ending();
@@ -108,6 +117,23 @@ class Run {
  private:
   Search request() const { return {.providers = device_.search.providers, .effort = device_.search.effort}; }
 
+  /// A provider that lost all its candidates to crashes or hangs, which may pass, does not count as searched.
+  Search completed_search(const LayerResult& result) const {
+    Search search = request();
+    std::erase_if(search.providers, [&](const ProviderInfo& provider) {
+      const auto has = [&](Status status) {
+        return std::ranges::any_of(
+            result.candidates, [&](const Measurement& m) { return m.provider == provider.name && m.status == status; });
+      };
+      return !has(Status::ok) && (has(Status::crashed) || has(Status::timeout));
+    });
+    return search;
+  }
+
+  RankingDetail detail() const {
+    return options_.list_all || !options_.configs.empty() ? RankingDetail::all : RankingDetail::finalists;
+  }
+
   std::optional<LayerResult> from_cache(const Layer& layer) const {
     if (!cache_ || options_.retune) return std::nullopt;
     const CacheEntry* entry = cache_->find(make_key(layer.problem, device_.environment, device_.search.l2));
@@ -116,19 +142,24 @@ class Run {
   }
 
   LayerResult measure(const Layer& layer) {
-    line_.show({.done = measured_, .total = pending_.size(), .elapsed_s = stopwatch_.elapsed_s()}, layer.name);
-    ++measured_;
+    line_.show({.done = started_, .total = pending_.size(), .elapsed_s = stopwatch_.elapsed_s()}, layer.name);
+    ++started_;
     if (const auto reason = find_unimplemented(layer.problem))
       return refusal(layer, Status::unsupported, *reason, ExitStatus::failed);
-    for (; anticipated_ < std::min(measured_ + kLayersAhead, pending_.size()); ++anticipated_) {
+    for (; anticipated_ < std::min(started_ + kLayersAhead, pending_.size()); ++anticipated_) {
       anticipate(*device_.testbed, pending_[anticipated_]->problem, device_.search);
     }
     try {
       LayerResult result = search(*device_.testbed, layer, device_.environment, device_.search);
       line_.clear();
-      if (cache_ && winner_of(result) != nullptr) cache_->add(make_entry(result, request()));
-      print_output(format_ranking(result, options_.list_all ? RankingDetail::all : RankingDetail::finalists) + "\n");
-      if (winner_of(result) == nullptr) fail(layer, "no candidate is valid", ExitStatus::failed);
+      if (cache_ && winner_of(result) != nullptr) cache_->add(make_entry(result, completed_search(result)));
+      print_output(format_ranking(result, detail()) + "\n");
+      if (winner_of(result) == nullptr) {
+        fail(layer, "no candidate is valid", ExitStatus::failed);
+      } else if (!options_.configs.empty() && !std::ranges::all_of(result.candidates, is_timed_ok)) {
+        fail(layer, "not every --config is valid", ExitStatus::failed);
+      }
+      ++measured_;
       return result;
     } catch (const OutOfMemory& error) {
       return refusal(layer, Status::over_limit, error.what(), ExitStatus::machine_lacks);
@@ -148,7 +179,8 @@ class Run {
 
   void fail(const Layer& layer, std::string_view reason, ExitStatus exit_status) {
     line_.clear();
-    print_error(fmt::format("{}: {}", layer.name, reason));
+    const std::string text = to_text(layer.problem);
+    print_error(fmt::format("{}: {}", layer.name == text ? text : layer.name + " (" + text + ")", reason));
     status_ = std::max(status_, exit_status);
   }
 
@@ -170,8 +202,8 @@ class Run {
     print_output(format_summary(results_));
     std::string line = fmt::format("Measured {} in {}.", count_of(static_cast<double>(measured_), "layer"),
                                    format_duration(stopwatch_.elapsed_s()));
-    if (measured_ < layers_.size())
-      line += fmt::format(" The cache already held {}; --retune measures again.", layers_.size() - measured_);
+    if (started_ < layers_.size())
+      line += fmt::format(" The cache already held {}; --retune measures again.", layers_.size() - started_);
     if (cache_) line += fmt::format(" Cache: {}", *options_.cache);
     if (csv_) line += fmt::format("{} Results: {}", cache_ ? " " : "", *options_.csv);
     fmt::print(stderr, "{}\n", printable(line));
@@ -185,6 +217,7 @@ class Run {
   std::optional<ResultsFile> csv_;
   ProgressLine line_;
   std::vector<const Layer*> pending_;
+  std::size_t started_ = 0;
   std::size_t measured_ = 0;
   std::size_t anticipated_ = 0;
   std::size_t warned_ = 0;
@@ -198,6 +231,8 @@ ExitStatus run_layers(const RunOptions& options) {
   // Every mistake in the arguments shows before the device is started.
   auto layers = load_layers(options.input);
   if (options.csv) check_csv_path(options);
+  if (!options.configs.empty() && options.device.providers.empty()) throw InputError(kConfigNeedsProvider);
+  if (options.cache == "-") throw InputError("--cache takes a file's name");
   auto cache = options.cache ? std::optional(Cache::open(*options.cache)) : std::nullopt;
   return Run(options, std::move(layers), std::move(cache)).run();
 }
