@@ -1,13 +1,15 @@
 #!/usr/bin/env python3
-"""Runs clang-tidy on the compilation units that hold the given files, and fails if it never reached one of them.
+"""Runs clang-tidy on the targets that hold the given files, and fails if it never reached one of them.
 
-In a unity build a unit is a whole target, so each library's headers are read once a target and not once a source.
+clang-tidy spends most of its time in the libraries' headers. So the product's targets are joined into one unit and the
+tests' into another, and those headers are read twice in all.
 """
 
 import argparse
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 import time
@@ -23,14 +25,9 @@ HIDDEN_COUNT = re.compile(r"^\d+ warnings? generated\.\n", re.MULTILINE)  # thos
 
 
 @dataclass
-class Unit:
-    path: Path
-    sources: set[Path]
-
-    @property
-    def name(self) -> str:
-        target = next((folder.stem for folder in self.path.parents if folder.suffix == ".dir"), None)
-        return target or str(self.path)
+class Target:
+    sources: list[Path]
+    flags: list[str]  # each one word
 
 
 @dataclass
@@ -41,20 +38,29 @@ class Outcome:
     seconds: float
 
 
-def read_units(build: Path) -> list[Unit]:
-    units = []
+def read_targets(build: Path) -> list[Target]:
+    targets = []
     for command in json.loads((build / "compile_commands.json").read_text()):
         path = Path(command["directory"], command["file"])
         included = UNITY_INCLUDE.findall(path.read_text()) if path.parent.name == "Unity" else [path]
-        units.append(Unit(path, {(path.parent / source).resolve() for source in included}))
-    return units
+        words = shlex.split(command["command"].replace("-isystem ", "-isystem"))
+        flags = [word for word in words if word.startswith(("-D", "-I", "-isystem", "-W", "-std"))]
+        targets.append(Target([(path.parent / source).resolve() for source in included], flags))
+    return targets
 
 
-def check(unit: Unit, build: Path) -> Outcome:
+def check(unit: Path, targets: list[Target]) -> Outcome:
     started = time.monotonic()
-    options = ["--quiet", f"--config-file={ROOT / '.clang-tidy'}", f"-p={build}", "--extra-arg=-H"]
-    run = subprocess.run(["clang-tidy-19", *options, unit.path], capture_output=True, text=True, check=False)
-    opened = {Path(name).resolve() for name in {unit.path, *OPENED_FILE.findall(run.stderr)}}
+    sources = [source for target in targets for source in target.sources]
+    # Several of the sources have a main.
+    lines = (
+        f'#define main main_{i}  // NOLINT\n#include "{source}"\n#undef main\n' for i, source in enumerate(sources)
+    )
+    unit.write_text("".join(lines))
+    flags = dict.fromkeys(flag for target in targets for flag in target.flags)
+    command = ["clang-tidy-19", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", str(unit), "--", "-H", *flags]
+    run = subprocess.run(command, capture_output=True, text=True, check=False)
+    opened = {Path(name).resolve() for name in OPENED_FILE.findall(run.stderr)}
     findings = LINKED_PATH.sub("", run.stdout) + HIDDEN_COUNT.sub("", OPENED_FILE.sub("", run.stderr))
     return Outcome(run.returncode == 0, findings, opened, time.monotonic() - started)
 
@@ -63,19 +69,20 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+", type=Path, help="sources, and headers that they include")
     parser.add_argument("--build", type=Path, default=ROOT / "build", help="a configured build folder")
-    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     arguments = parser.parse_args()
     if not (arguments.build / "compile_commands.json").exists():
         parser.error(f"{arguments.build} has no compile_commands.json: run cmake --preset check")
 
     unreached = {file.resolve() for file in arguments.files}
-    units = [unit for unit in read_units(arguments.build) if unit.sources & unreached]
-    # The largest go first, so that no core is left alone with one at the end.
-    units.sort(key=lambda unit: -sum(source.stat().st_size for source in unit.sources))
+    units: dict[Path, list[Target]] = {}
+    for target in read_targets(arguments.build):
+        if unreached.intersection(target.sources):
+            name = "tests" if target.sources[0].is_relative_to(ROOT / "tests") else "product"
+            units.setdefault(arguments.build.resolve() / f"tidy-{name}.cpp", []).append(target)
     passed = True
-    with ThreadPoolExecutor(arguments.jobs) as pool:
-        for unit, outcome in zip(units, pool.map(lambda unit: check(unit, arguments.build), units), strict=True):
-            print(f"{unit.name}: {'ok' if outcome.passed else 'FAILED'} ({outcome.seconds:.0f} s)")
+    with ThreadPoolExecutor() as pool:
+        for unit, outcome in zip(units, pool.map(check, units, units.values()), strict=True):
+            print(f"{unit.stem}: {'ok' if outcome.passed else 'FAILED'} ({outcome.seconds:.0f} s)")
             print(outcome.findings, end="", flush=True)
             passed &= outcome.passed
             unreached -= outcome.opened

@@ -50,7 +50,7 @@ def tidy(tmp_path_factory):
 def test_clean_code_passes_as_one_unit(tidy):
     run = tidy({})
     assert run.returncode == 0
-    assert [line.split(" (")[0] for line in run.stdout.splitlines()] == ["convtune_part: ok"]
+    assert [line.split(" (")[0] for line in run.stdout.splitlines()] == ["tidy-product: ok"]
 
 
 @pytest.mark.parametrize(
