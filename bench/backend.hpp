@@ -32,6 +32,8 @@ class Backend {
 
   virtual CUstream_st* stream() = 0;
   virtual void synchronize() = 0;
+  /// Whether all work has ended. It does not wait.
+  virtual bool is_idle() = 0;
 
   /// `work` enqueues on stream(), and must stay valid for as long as the recording is used. Empty if the work does
   /// something that a graph cannot hold.

@@ -65,6 +65,7 @@ class CpuBackend : public Backend {
 
   CUstream_st* stream() override { return nullptr; }
   void synchronize() override {}
+  bool is_idle() override { return true; }
   Recording record(std::function<void()> work) override { return work; }
 
   std::vector<double> time_us(const Recording& recording, int count, L2Mode l2) override {

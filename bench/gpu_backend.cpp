@@ -62,6 +62,8 @@ class GpuBackend : public Backend {
   cudaStream_t stream() override { return stream_.get(); }
   void synchronize() override { check_cuda(cudaStreamSynchronize(stream()), "running on the GPU"); }
 
+  bool is_idle() override { return cudaStreamQuery(stream()) != cudaErrorNotReady; }
+
   Recording record(std::function<void()> work) override {
     // A library that loads a kernel on another thread can spoil a capture.
     for (int attempt = 0; attempt < 3; ++attempt) {

@@ -1,5 +1,7 @@
 #include "bench/local_testbed.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "bench/statistics.hpp"
@@ -17,7 +19,15 @@ constexpr double kShortestHostTimingUs = 20'000;
 // What such a wait may add to the device's own time.
 constexpr double kWakingUs = 200;
 
+// A kernel that hangs mostly does so at once. Seeing that here is quicker than the parent's deadline, which must allow
+// for compiling.
+constexpr double kFirstRunPatienceS = 2;
+
 }  // namespace
+
+double slowest_run_s(const Problem& problem, bool on_gpu) {
+  return (problem.flops() + 4 * problem.traffic_bytes()) / (on_gpu ? 5e10 : 2e7);
+}
 
 int launches_for(double time_us, double sample_us, int operand_sets) {
   return static_cast<int>(std::clamp<double>(sample_us / time_us, 1, std::min(operand_sets, kMaxLaunches)));
@@ -126,6 +136,10 @@ double LocalTestbed::probe_us(const CandidateId& candidate, double give_up_us) {
   plan.launch(arena_->operands(0), backend().stream());
   // On the GPU the first call's own time goes to loading kernels, so only the wait after it counts.
   if (device_.is_gpu()) stopwatch = {};
+  const double patience_s = kFirstRunPatienceS + slowest_run_s(problem(), device_.is_gpu());
+  while (!backend().is_idle()) {
+    if (stopwatch.elapsed_s() > patience_s) throw Hang(fmt::format("still running after {:.3g} s", patience_s));
+  }
   backend().synchronize();
   const double waited_us = stopwatch.elapsed_us();
   if (waited_us > std::max(2 * give_up_us, kShortestHostTimingUs)) return waited_us;

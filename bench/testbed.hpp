@@ -1,8 +1,17 @@
 #pragma once
 
 #include "bench/verifier.hpp"
+#include "core/error.hpp"
 
 namespace convtune {
+
+/// The device, or the worker that drives it, did not finish in time.
+struct Hang : DeviceFault {
+  using DeviceFault::DeviceFault;
+};
+
+/// Far more than one run of any candidate that works, so that only a hang runs into it.
+double slowest_run_s(const Problem& problem, bool on_gpu);
 
 struct CandidateId {
   std::string provider;

@@ -16,7 +16,7 @@ void add_device_options(CLI::App& command, DeviceOptions& options) {
       ->group(group);
   command
       .add_option("--providers", options.providers,
-                  "Only these: cudnn-legacy, cudnn-graph, cudnn for both, im2col, tiled, hopper")
+                  "Only these: cudnn-legacy, cudnn-graph, cudnn for both, or a family of our kernels")
       ->type_name("LIST")
       ->join(',')
       ->group(group);

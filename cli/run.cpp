@@ -20,7 +20,7 @@ namespace convtune {
 namespace {
 
 // Enough to keep all cores compiling while the GPU measures.
-constexpr std::size_t kLayersAhead = 3;
+constexpr std::size_t kLayersAhead = 6;
 
 constexpr const char* kConfigNeedsProvider = "--config needs --providers to name its one provider";
 

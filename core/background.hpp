@@ -73,19 +73,25 @@ class Background {
     return jobs_[key] = job;
   }
 
+  /// Some threads stay free, so that what is needed soon does not wait for long jobs to end.
+  bool may_work_ahead() const { return working_ahead_ < std::max(max_threads_ * 3 / 4, 1); }
+
   void work() {
     setpriority(PRIO_PROCESS, static_cast<id_t>(gettid()),
                 19);  // the thread that feeds the GPU must not wait for a core
     std::unique_lock lock(mutex_);
     while (true) {
-      wake_.wait(lock, [this] { return stopping_ || !soon_.empty() || !later_.empty(); });
+      wake_.wait(lock, [this] { return stopping_ || !soon_.empty() || (!later_.empty() && may_work_ahead()); });
       if (stopping_) return;
-      auto& queue = soon_.empty() ? later_ : soon_;
+      const int ahead = soon_.empty() ? 1 : 0;
+      auto& queue = ahead == 1 ? later_ : soon_;
       auto task = std::move(queue.front()->task);
       queue.pop_front();
+      working_ahead_ += ahead;
       lock.unlock();
       if (task.valid()) task();
       lock.lock();
+      working_ahead_ -= ahead;
     }
   }
 
@@ -97,6 +103,7 @@ class Background {
   std::deque<std::string> oldest_first_;
   std::deque<std::shared_ptr<Job>> soon_;
   std::deque<std::shared_ptr<Job>> later_;
+  int working_ahead_ = 0;
   bool stopping_ = false;
   std::vector<std::jthread> threads_;
 };

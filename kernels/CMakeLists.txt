@@ -2,7 +2,9 @@ convtune_folder(
   SOURCES blas.cpp compiler.cpp disk_cache.cpp family.cpp kernel.cpp source.cpp tensor_map.cpp
           hopper/config.cpp hopper/hopper.cpp hopper/ranking.cpp
           im2col/im2col.cpp
-          tiled/config.cpp tiled/tiled.cpp
+          depthwise/depthwise.cpp
+          tiled/tiled.cpp
+          window/config.cpp window/window.cpp
   USES core
   PUBLIC nvidia::cublas
   PRIVATE nvidia::nvrtc)

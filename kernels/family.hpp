@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/config.hpp"
 #include "core/device.hpp"
 #include "core/provider.hpp"
 #include "kernels/compiler.hpp"
@@ -54,6 +55,14 @@ class KernelFamily : public Provider {
   Device device_;
   Compiler& compiler_;
 };
+
+/// A configuration's text with its `overlap` setting, which turns on dependent launch, switched.
+template <class Config>
+std::string with_other_overlap(const std::string& text) {
+  auto config = parse_config<Config>(text);
+  config.overlap = 1 - config.overlap;
+  return format_config(config);
+}
 
 /// The entry point of every family's source.
 inline constexpr const char* kKernelEntry = "convolve";

@@ -16,6 +16,14 @@ struct Estimated {
   Config config;
 };
 
+/// Adds the variations of one tile shape, each a little dearer than the last. A model's errors are alike within a
+/// shape, so a short list does better with many shapes than with many variations of one.
+template <class Config>
+void add_spread_out(std::vector<Estimated<Config>>& all, std::vector<Estimated<Config>> variations) {
+  std::ranges::stable_sort(variations, {}, &Estimated<Config>::cost);
+  for (int place = 0; const auto& [cost, config] : variations) all.push_back({cost * (1 + 0.1 * place++), config});
+}
+
 /// The texts of the `count` cheapest, in order.
 template <class Config>
 std::vector<std::string> cheapest(std::vector<Estimated<Config>> all, std::size_t count) {

@@ -1,8 +1,10 @@
 #include "providers/providers.hpp"
 
+#include "kernels/depthwise/depthwise.hpp"
 #include "kernels/hopper/hopper.hpp"
 #include "kernels/im2col/im2col.hpp"
 #include "kernels/tiled/tiled.hpp"
+#include "kernels/window/window.hpp"
 #include "providers/cpu.hpp"
 #include "providers/cudnn/graph.hpp"
 #include "providers/cudnn/legacy.hpp"
@@ -11,7 +13,8 @@ namespace convtune {
 
 std::vector<std::unique_ptr<KernelFamily>> make_families(const Device& device, Compiler& compiler) {
   std::vector<std::unique_ptr<KernelFamily>> families;
-  for (const auto make : {make_im2col_family, make_tiled_family, make_hopper_family}) {
+  for (const auto make :
+       {make_im2col_family, make_tiled_family, make_hopper_family, make_depthwise_family, make_window_family}) {
     families.push_back(make(device, compiler));
   }
   return families;

@@ -7,8 +7,10 @@
 
 namespace convtune {
 
-enum class ErrorKind { unsupported, out_of_memory, machine, fault };
-constexpr auto enum_names(ErrorKind /*tag*/) { return std::array{"unsupported", "out_of_memory", "machine", "fault"}; }
+enum class ErrorKind { unsupported, out_of_memory, machine, hang, fault };
+constexpr auto enum_names(ErrorKind /*tag*/) {
+  return std::array{"unsupported", "out_of_memory", "machine", "hang", "fault"};
+}
 
 // Both ends are the same program, so these forms can change freely.
 inline void to_json(Json& json, const CandidateId& candidate) {

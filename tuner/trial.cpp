@@ -1,7 +1,5 @@
 #include "tuner/trial.hpp"
 
-#include "tuner/worker_process.hpp"
-
 namespace convtune {
 
 bool attempt(Measurement& candidate, const std::function<void()>& work) {
@@ -17,7 +15,7 @@ bool attempt(Measurement& candidate, const std::function<void()>& work) {
     return fail(Status::unsupported, error);
   } catch (const OutOfMemory& error) {
     return fail(Status::over_limit, error);
-  } catch (const WorkerTimeout& error) {
+  } catch (const Hang& error) {
     return fail(Status::timeout, error);
   } catch (const DeviceFault& error) {
     return fail(Status::crashed, error);

@@ -51,6 +51,8 @@ class Worker {
   Json answer(const std::string& request) {
     try {
       return answer_unless_faulty(request);
+    } catch (const Hang& error) {
+      return failure(ErrorKind::hang, error);
     } catch (const std::exception& error) {
       return failure(ErrorKind::fault, error);
     }

@@ -60,7 +60,7 @@ std::string WorkerProcess::ask(std::string request, double limit_s) {
   if (!silence) return line;
   if (silence == Channel::Silence::timed_out) {
     end(0);
-    throw WorkerTimeout(fmt::format("no answer within {:.3g} s", limit_s));
+    throw Hang(fmt::format("no answer within {:.3g} s", limit_s));
   }
   const int status = end(5);
   if (WIFSIGNALED(status)) throw DeviceFault(fmt::format("the worker process died: {}", strsignal(WTERMSIG(status))));

@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "core/error.hpp"
+#include "bench/testbed.hpp"
 #include "tuner/channel.hpp"
 
 namespace convtune {
@@ -15,11 +15,6 @@ inline constexpr std::string_view kWorkerArgument = "--worker";
 /// Where the worker finds its end of the channel.
 inline constexpr int kWorkerSocket = 3;
 
-/// The worker gave no answer in time.
-struct WorkerTimeout : DeviceFault {
-  using DeviceFault::DeviceFault;
-};
-
 /// A running worker. It is started by exec, since a forked copy cannot use CUDA.
 class WorkerProcess {
  public:
@@ -29,7 +24,7 @@ class WorkerProcess {
   WorkerProcess& operator=(const WorkerProcess&) = delete;
   ~WorkerProcess();
 
-  /// Throws WorkerTimeout, or DeviceFault if the worker died. Either way it is gone.
+  /// Throws Hang, or DeviceFault if the worker died. Either way it is gone.
   std::string ask(std::string request, double limit_s);
 
  private:

@@ -25,7 +25,7 @@ class WorkerTestbed : public Testbed {
 
   LoadedProblem load(const Problem& problem, L2Mode l2) override {
     loaded_.reset();
-    slowest_run_s_ = slowest_run_s(problem);
+    slowest_run_s_ = slowest_run_s(problem, options_.device != "cpu");
     const Json request{"load", problem, l2};
     LoadedProblem loaded = ask(1, request);
     loaded_ = request;
@@ -59,12 +59,6 @@ class WorkerTestbed : public Testbed {
   double host_us(const CandidateId& candidate, int calls) override { return ask(calls, {"host_us", candidate, calls}); }
 
  private:
-  /// Far slower than any candidate that works, so that only a hang runs into it.
-  double slowest_run_s(const Problem& problem) const {
-    const double rate = options_.device == "cpu" ? 2e7 : 5e10;
-    return (problem.flops() + 4 * problem.traffic_bytes()) / rate;
-  }
-
   /// `runs` is how many convolutions the request may take.
   Json ask(int runs, const Json& request) {
     if (!worker_) {
@@ -89,6 +83,7 @@ class WorkerTestbed : public Testbed {
     if (kind == ErrorKind::unsupported) throw Unsupported(message);
     if (kind == ErrorKind::out_of_memory) throw OutOfMemory(message);
     if (kind == ErrorKind::machine) throw MachineError(message);
+    if (kind == ErrorKind::hang) throw Hang(message);
     throw DeviceFault(message);
   }
 

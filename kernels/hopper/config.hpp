@@ -20,7 +20,7 @@ struct HopperConfig {
   int resident = 0;    ///< the filter stays in shared memory from tile to tile
   int multicast = 0;   ///< a pair of blocks loads the filter (1) or the input (2) once for both
   int bulk_store = 0;  ///< the copy engine writes the output, rather than the threads
-  int overlap = 1;  ///< dependent launch: none (0); the next kernel may start after this one's wait (1) or at once (2)
+  int overlap = 1;     ///< dependent launch
 
   bool operator==(const HopperConfig&) const = default;
 
@@ -37,7 +37,7 @@ struct HopperConfig {
                                          {"resident", &Self::resident, 0, 1, true},
                                          {"multicast", &Self::multicast, 0, 2, true},
                                          {"bulk_store", &Self::bulk_store, 0, 1, true},
-                                         {"overlap", &Self::overlap, 0, 2, true}});
+                                         {"overlap", &Self::overlap, 0, 1, true}});
   }
 };
 

@@ -33,8 +33,7 @@ class HopperPlan : public Plan {
         {{problem_.group_c(), config_.tile_c}, {problem_.h.taps * problem_.w.taps, 1}, {problem_.k, filter_rows}});
     const CUtensorMap y =
         config_.bulk_store != 0 ? box_map(operands.y, {{problem_.k, 64}, {problem_.pixels(), 16}}) : CUtensorMap{};
-    kernel_.launch(shape_, stream, x, w, y, operands.y, static_cast<int>(problem_.pixels()),
-                   static_cast<int>(config_.overlap == 2));
+    kernel_.launch(shape_, stream, x, w, y, operands.y, static_cast<int>(problem_.pixels()));
   }
 
  private:
@@ -56,7 +55,7 @@ class HopperFamily : public KernelFamily {
   std::string source(const Problem& problem, const std::string& text) const override {
     auto config = parse_config<HopperConfig>(text);
     const HopperLayout layout = checked_layout(problem, config);
-    config.overlap = 0;  // the launch decides it, so all three share one cubin
+    config.overlap = 0;  // the launch decides it, so both share one cubin
     return shape_definition(problem) + config_definition(config) +
            constants_definition("Layout", {{"threads", layout.threads},
                                            {"consumer_registers", layout.consumer_registers},
@@ -83,10 +82,7 @@ class HopperFamily : public KernelFamily {
   }
 
   std::vector<std::string> launch_variants(const std::string& text) const override {
-    auto config = parse_config<HopperConfig>(text);
-    std::vector<std::string> texts;
-    for (config.overlap = 0; config.overlap <= 2; ++config.overlap) texts.push_back(format_config(config));
-    return texts;
+    return {with_other_overlap<HopperConfig>(text)};
   }
 
   std::unique_ptr<Plan> make_plan(const Problem& problem, const std::string& text, std::string cubin) override {

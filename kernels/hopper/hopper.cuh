@@ -146,12 +146,11 @@ __device__ void consume(const Output& output, const Schedule& schedule, StageRin
 
 extern "C" __global__ void __launch_bounds__(Layout::threads, Config::blocks)
     convolve(const __grid_constant__ TensorMap x, const __grid_constant__ TensorMap w,
-             const __grid_constant__ TensorMap y_map, Element* y, int pixels, int release_early) {
+             const __grid_constant__ TensorMap y_map, Element* y, int pixels) {
   const int warp = warp_index();
   const Schedule schedule(pixels);
   const StageRing ring{shared_address(shared_memory) + Layout::barriers_at};
   const SplitReducer reducer{ring.barriers + StageRing::kBytes, schedule.rank};
-  if (release_early) release_successor();
 
   if (warp == kConsumerWarps && elect_one()) {
     prefetch(x);

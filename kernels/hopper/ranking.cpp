@@ -115,12 +115,7 @@ std::vector<Estimated<HopperConfig>> estimate_hopper_configs(const Problem& prob
             {.tile_m = tile_m, .tile_n = tile_n, .warpgroups = warpgroups, .split = split, .pingpong = pingpong},
             by_height[tile_m]);
       }
-      // The model tells shapes apart less well than the search tells one shape's variations, so those come later.
-      for (auto& [tile_m, variations] : by_height) {
-        std::ranges::stable_sort(variations, {}, &Estimated<HopperConfig>::cost);
-        for (int place = 0; const auto& [cost, config] : variations)
-          all.push_back({cost * (1 + 0.1 * place++), config});
-      }
+      for (auto& [tile_m, variations] : by_height) add_spread_out(all, std::move(variations));
     }
   }
   return all;

@@ -2,6 +2,7 @@
 //
 // A block computes tile_m output pixels by tile_n channels of one group. It walks the depth tile_k columns at a time,
 // unrolling that part of the input straight into shared memory, stages - 1 steps ahead of the arithmetic.
+#include "kernels/device/dependent_launch.cuh"
 #include "kernels/tiled/loader.cuh"
 #include "kernels/tiled/product.cuh"
 
@@ -42,7 +43,7 @@ __device__ void store_sums(Element* y, const Sums& sums, Index first_pixel, Inde
 }
 
 extern "C" __global__ void __launch_bounds__(kThreads)
-    convolve(const Element* __restrict__ x, const Element* __restrict__ w, Element* __restrict__ y, i64 all_pixels) {
+    convolve(const Element* x, const Element* w, Element* y, i64 all_pixels) {
   auto& shared = *reinterpret_cast<SharedTiles*>(shared_memory);
   const Index pixels = all_pixels;
 
@@ -58,6 +59,8 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     shared.corners[row] = window_corner(first_pixel + row < pixels ? first_pixel + row : 0, group);
   }
   __syncthreads();
+  wait_for_predecessor();
+  release_successor();
 
   TileLoader<InputSource> input{{x, shared.corners}};
   TileLoader<FilterSource> filter{{w + Index{group * Shape::group_k + first_channel} * Shape::depth, first_channel}};

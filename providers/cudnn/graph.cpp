@@ -12,16 +12,19 @@ namespace {
 // One of cuDNN's compilations holds several hundred megabytes.
 constexpr int kMaxPlanningThreads = 8;
 constexpr std::size_t kRememberedPlans = 128;
-constexpr std::size_t kRememberedSpaces = 16;
+constexpr std::size_t kRememberedSpaces = 64;
 
 /// How far each effort goes beyond the convolution's own heuristics.
 struct Breadth {
-  std::size_t omitted_samples;   ///< of each engine that no heuristic lists
-  std::size_t compiled_samples;  ///< of an engine that compiles for seconds: omitted, a matmul's, or being climbed
+  std::size_t omitted_samples;  ///< of each engine that no heuristic lists
+  // An engine that compiles at run time takes a second or more for each setting.
+  std::size_t compiled_omitted_samples;
+  std::size_t compiled_matmul_suggestions;  ///< of each engine
+  std::size_t compiled_neighbours;
 };
 
 Breadth breadth_of(Effort effort) {
-  return std::array<Breadth, 3>{{{0, 0}, {12, 2}, {64, 16}}}.at(static_cast<std::size_t>(effort));
+  return std::array<Breadth, 3>{{{0, 0, 0, 0}, {12, 1, 2, 4}, {64, 8, 16, 32}}}.at(static_cast<std::size_t>(effort));
 }
 
 using SharedPlan = std::shared_ptr<const Descriptor>;
@@ -121,9 +124,15 @@ class GraphProvider : public Provider {
       if (traits.is_compiled_at_run_time()) {
         const bool is_worth_compiling =
             effort == Effort::exhaustive || (&start == starts.data() && feedback.round == 0);
-        count = is_worth_compiling ? std::min(count, 4 * breadth_of(effort).compiled_samples) : 0;
+        count = is_worth_compiling ? std::min(count, breadth_of(effort).compiled_neighbours) : 0;
       }
-      list.add_accepted(space.operation, knob_neighbours(start.config, traits.knobs), count);
+      auto neighbours = knob_neighbours(start.config, traits.knobs);
+      // cuDNN's own suggestion vouches for its split.
+      if (has_sensible_split(start.config, problem.depth())) {
+        std::erase_if(neighbours,
+                      [&](const EngineConfig& config) { return !has_sensible_split(config, problem.depth()); });
+      }
+      list.add_accepted(space.operation, neighbours, count);
     }
     return list.take();
   }
@@ -168,12 +177,12 @@ class GraphProvider : public Provider {
         if (!space.may_use(config.engine.index, problem.dtype)) continue;
         const bool is_rationed =
             form == GraphForm::matmul && space.traits(config.engine.index).is_compiled_at_run_time();
-        if (listed[config.engine.index]++ < breadth.compiled_samples || !is_rationed) list.add(config);
+        if (listed[config.engine.index]++ < breadth.compiled_matmul_suggestions || !is_rationed) list.add(config);
       }
     }
     for (const auto& [index, traits] : space.engines) {
       if (listed.contains(index) || !space.may_use(index, problem.dtype)) continue;
-      const auto count = traits.is_compiled_at_run_time() ? breadth.compiled_samples : breadth.omitted_samples;
+      const auto count = traits.is_compiled_at_run_time() ? breadth.compiled_omitted_samples : breadth.omitted_samples;
       if (count > 0)
         list.add_accepted(space.operation, sample_knobs({form, index}, traits.knobs, 4 * breadth.omitted_samples),
                           count);

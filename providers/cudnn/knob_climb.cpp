@@ -1,9 +1,27 @@
 #include "providers/cudnn/knob_climb.hpp"
 
+#include <cudnn.h>
+
 #include <algorithm>
 #include <random>
 
 namespace convtune {
+
+namespace {
+
+bool is_split_knob(int type) { return type == CUDNN_KNOB_TYPE_SPLIT_K_SLC || type == CUDNN_KNOB_TYPE_SPLIT_K_BUF; }
+
+}  // namespace
+
+bool has_sensible_split(const EngineConfig& config, std::int64_t depth) {
+  constexpr std::int64_t step_depth = 64;
+  return std::ranges::all_of(config.knobs, [&](const auto& knob) {
+    const auto [type, slices] = knob;
+    if (!is_split_knob(type) || slices <= 1) return true;
+    return slices <= depth / step_depth &&
+           (slices <= 4 || std::ranges::count(std::array{6, 8, 12, 16, 24, 32}, slices) > 0);
+  });
+}
 
 std::vector<EngineConfig> sample_knobs(EngineId engine, const std::vector<KnobRange>& knobs, std::size_t count) {
   double points = 1;
@@ -20,6 +38,7 @@ std::vector<EngineConfig> sample_knobs(EngineId engine, const std::vector<KnobRa
       config.knobs[knob.type] =
           knob.least + static_cast<std::int64_t>((takes_all ? digits : random()) % values) * knob.step;
       digits /= values;
+      if (!takes_all && is_split_knob(knob.type)) config.knobs.erase(knob.type);  // the climb tries them
     }
     configs.push_back(std::move(config));
   }

@@ -73,6 +73,14 @@ TEST(KnobClimb, StartsFromEachFastEnginesBestSoundConfiguration) {
   EXPECT_EQ(to_text(starts[1].config), "engine=2");
 }
 
+TEST(KnobClimb, NeverSplitsADepthIntoMoreSlicesThanItHasSteps) {
+  EXPECT_FALSE(has_sensible_split(parse_engine_config("matmul engine=1 knobs=17:8,24:17"), 256));
+  EXPECT_TRUE(has_sensible_split(parse_engine_config("matmul engine=1 knobs=17:4,24:17"), 256));
+  EXPECT_TRUE(has_sensible_split(parse_engine_config("engine=23 knobs=12:-1,17:1"), 3));
+  for (const auto& config : sample_knobs({}, {{17, 1, 128, 1}, {24, 0, 40, 1}}, 12))
+    EXPECT_FALSE(config.knobs.contains(17));
+}
+
 TEST(KnobClimb, HasABudget) {
   EXPECT_EQ(climb_budget(Effort::quick, 0, 10), 0);
   EXPECT_EQ(climb_budget(Effort::normal, 3, 10), 0);

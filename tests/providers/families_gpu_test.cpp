@@ -133,7 +133,7 @@ TEST(GpuDependentLaunch, ChainedConvolutionsWaitForEachOther) {
   int chained = 0;
   for (const auto& family : make_families(rig.device, rig.compiler)) {
     for (const char* text : {"n1c256h14w14_k256r3s3_pad1", "n1c64h28w28_k64r1s1", "n8c64h56w56_k64r3s3_pad1",
-                             "n4c96h28w28_k96r3s3_pad1_g96"}) {
+                             "n4c96h28w28_k96r3s3_pad1_g96", "n4c128h28w28_k128r3s3_pad1_g16"}) {
       const Problem problem = parse_problem(text).problem;
       Feedback feedback;
       for (const auto& config : configs_or_none(*family, problem, 3))
@@ -160,7 +160,8 @@ TEST(GpuLargeTensors, FamiliesIndexPastTwoToThe31) {
   SKIP_WITHOUT_GPU();
   Rig rig(0);
   if (rig.backend->free_bytes() < std::int64_t{20} << 30) GTEST_SKIP() << "needs 20 GiB of GPU memory";
-  for (const char* text : {"n9c16h4096w4096_k16r3s1_pad1x0", "n9c16h4096w4096_k16r3s1_pad1x0_nchw"}) {
+  for (const char* text : {"n9c16h4096w4096_k16r3s1_pad1x0", "n9c16h4096w4096_k16r3s1_pad1x0_nchw",
+                           "n9c16h4096w4096_k16r3s1_pad1x0_g16"}) {
     const Problem problem = parse_problem(text).problem;
     for (const auto& family : make_families(rig.device, rig.compiler)) {
       if (family->info().name == "im2col") continue;  // its workspace alone would take 14 GiB more

@@ -26,16 +26,16 @@ TEST_P(EveryTarget, CompilesEachFamilyThatAppliesAndTheVerifier) {
                                    task_source(GetParam() == 90 ? DataType::fp64 : DataType::tf32)};
   std::set<std::string> applied;
   for (const auto& family : make_families(imagined_gpu(GetParam()), compiler)) {
-    for (const char* text :
-         {"n8c64h28w28_k96r3s3_pad1_fp16_nhwc", "n8c3h33w31_k10r5s5_stride2_bf16_nchw",
-          "n2c24h9w9_k24r3s3_g4_tf32_nhwc", "n2c16h8w8_k32r1s1_fp32_nchw", "n2c5h9w9_k7r2s3_dil2_fp64_nhwc"}) {
+    for (const char* text : {"n8c64h28w28_k96r3s3_pad1_fp16_nhwc", "n8c3h33w31_k10r5s5_stride2_bf16_nchw",
+                             "n2c24h9w9_k24r3s3_g4_tf32_nhwc", "n2c16h8w8_k32r1s1_fp32_nchw",
+                             "n2c5h9w9_k7r2s3_dil2_fp64_nhwc", "n2c24h9w9_k24r3s3_g24_bf16", "n2c3h9w9_k24r3s3"}) {
       const Problem problem = parse_problem(text).problem;
       const auto refusal =
           error_of<Unsupported>([&] { sources.push_back(family->source(problem, family->rank(problem, 1).at(0))); });
       if (refusal == "(no error)") applied.insert(family->info().name);
     }
   }
-  EXPECT_THAT(applied, testing::IsSupersetOf({"im2col", "tiled"}));
+  EXPECT_THAT(applied, testing::IsSupersetOf({"im2col", "tiled", "depthwise", "window"}));
   EXPECT_EQ(applied.contains("hopper"), GetParam() == 90);
   expect_all_to_compile(compiler, sources);
 }
@@ -80,8 +80,9 @@ TEST(HopperFamily, SharesOneKernelBetweenBatchesAndLaunchModes) {
 
 TEST(Families, LetNoTextOfAConfigurationReachTheCompiler) {
   Compiler compiler(90, {});
-  const Problem problem = parse_problem("n1c64h8w8_k64r1s1").problem;
   for (const auto& family : make_families(imagined_gpu(90), compiler)) {
+    const Problem problem =
+        parse_problem(family->info().name == "depthwise" ? "n1c8h8w8_k8r3s3_g8" : "n1c16h8w8_k64r3s3").problem;
     const std::string good = family->rank(problem, 1).at(0);
     for (const std::string& bad : {good + "; asm()", good + " extra=1", "x" + good, std::string()}) {
       EXPECT_THROW(family->source(problem, bad), Unsupported) << bad;

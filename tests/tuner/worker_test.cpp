@@ -79,11 +79,13 @@ void expect_each_fault_to_cost_one_candidate(const WorkerOptions& options, const
   }
   std::vector<Status> statuses;
   for (const auto& candidate : all) statuses.push_back(candidate.status);
+  statuses.resize(6);  // the sound provider may have more
   ASSERT_THAT(statuses, testing::ElementsAre(Status::crashed, Status::timeout, Status::crashed, Status::wrong,
                                              Status::over_limit, Status::ok));
   EXPECT_THAT(all[0].reason, testing::HasSubstr(crash_reason));
   EXPECT_THAT(all[2].reason, testing::HasSubstr("status 7"));
-  EXPECT_TRUE(all[5].roles.contains(Role::winner));
+  ASSERT_NE(find_role(all, Role::winner), nullptr);
+  EXPECT_NE(find_role(all, Role::winner)->provider, "faulty");
   EXPECT_EQ(waitpid(-1, nullptr, WNOHANG), -1) << "a worker is left";
 }
 
@@ -93,7 +95,7 @@ TEST(Worker, EachFaultCostsOneCandidate) {
 
 TEST(GpuWorker, EachFaultCostsOneCandidate) {
   SKIP_WITHOUT_GPU();
-  expect_each_fault_to_cost_one_candidate({.device = "0", .patience_s = 10}, "illegal memory access");
+  expect_each_fault_to_cost_one_candidate({.device = "0"}, "illegal memory access");
 }
 
 TEST(Worker, ThatCannotStartIsTheMachinesFault) {

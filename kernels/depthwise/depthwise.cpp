@@ -1,0 +1,151 @@
+#include "kernels/depthwise/depthwise.hpp"
+
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+#include "kernels/pointer_family.hpp"
+
+namespace convtune {
+namespace {
+
+struct DepthwiseConfig {
+  int vector = 0;  ///< channels of one thread
+  int tile_p = 0;  ///< its output rows
+  int tile_q = 0;  ///< its output columns
+  int lanes = 0;   ///< threads of a block along the channels
+  int tiles = 0;   ///< threads of a block along the pixels
+  int overlap = 1;
+
+  static constexpr auto settings() {
+    using Self = DepthwiseConfig;
+    return std::to_array<Setting<Self>>({{"vector", &Self::vector, 1, 8},
+                                         {"tile_p", &Self::tile_p, 1, 8},
+                                         {"tile_q", &Self::tile_q, 1, 8},
+                                         {"lanes", &Self::lanes, 1, 64},
+                                         {"tiles", &Self::tiles, 1, 256},
+                                         {"overlap", &Self::overlap, 0, 1, true}});
+  }
+};
+
+/// As `Walk` in the kernel.
+struct ThreadWalk {
+  std::int64_t gap;
+  std::int64_t inputs;
+  std::int64_t tiles;
+
+  ThreadWalk(const Axis& axis, int tile)
+      : gap(axis.dilation / std::gcd(axis.stride, axis.dilation)),
+        inputs((tile - 1) * gap * axis.stride / axis.dilation + axis.taps),
+        tiles(gap * ceil_div(axis.output(), gap * tile)) {}
+};
+
+struct ThreadWork {
+  ThreadWalk rows;
+  ThreadWalk columns;
+  std::int64_t products;
+  std::int64_t rows_ahead;
+  std::int64_t registers;
+  std::int64_t blocks;
+
+  ThreadWork(const Problem& problem, const DepthwiseConfig& config)
+      : rows(problem.h, config.tile_p),
+        columns(problem.w, config.tile_q),
+        products(problem.depth() * config.tile_p * config.tile_q * config.vector) {
+    const int bytes = element_bytes(problem.dtype);
+    const std::int64_t sum_registers = std::int64_t{config.vector} * (bytes == 8 ? 2 : 1);
+    const std::int64_t row_registers = columns.inputs * ceil_div(std::int64_t{config.vector} * bytes, 4);
+    rows_ahead = std::clamp<std::int64_t>(56 / row_registers, 1, rows.inputs);
+    registers = sum_registers * (config.tile_p * (config.tile_q + problem.w.taps) + columns.inputs) +
+                rows_ahead * row_registers + 12;
+    blocks =
+        ceil_div(problem.n * rows.tiles * columns.tiles, config.tiles) * (problem.c / config.vector / config.lanes);
+  }
+};
+
+std::optional<std::string> find_depthwise_obstacle(const Problem& problem) {
+  if (problem.groups != problem.c || problem.k != problem.c) return "takes only depthwise layers: groups = c = k";
+  if (problem.layout != Layout::nhwc) return "takes only nhwc";
+  if (problem.depth() > 1024 || problem.w.taps > 51) return "takes filters of up to 1024 taps and 51 columns";
+  return std::nullopt;
+}
+
+std::optional<KernelLayout> lay_out_depthwise(const Problem& problem, const Device& device,
+                                              const DepthwiseConfig& config) {
+  const int bytes = element_bytes(problem.dtype);
+  if (!std::has_single_bit(static_cast<unsigned>(config.vector)) || config.vector * bytes > 16 ||
+      problem.c % (std::int64_t{config.vector} * config.lanes) != 0 || config.lanes * config.tiles > 256) {
+    return std::nullopt;
+  }
+  const ThreadWork work(problem, config);
+  const auto shared_bytes = problem.depth() * (config.lanes + 1) * config.vector * std::max(bytes, 4);
+  // All loops are unrolled, and the code must stay within reach of the instruction cache.
+  const bool is_small = work.products <= 3000 && work.rows.inputs * work.columns.inputs <= 1024 &&
+                        problem.depth() * config.vector <= 64L * config.tiles;
+  if (!is_small || work.registers > 230 || shared_bytes > device.block_shared_bytes ||
+      work.blocks * config.tiles >= std::int64_t{1} << 31) {
+    return std::nullopt;
+  }
+  return KernelLayout{{.grid = static_cast<unsigned>(work.blocks),
+                       .threads = config.lanes * config.tiles,
+                       .shared_bytes = static_cast<int>(shared_bytes)},
+                      {{"gap_p", work.rows.gap}, {"gap_q", work.columns.gap}, {"rows_ahead", work.rows_ahead}}};
+}
+
+/// Clocks on one multiprocessor: issuing instructions, the L1's traffic, the memory's, and the latency of each wave.
+double depthwise_clocks(const Problem& problem, const Device& device, const DepthwiseConfig& config) {
+  const ThreadWork work(problem, config);
+  const auto loads = static_cast<double>(work.rows.inputs * work.columns.inputs);
+  const double stores = config.tile_p * config.tile_q;
+  const auto taps = static_cast<double>(problem.depth());
+  const double instructions = static_cast<double>(work.products) + loads * (2 + config.vector) +
+                              stores * (2 + config.vector / 2.0) + taps * (1 + 8.0 * config.vector / config.tiles) + 80;
+  const double block_warps = std::ceil(config.lanes * config.tiles / 32.0);
+  const double warps = std::ceil(static_cast<double>(work.blocks) / device.multiprocessors) * block_warps;
+  const double run_bytes = config.lanes * config.vector * element_bytes(problem.dtype);
+  const double lines = 32.0 / config.lanes * std::ceil(run_bytes / 128);
+  const double issuing = std::ceil(warps / 4) * instructions;
+  const double caching = warps * ((loads + stores) * std::max(lines, 2.0) + taps * config.vector);
+  const double streaming = problem.traffic_bytes() / (13.0 * device.multiprocessors) * std::max(1.0, 48 / run_bytes);
+  const double waves = std::ceil(warps / (4 * std::min(std::floor(512.0 / static_cast<double>(work.registers)), 16.0)));
+  const double waiting =
+      waves * 900 * std::sqrt(static_cast<double>(work.rows.inputs) / static_cast<double>(work.rows_ahead));
+  return std::max({issuing, caching, streaming}) + 0.3 * (issuing + caching + waiting);
+}
+
+/// The blocks for one thread's tile: each divisor of the channels, filled to about 64, 128 and 256 threads.
+std::vector<Estimated<DepthwiseConfig>> block_variations(const Problem& problem, const Device& device,
+                                                         DepthwiseConfig config) {
+  std::vector<Estimated<DepthwiseConfig>> variations;
+  for (config.lanes = 64; config.lanes >= 1; --config.lanes) {
+    for (const int threads : {128, 256, 64}) {
+      config.tiles = threads / config.lanes;
+      if (lay_out_depthwise(problem, device, config))
+        variations.push_back({depthwise_clocks(problem, device, config), config});
+    }
+  }
+  return variations;
+}
+
+std::vector<Estimated<DepthwiseConfig>> estimate_depthwise_configs(const Problem& problem, const Device& device) {
+  std::vector<Estimated<DepthwiseConfig>> all;
+  for (const int vector : {1, 2, 4, 8}) {
+    for (const int tile_p : {1, 2, 3, 4, 7, 8}) {
+      for (const int tile_q : {1, 2, 3, 4, 7, 8}) {
+        if (tile_p > problem.p() || tile_q > problem.q()) continue;
+        add_spread_out(all, block_variations(problem, device, {vector, tile_p, tile_q}));
+      }
+    }
+  }
+  return all;
+}
+
+}  // namespace
+
+std::unique_ptr<KernelFamily> make_depthwise_family(const Device& device, Compiler& compiler) {
+  const PointerKernels<DepthwiseConfig> kernels{
+      "depthwise", 1, {3, 18, 128}, find_depthwise_obstacle, lay_out_depthwise, estimate_depthwise_configs};
+  return std::make_unique<PointerFamily<DepthwiseConfig>>(kernels, device, compiler);
+}
+
+}  // namespace convtune

@@ -1,0 +1,107 @@
+#pragma once
+
+#include "core/error.hpp"
+#include "kernels/family.hpp"
+#include "kernels/kernel.hpp"
+#include "kernels/ranking.hpp"
+#include "kernels/source.hpp"
+
+namespace convtune {
+
+/// What follows from a configuration and a problem.
+struct KernelLayout {
+  LaunchShape launch;
+  Constants constants;  ///< the kernel's `Layout`
+};
+
+/// A kernel whose parameters are x, w, y and the number of output pixels.
+class PointerPlan : public Plan {
+ public:
+  PointerPlan(const Problem& problem, const LaunchShape& shape, std::string cubin)
+      : Plan({.numerics = direct_numerics(problem.dtype), .dependent_launch = shape.dependent_launch}),
+        pixels_(problem.pixels()),
+        shape_(shape),
+        kernel_(std::move(cubin), kKernelEntry, shape.shared_bytes) {}
+
+  void launch(const Operands& operands, cudaStream_t stream) const override {
+    kernel_.launch(shape_, stream, operands.x, operands.w, operands.y, pixels_);
+  }
+
+ private:
+  std::int64_t pixels_;
+  LaunchShape shape_;
+  Kernel kernel_;
+};
+
+/// A family of such kernels, in kernels/NAME/NAME.cuh, described by pure functions. `Config` has an `overlap` setting,
+/// which turns on dependent launch where the GPU has it.
+template <class Config>
+struct PointerKernels {
+  const char* name;
+  int revision;
+  std::array<std::size_t, 3> first_round_sizes;  ///< by effort
+  /// Why the family does not take the problem; nothing if it does.
+  std::optional<std::string> (*find_obstacle)(const Problem&);
+  /// Nothing if the configuration does not suit the problem or fit the device.
+  std::optional<KernelLayout> (*lay_out)(const Problem&, const Device&, const Config&);
+  /// Every valid configuration worth compiling.
+  std::vector<Estimated<Config>> (*estimate)(const Problem&, const Device&);
+};
+
+template <class Config>
+class PointerFamily : public KernelFamily {
+ public:
+  PointerFamily(const PointerKernels<Config>& kernels, const Device& device, Compiler& compiler)
+      : KernelFamily(kernels.name, kernels.revision, device, compiler), kernels_(kernels) {}
+
+  std::vector<std::string> rank(const Problem& problem, std::size_t count) const override {
+    require_no_obstacle(problem);
+    auto texts = cheapest(kernels_.estimate(problem, device()), count);
+    if (texts.empty()) throw Unsupported("no tile of this problem fits a multiprocessor");
+    return texts;
+  }
+
+  std::string source(const Problem& problem, const std::string& text) const override {
+    auto config = parse_config<Config>(text);
+    const KernelLayout layout = checked_layout(problem, config);
+    config.overlap = 0;  // the launch decides it, so both share one cubin
+    const std::string name = kernels_.name;
+    return shape_definition(problem) + config_definition(config) + constants_definition("Layout", layout.constants) +
+           include_line("kernels/" + name + "/" + name + ".cuh");
+  }
+
+ protected:
+  std::size_t first_round_size(Effort effort) const override {
+    return kernels_.first_round_sizes.at(static_cast<std::size_t>(effort));
+  }
+
+  std::vector<std::string> launch_variants(const std::string& text) const override {
+    if (!has_dependent_launch()) return {};
+    return {with_other_overlap<Config>(text)};
+  }
+
+  std::unique_ptr<Plan> make_plan(const Problem& problem, const std::string& text, std::string cubin) override {
+    const auto config = parse_config<Config>(text);
+    LaunchShape shape = checked_layout(problem, config).launch;
+    shape.dependent_launch = config.overlap != 0 && has_dependent_launch();
+    return std::make_unique<PointerPlan>(problem, shape, std::move(cubin));
+  }
+
+ private:
+  bool has_dependent_launch() const { return device().capability >= 90; }
+
+  void require_no_obstacle(const Problem& problem) const {
+    if (device().capability < 80) throw Unsupported("needs compute capability 8.0 or later");
+    if (const auto obstacle = kernels_.find_obstacle(problem)) throw Unsupported(*obstacle);
+  }
+
+  KernelLayout checked_layout(const Problem& problem, const Config& config) const {
+    require_no_obstacle(problem);
+    if (auto layout = kernels_.lay_out(problem, device(), config)) return std::move(*layout);
+    throw Unsupported("this configuration does not suit the problem or the GPU");
+  }
+
+  PointerKernels<Config> kernels_;
+};
+
+}  // namespace convtune

@@ -1,0 +1,124 @@
+// A block's three buffers in shared memory, and how they are filled and emptied.
+//
+// The depth is counted in quads: four input channels of one tap, 8 bytes. A group's channels are padded with zeros to
+// whole quads, in shared memory only.
+#pragma once
+
+#include "kernels/device/ampere.cuh"
+#include "kernels/device/vectors.cuh"
+
+constexpr int kThreads = Config::warps_m * Config::warps_n * kWarpSize;
+constexpr int kQuadBytes = 8;
+constexpr int kTaps = Shape::r * Shape::s;
+constexpr int kGroupQuads = ceil_div(Shape::group_c, 4);
+constexpr int kChunkQuads = kGroupQuads / Config::chunks;
+constexpr int kTilePixels = Config::tile_p * Config::tile_q;
+constexpr int kWindowRows = (Config::tile_p - 1) * Shape::stride_h + (Shape::r - 1) * Shape::dilation_h + 1;
+constexpr int kWindowColumns = (Config::tile_q - 1) * Shape::stride_w + (Shape::s - 1) * Shape::dilation_w + 1;
+/// A block takes whole groups, or a part of one group's output channels.
+constexpr int kBlockGroups = ceil_div(Config::tile_k, Shape::group_k);
+constexpr int kBlockGroupK = Config::tile_k / kBlockGroups;
+
+using Quad = Vector<u32, 2>;
+
+__device__ inline Quad& quad_at(int byte) { return *reinterpret_cast<Quad*>(shared_memory + byte); }
+
+struct Tile {
+  int image;
+  int p;
+  int q;
+};
+
+__device__ inline Quad gather_quad(const Element* source, int present_channels) {
+  u32 bits[4];
+#pragma unroll
+  for (int i = 0; i < 4; ++i) bits[i] = i < present_channels ? source[i].bits : 0;
+  return {bits[0] | bits[1] << 16, bits[2] | bits[3] << 16};
+}
+
+struct Transfer {
+  int target;  ///< in shared memory
+  const Element* source;
+  int present_channels;  ///< the others are zeros
+};
+
+/// Copies kCount pieces of kQuads quads. Channels that fill no whole quads go through registers, a batch at a time so
+/// that their loads overlap.
+template <int kCount, int kQuads, class Find>
+__device__ void copy_quads(Find find) {
+  constexpr int kBatch = smaller(ceil_div(kCount, kThreads), 8);
+#pragma unroll 1
+  for (u32 first = threadIdx.x; first < kCount; first += kBatch * kThreads) {
+    Quad held[kBatch];
+#pragma unroll
+    for (int i = 0; i < kBatch; ++i) {
+      if (first + i * kThreads >= kCount) break;
+      const Transfer transfer = find(first + i * kThreads);
+      if constexpr (Shape::group_c % 4 == 0) {
+        copy_async<kQuads * kQuadBytes>(shared_address(shared_memory) + transfer.target, transfer.source,
+                                        transfer.present_channels > 0);
+      } else {
+        held[i] = gather_quad(transfer.source, transfer.present_channels);
+      }
+    }
+#pragma unroll
+    for (int i = 0; i < kBatch; ++i) {
+      if (Shape::group_c % 4 != 0 && first + i * kThreads < kCount)
+        quad_at(find(first + i * kThreads).target) = held[i];
+    }
+  }
+}
+
+/// [output channel][tap][quad], for all chunks.
+__device__ inline void load_filters(const Element* w, int first_channel) {
+  constexpr int kQuads = Shape::depth % 8 == 0 && Shape::group_c % 4 == 0 ? 2 : 1;
+  constexpr u32 kRowPieces = kTaps * kGroupQuads / kQuads;
+  copy_quads<Config::tile_k * kRowPieces, kQuads>([&](u32 piece) {
+    const int channel = piece / kRowPieces;
+    const u32 quad = piece % kRowPieces * kQuads;
+    const int column = quad / kGroupQuads * Shape::group_c + quad % kGroupQuads * 4;
+    return Transfer{static_cast<int>(Layout::filters_at + channel * Layout::filter_bytes + quad * kQuadBytes),
+                    w + Index{first_channel + channel} * Shape::depth + column,
+                    static_cast<int>(Shape::group_c - quad % kGroupQuads * 4)};
+  });
+}
+
+/// [row][column][group][quad] of all that a tile's windows cover, for one chunk.
+__device__ inline void load_window(const Element* x, const Tile& tile, int first_group, int chunk) {
+  constexpr u32 kPixelQuads = kBlockGroups * kChunkQuads;
+  constexpr int kQuads = Layout::pixel_bytes % 16 == 0 && kPixelQuads % 2 == 0 && Shape::group_c % 4 == 0 ? 2 : 1;
+  constexpr u32 kPixelPieces = kPixelQuads / kQuads;
+  const int top = tile.p * Shape::stride_h - Shape::pad_h;
+  const int left = tile.q * Shape::stride_w - Shape::pad_w;
+  const Element* image =
+      x + Index{tile.image} * Shape::h * Shape::w * Shape::c + first_group * Shape::group_c + chunk * kChunkQuads * 4;
+  copy_quads<kWindowRows * kWindowColumns * kPixelPieces, kQuads>([&](u32 piece) {
+    const int row = piece / kPixelPieces / kWindowColumns;
+    const int column = piece / kPixelPieces % kWindowColumns;
+    const u32 quad = piece % kPixelPieces * kQuads;
+    const int channel = quad / kChunkQuads * Shape::group_c + quad % kChunkQuads * 4;
+    const bool is_inside = static_cast<u32>(top + row) < Shape::h && static_cast<u32>(left + column) < Shape::w;
+    return Transfer{static_cast<int>(row * Layout::row_bytes + column * Layout::pixel_bytes + quad * kQuadBytes),
+                    image + (is_inside ? (Index{top + row} * Shape::w + left + column) * Shape::c + channel : 0),
+                    is_inside ? static_cast<int>(Shape::group_c - quad % kChunkQuads * 4) : 0};
+  });
+}
+
+/// From [pixel][channel], in the widest pieces that stay aligned.
+__device__ inline void store_tile(Element* y, const Tile& tile, int first_channel) {
+  constexpr int kWidth = smaller(Config::tile_k & -Config::tile_k, 8);
+  constexpr u32 kPixelPieces = Config::tile_k / kWidth;
+  using Piece = typename Packed<Element, kWidth>::Words;
+  Element* first = y + ((Index{tile.image} * Shape::p + tile.p) * Shape::q + tile.q) * Shape::k + first_channel;
+#pragma unroll 4
+  for (u32 piece = threadIdx.x; piece < kTilePixels * kPixelPieces; piece += kThreads) {
+    const u32 pixel = piece / kPixelPieces;
+    const int channel = piece % kPixelPieces * kWidth;
+    const int row = pixel / Config::tile_q;
+    const int column = pixel % Config::tile_q;
+    if (tile.p + row >= Shape::p || tile.q + column >= Shape::q) continue;
+    *reinterpret_cast<Piece*>(first + (Index{row} * Shape::q + column) * Shape::k + channel) =
+        *reinterpret_cast<const Piece*>(shared_memory + Layout::outputs_at + pixel * Layout::output_bytes +
+                                        channel * 2);
+  }
+}
