@@ -137,11 +137,13 @@ double LocalTestbed::probe_us(const CandidateId& candidate, double give_up_us) {
   // On the GPU the first call's own time goes to loading kernels, so only the wait after it counts.
   if (device_.is_gpu()) stopwatch = {};
   const double patience_s = kFirstRunPatienceS + slowest_run_s(problem(), device_.is_gpu());
-  while (!backend().is_idle()) {
-    if (stopwatch.elapsed_s() > patience_s) throw Hang(fmt::format("still running after {:.3g} s", patience_s));
+  // Only time after which the device was still seen busy counts: this thread may be kept waiting itself.
+  double waited_us = stopwatch.elapsed_us();
+  for (double asked_us = waited_us; !backend().is_idle(); asked_us = stopwatch.elapsed_us()) {
+    waited_us = asked_us;
+    if (waited_us > patience_s * 1e6) throw Hang(fmt::format("still running after {:.3g} s", patience_s));
   }
   backend().synchronize();
-  const double waited_us = stopwatch.elapsed_us();
   if (waited_us > std::max(2 * give_up_us, kShortestHostTimingUs)) return waited_us;
   // A stall on the host can pass for device time. So a slow sample is taken again, unless the wait was as slow.
   const double first_us = sample_us(candidate, 1, 1).front();
@@ -170,7 +172,12 @@ std::vector<double> LocalTestbed::sample_us(const CandidateId& candidate, int la
   return samples;
 }
 
-Verdict LocalTestbed::verify(const CandidateId& candidate) { return verifier_.value().verify(plan_of(candidate)); }
+Verdict LocalTestbed::verify(const CandidateId& candidate) {
+  const Plan& plan = runnable(candidate);
+  const auto recorded = recordings_.find(candidate);
+  const bool is_recorded = recorded != recordings_.end() && recorded->second.workspace == arena_->operands(0).workspace;
+  return verifier_.value().verify(plan, is_recorded ? recorded->second.recording : Recording());
+}
 
 double LocalTestbed::host_us(const CandidateId& candidate, int calls) {
   const Plan& plan = runnable(candidate);

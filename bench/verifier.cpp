@@ -69,7 +69,7 @@ Task reference_task(const Problem& problem, const Operands& operands, PixelList 
           .reference = reference};
 }
 
-Verdict Verifier::verify(const Plan& plan) {
+Verdict Verifier::verify(const Plan& plan, const Recording& timed) {
   arena_.reserve_workspace(plan.info().workspace_bytes);
   const Operands operands = arena_.operands(0);
   for (const auto& region : regions_of(arena_.problem(), operands, plan)) {
@@ -78,12 +78,14 @@ Verdict Verifier::verify(const Plan& plan) {
   }
   backend_.set_bytes(operands.workspace, kNanByte, plan.info().workspace_bytes);
 
-  Verdict verdict = run_check(plan, Check::integers);
-  if (verdict.fault.empty()) verdict = run_check(plan, Check::random);
-  if (!verdict.fault.empty()) {
-    fill_inputs(random_patterns(arena_.problem()));
-    has_reference_ = {};  // a plan that writes astray may have hit them
+  const Recording launch = [&] { plan.launch(operands, backend_.stream()); };
+  Verdict verdict = run_check(plan, Check::integers, launch);
+  if (verdict.fault.empty()) verdict = run_check(plan, Check::random, launch);
+  if (verdict.fault.empty() && timed) {
+    verdict = run_check(plan, Check::random, timed);
+    if (!verdict.fault.empty()) verdict.fault = "as timed, in a graph: " + verdict.fault;
   }
+  if (!verdict.fault.empty()) fill_inputs(random_patterns(arena_.problem()));
   return verdict;
 }
 
@@ -93,17 +95,19 @@ void Verifier::fill_inputs(const OperandPatterns& patterns) {
   backend_.run(problem.dtype, fill_task(arena_.operands(0).w, problem.w_elements(), patterns.w));
 }
 
-Verdict Verifier::run_check(const Plan& plan, Check check) {
+Verdict Verifier::run_check(const Plan& plan, Check check, const Recording& run) {
   const Problem& problem = arena_.problem();
   const Operands operands = arena_.operands(0);
   const bool is_random = check == Check::random;
   const OperandPatterns patterns = is_random ? random_patterns(problem) : integer_patterns(problem);
   fill_inputs(patterns);
-  Task task = reference_task(problem, operands, arena_.checked_pixels(), arena_.reference(static_cast<int>(check)));
-  if (!std::exchange(has_reference_.at(static_cast<std::size_t>(check)), true)) backend_.run(problem.dtype, task);
+  const Task reference =
+      reference_task(problem, operands, arena_.checked_pixels(), arena_.reference(static_cast<int>(check)));
+  if (!std::exchange(has_reference_.at(static_cast<std::size_t>(check)), true)) backend_.run(problem.dtype, reference);
+  Task task = reference;
 
   backend_.set_bytes(operands.y, kNanByte, problem.y_bytes());
-  plan.launch(operands, backend_.stream());
+  run();
 
   Verdict verdict{.fault = find_stray_write(plan, patterns),
                   .coverage = task.pixels.listed == nullptr ? Coverage::full : Coverage::sampled};
@@ -114,6 +118,11 @@ Verdict Verifier::run_check(const Plan& plan, Check check) {
   task.typical = patterns.typical_output;
   task.bound = (is_random ? error_bound : integer_error_bound)(problem, plan.info().numerics);
   Findings findings = backend_.run(problem.dtype, task);
+  if (findings.count > 0) {
+    // An earlier candidate may have written over the reference. The output is not made again.
+    backend_.run(problem.dtype, reference);
+    findings = backend_.run(problem.dtype, task);
+  }
   if (is_random) verdict.error = findings.worst_error;
   if (findings.count == 0 && verdict.coverage == Coverage::sampled) {
     findings = backend_.run(problem.dtype,

@@ -22,13 +22,14 @@ class Verifier {
   Verifier(Backend& backend, Arena& arena) : backend_(backend), arena_(arena) {}
 
   /// Runs the plan on whole numbers and then, with the workspace as that left it, on random values.
-  Verdict verify(const Plan& plan);
+  /// `timed`, if given, is the recording that the timer replays: it must leave the same output, in the first set.
+  Verdict verify(const Plan& plan, const Recording& timed = {});
 
  private:
   enum class Check { integers, random };
 
   void fill_inputs(const OperandPatterns& patterns);
-  Verdict run_check(const Plan& plan, Check check);
+  Verdict run_check(const Plan& plan, Check check, const Recording& run);
   std::string find_stray_write(const Plan& plan, const OperandPatterns& patterns);
   std::string describe_mismatch(const Findings& findings, Check check, double bound);
 

@@ -29,7 +29,8 @@ bool dominates(const Measurement& rival, const Measurement& candidate) {
 }
 
 bool is_worth_keeping(const Measurement& candidate, const Candidates& rivals) {
-  if (!candidate.roles.empty() || candidate.config.empty()) return true;
+  // A wrong one stays on record, so that it displaces an older search's good opinion of it.
+  if (!candidate.roles.empty() || candidate.config.empty() || candidate.status == Status::wrong) return true;
   return is_selectable(candidate) &&
          std::ranges::none_of(rivals, [&](const Measurement& rival) { return dominates(rival, candidate); });
 }

@@ -41,8 +41,9 @@ struct CacheEntry {
 const ProviderInfo* provider_of(const CacheEntry& entry, const Measurement& candidate);
 
 /// Keeps each provider's Pareto front of verified finalists over device time, host time, workspace, error and
-/// determinism; every candidate with a role, whatever its status; and the reason of a provider that had no candidate.
-/// The front is taken within a provider, so that what it offers does not hang on a rival that may go stale.
+/// determinism; every candidate with a role, whatever its status; those found wrong; and the reason of a provider that
+/// had no candidate. The front is taken within a provider, so that what it offers does not hang on a rival that may go
+/// stale.
 CacheEntry make_entry(const LayerResult& result, const Search& search);
 
 /// `newer`, with what it does not supersede in `older`, which has the same key: other providers, and deeper searches at

@@ -18,6 +18,7 @@ std::vector<std::string> awaited_commands(const CLI::App& app) {
   if (const auto chosen = app.get_subcommands(); !chosen.empty()) return awaited_commands(*chosen.front());
   std::vector<std::string> names;
   for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+  std::erase(names, "");  // a group of options
   return names;
 }
 

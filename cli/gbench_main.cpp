@@ -12,7 +12,6 @@
 #include "report/figures.hpp"
 #include "tuner/trial.hpp"
 #include "tuner/worker.hpp"
-#include "tuner/worker_process.hpp"
 
 namespace convtune {
 namespace {
@@ -40,14 +39,9 @@ class Rows {
   /// A row for each candidate of the search's first round, and of the cache, that can be planned.
   void add(const Layer& layer, const Cache* cache) {
     const std::size_t before = candidates_.size();
-    if (const auto reason = find_unimplemented(layer.problem)) {
-      fail(layer.name, *reason, ExitStatus::failed);
-      return;
-    }
-    try {
-      load(layer.problem);
-    } catch (const OutOfMemory& error) {
-      fail(layer.name, error.what(), ExitStatus::machine_lacks);
+    if (Measurement loading; !attempt(loading, [&] { load(layer.problem); })) {
+      fail(layer.name, loading.reason,
+           loading.status == Status::over_limit ? ExitStatus::machine_lacks : ExitStatus::failed);
       return;
     }
     const CacheEntry* entry =
@@ -74,13 +68,13 @@ class Rows {
     loaded_ = problem;
   }
 
-  std::vector<std::string> configs_of(const ProviderInfo& provider, const CacheEntry* entry) const {
+  std::vector<std::string> configs_of(const ProviderInfo& provider, const CacheEntry* entry) {
     std::vector<std::string> configs;
     const auto add_new = [&](const std::string& config) {
       if (std::ranges::count(configs, config) == 0) configs.push_back(config);
     };
-    Measurement ignored;
-    attempt(ignored, [&] {
+    Measurement asking;
+    attempt(asking, [&] {
       for (const auto& proposal : device_.testbed->propose(provider.name, device_.search.effort))
         add_new(proposal.config);
       if (entry != nullptr) {
@@ -88,6 +82,7 @@ class Rows {
       }
       device_.testbed->prepare(provider.name, configs);
     });
+    if (asking.status != Status::unsupported) fail(provider.name, asking.reason, ExitStatus::failed);
     return configs;
   }
 
@@ -113,7 +108,10 @@ class Rows {
 
   void measure(benchmark::State& state, const Problem& problem, Measurement& candidate) {
     load(problem);
-    if (!candidate.verified) verify(*device_.testbed, candidate);
+    if (!candidate.verified) {
+      device_.testbed->probe_us(id_of(candidate), 0);  // the quickest way to see a hang
+      verify(*device_.testbed, candidate);
+    }
     if (candidate.status != Status::ok) return;
     double total_us = 0;
     while (state.KeepRunningBatch(launches_)) {

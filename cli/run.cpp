@@ -15,6 +15,8 @@
 #include "report/ranking.hpp"
 #include "report/summary.hpp"
 #include "report/table.hpp"
+#include "tuner/decisions.hpp"
+#include "tuner/worker_testbed.hpp"
 
 namespace convtune {
 namespace {
@@ -49,6 +51,8 @@ void check_csv_path(const RunOptions& options) {
 class ResultsFile {
  public:
   explicit ResultsFile(std::string path) : path_(std::move(path)) {}
+
+  bool is_written() const { return static_cast<bool>(file_); }
 
   void add(const LayerResult& result) {
     unwritten_ += results_rows(result);
@@ -117,16 +121,10 @@ class Run {
  private:
   Search request() const { return {.providers = device_.search.providers, .effort = device_.search.effort}; }
 
-  /// A provider that lost all its candidates to crashes or hangs, which may pass, does not count as searched.
   Search completed_search(const LayerResult& result) const {
     Search search = request();
-    std::erase_if(search.providers, [&](const ProviderInfo& provider) {
-      const auto has = [&](Status status) {
-        return std::ranges::any_of(
-            result.candidates, [&](const Measurement& m) { return m.provider == provider.name && m.status == status; });
-      };
-      return !has(Status::ok) && (has(Status::crashed) || has(Status::timeout));
-    });
+    std::erase_if(search.providers,
+                  [&](const ProviderInfo& provider) { return was_cut_short(result.candidates, provider); });
     return search;
   }
 
@@ -152,7 +150,9 @@ class Run {
     try {
       LayerResult result = search(*device_.testbed, layer, device_.environment, device_.search);
       line_.clear();
-      if (cache_ && winner_of(result) != nullptr) cache_->add(make_entry(result, completed_search(result)));
+      const bool has_verdict =
+          std::ranges::any_of(result.candidates, [](const Measurement& m) { return m.verified.has_value(); });
+      if (cache_ && has_verdict) cache_->add(make_entry(result, completed_search(result)));
       print_output(format_ranking(result, detail()) + "\n");
       if (winner_of(result) == nullptr) {
         fail(layer, "no candidate is valid", ExitStatus::failed);
@@ -163,6 +163,8 @@ class Run {
       return result;
     } catch (const OutOfMemory& error) {
       return refusal(layer, Status::over_limit, error.what(), ExitStatus::machine_lacks);
+    } catch (const ProblemLost& error) {
+      return refusal(layer, Status::crashed, error.what(), ExitStatus::failed);
     } catch (const DeviceFault& error) {
       return refusal(layer, Status::crashed, error.what(), ExitStatus::failed);
     }
@@ -198,6 +200,8 @@ class Run {
   }
 
   void print_ending() const {
+    if (csv_ && !csv_->is_written())
+      fmt::print(stderr, "note: with no valid result, {} is left as it was\n", printable(*options_.csv));
     if (std::ranges::none_of(results_, [](const LayerResult& result) { return winner_of(result) != nullptr; })) return;
     print_output(format_summary(results_));
     std::string line = fmt::format("Measured {} in {}.", count_of(static_cast<double>(measured_), "layer"),

@@ -70,10 +70,9 @@ std::vector<std::size_t> choose_finalists(Measurements all, Effort effort) {
   for (const std::size_t i : by_time) {
     const Measurement& candidate = all[i];
     const int place = places[candidate.provider]++;
-    // Ties matter only where they could decide the winner, or cuDNN's best.
-    const bool is_contender = place < most_near_ties &&
-                              candidate.time_us() <= kNearTieFactor * best_time_us(all, candidate.provider) &&
-                              (candidate.time_us() <= 2 * best_time_us(all));
+    const double tie_factor = candidate.timing->samples == 1 ? kVerifyFactor : kNearTieFactor;
+    const bool is_contender =
+        place < most_near_ties && candidate.time_us() <= tie_factor * best_time_us(all, candidate.provider);
     const bool leads_its_kind =
         std::ranges::none_of(finalists, [&](std::size_t j) { return is_same_kind(all[j], candidate); }) &&
         candidate.time_us() <= kVerySlowFactor * best_time_us(all);
@@ -88,6 +87,17 @@ int turns_for(double time_us, double best_us, int launches, Effort effort) {
   const double allowed_us = 6000.0 * most;
   return static_cast<int>(
       std::clamp<double>(allowed_us / (time_us * launches * kSamplesPerTurn), time_us <= 2 * best_us ? 2 : 1, most));
+}
+
+bool was_cut_short(Measurements all, const ProviderInfo& provider) {
+  const bool has_none = best_time_us(all, provider.name) == kNever;
+  return std::ranges::any_of(all, [&](const Measurement& candidate) {
+    if (candidate.provider != provider.name) return false;
+    // cuDNN always has a plan that needs no workspace, so if none fitted, something else held the memory.
+    if (candidate.status == Status::over_limit) return has_none && provider.vendor;
+    return (candidate.status == Status::crashed || candidate.status == Status::timeout) &&
+           (has_none || candidate.config.empty());
+  });
 }
 
 void award_roles(std::vector<Measurement>& all, std::span<const ProviderInfo> providers) {

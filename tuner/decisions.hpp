@@ -29,6 +29,9 @@ std::vector<std::size_t> choose_finalists(Measurements all, Effort effort);
 int turns_for(double time_us, double best_us, int launches, Effort effort);
 inline constexpr int kSamplesPerTurn = 3;
 
+/// Whether failures that may pass kept a provider from showing what it can do, so that it should be searched again.
+bool was_cut_short(Measurements all, const ProviderInfo& provider);
+
 /// Gives `winner` and `cudnn_best` to the fastest verified finalists.
 void award_roles(std::vector<Measurement>& all, std::span<const ProviderInfo> providers);
 

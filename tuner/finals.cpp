@@ -10,6 +10,8 @@
 namespace convtune {
 namespace {
 
+constexpr double kWarmUpUs = 30'000;
+
 struct Finalist {
   Measurement* candidate;
   int turns;
@@ -24,11 +26,17 @@ bool take_turns(Testbed& testbed, std::vector<Finalist>& finalists, int launches
     const CandidateId id = id_of(*finalist.candidate);
     const bool is_ready = attempt(*finalist.candidate, [&] {
       finalist.host_us = testbed.host_us(id, finalist.candidate->time_us() < 300 ? 15 : 3);
-      // Not counted: it builds the graph, and brings the card to the clock that it holds under load.
+      // Not counted: it builds the graph.
       if (finalist.turns > 1) testbed.sample_us(id, launches, 1);
     });
     if (!is_ready) return false;
   }
+  // The card may have idled while kernels compiled. The fastest finalist brings it to the clock that it holds under
+  // load.
+  Measurement& fastest = *finalists.front().candidate;
+  const int warm_ups = static_cast<int>(std::min(kWarmUpUs / (fastest.time_us() * launches), 16.0));
+  if (!attempt(fastest, [&] { testbed.sample_us(id_of(fastest), launches, warm_ups); })) return false;
+
   std::mt19937 random(1);
   for (int turn = 0; turn < all_turns; ++turn) {
     std::ranges::shuffle(finalists, random);

@@ -45,12 +45,16 @@ int WorkerProcess::end(double grace_s) {
   channel_.close();
   const pid_t process = std::exchange(process_, -1);
   int status = 0;
-  for (const Stopwatch waited; waited.elapsed_s() < grace_s;
-       std::this_thread::sleep_for(std::chrono::milliseconds(2))) {
-    if (waitpid(process, &status, WNOHANG) != 0) return status;
-  }
+  const auto ends_within = [&](double limit_s) {
+    for (const Stopwatch waited; waited.elapsed_s() < limit_s;
+         std::this_thread::sleep_for(std::chrono::milliseconds(2))) {
+      if (waitpid(process, &status, WNOHANG) != 0) return true;
+    }
+    return false;
+  };
+  if (ends_within(grace_s)) return status;
   kill(process, SIGKILL);
-  waitpid(process, &status, 0);
+  ends_within(60);  // one that is stuck in the driver may never go
   return status;
 }
 
@@ -63,8 +67,8 @@ std::string WorkerProcess::ask(std::string request, double limit_s) {
     throw Hang(fmt::format("no answer within {:.3g} s", limit_s));
   }
   const int status = end(5);
-  if (WIFSIGNALED(status)) throw DeviceFault(fmt::format("the worker process died: {}", strsignal(WTERMSIG(status))));
-  throw DeviceFault(fmt::format("the worker process ended with status {}", WEXITSTATUS(status)));
+  if (WIFSIGNALED(status)) throw WorkerDied(fmt::format("the worker process died: {}", strsignal(WTERMSIG(status))));
+  throw WorkerDied(fmt::format("the worker process ended with status {}", WEXITSTATUS(status)));
 }
 
 }  // namespace convtune

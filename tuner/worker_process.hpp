@@ -15,6 +15,11 @@ inline constexpr std::string_view kWorkerArgument = "--worker";
 /// Where the worker finds its end of the channel.
 inline constexpr int kWorkerSocket = 3;
 
+/// The worker ended without an answer.
+struct WorkerDied : DeviceFault {
+  using DeviceFault::DeviceFault;
+};
+
 /// A running worker. It is started by exec, since a forked copy cannot use CUDA.
 class WorkerProcess {
  public:
@@ -24,7 +29,7 @@ class WorkerProcess {
   WorkerProcess& operator=(const WorkerProcess&) = delete;
   ~WorkerProcess();
 
-  /// Throws Hang, or DeviceFault if the worker died. Either way it is gone.
+  /// Throws Hang, or WorkerDied. Either way it is gone.
   std::string ask(std::string request, double limit_s);
 
  private:

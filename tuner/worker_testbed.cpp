@@ -1,11 +1,14 @@
 #include "tuner/worker_testbed.hpp"
 
 #include <algorithm>
+#include <deque>
 
 #include "tuner/protocol.hpp"
 
 namespace convtune {
 namespace {
+
+constexpr std::size_t kRememberedRequests = 48;
 
 class WorkerTestbed : public Testbed {
  public:
@@ -20,11 +23,12 @@ class WorkerTestbed : public Testbed {
   }
 
   void anticipate(const std::string& provider, const Problem& problem, Effort effort) override {
-    ask(0, {"anticipate", provider, problem, effort});
+    start_in_background({"anticipate", provider, problem, effort});
   }
 
   LoadedProblem load(const Problem& problem, L2Mode l2) override {
     loaded_.reset();
+    std::erase_if(background_, [](const Json& request) { return request.at(0) == "prepare"; });
     slowest_run_s_ = slowest_run_s(problem, options_.device != "cpu");
     const Json request{"load", problem, l2};
     LoadedProblem loaded = ask(1, request);
@@ -41,7 +45,7 @@ class WorkerTestbed : public Testbed {
   }
 
   void prepare(const std::string& provider, const std::vector<std::string>& configs) override {
-    ask(0, {"prepare", provider, configs});
+    start_in_background({"prepare", provider, configs});
   }
 
   PlanInfo plan(const CandidateId& candidate) override { return ask(0, {"plan", candidate}); }
@@ -61,11 +65,35 @@ class WorkerTestbed : public Testbed {
  private:
   /// `runs` is how many convolutions the request may take.
   Json ask(int runs, const Json& request) {
-    if (!worker_) {
-      worker_.emplace(options_.program, options_.device);
-      if (loaded_) exchange(1, *loaded_);
+    try {
+      if (!worker_) restart();
+      return exchange(runs, request);
+    } catch (const WorkerDied&) {
+      // It may have been killed from outside, or by a compilation in the background. A guilty request does it again.
+      background_.clear();
+      restart();
+      return exchange(runs, request);
     }
-    return exchange(runs, request);
+  }
+
+  void restart() {
+    worker_.emplace(options_.program, options_.device);
+    try {
+      if (loaded_) exchange(1, *loaded_);
+      for (const Json& request : background_) exchange(0, request);
+    } catch (const std::runtime_error& error) {
+      worker_.reset();
+      background_.clear();
+      if (loaded_) throw ProblemLost(std::string("after a fault, a new worker failed too: ") + error.what());
+      throw;
+    }
+  }
+
+  /// For a request that only starts work, which a new worker should start too.
+  void start_in_background(const Json& request) {
+    ask(0, request);
+    if (background_.size() == kRememberedRequests) background_.pop_front();
+    background_.push_back(request);
   }
 
   Json exchange(int runs, const Json& request) {
@@ -90,6 +118,7 @@ class WorkerTestbed : public Testbed {
   WorkerOptions options_;
   std::optional<WorkerProcess> worker_;
   std::optional<Json> loaded_;  ///< the request that a new worker must be given first
+  std::deque<Json> background_;
   double slowest_run_s_ = 0;
 };
 

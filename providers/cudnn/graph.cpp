@@ -105,7 +105,10 @@ class GraphProvider : public Provider {
     if (is_matmul(problem) && effort != Effort::quick) add_first_round(list, problem, GraphForm::matmul, effort);
     auto proposals = list.take();
     if (proposals.empty()) throw Unsupported("no engine takes this problem");
-    if (has_suggestion) proposals.front().roles = {Role::heuristic};
+    // A framework takes the first suggestion that builds.
+    const auto first =
+        std::ranges::find_if(proposals, [&](const Proposal& proposal) { return builds(problem, proposal.config); });
+    if (has_suggestion && first != proposals.end()) first->roles = {Role::heuristic};
     return proposals;
   }
 
@@ -127,11 +130,9 @@ class GraphProvider : public Provider {
         count = is_worth_compiling ? std::min(count, breadth_of(effort).compiled_neighbours) : 0;
       }
       auto neighbours = knob_neighbours(start.config, traits.knobs);
-      // cuDNN's own suggestion vouches for its split.
-      if (has_sensible_split(start.config, problem.depth())) {
-        std::erase_if(neighbours,
-                      [&](const EngineConfig& config) { return !has_sensible_split(config, problem.depth()); });
-      }
+      std::erase_if(neighbours, [&](const EngineConfig& config) {
+        return !has_sensible_split(config, problem.depth(), start.config);
+      });
       list.add_accepted(space.operation, neighbours, count);
     }
     return list.take();
@@ -165,6 +166,17 @@ class GraphProvider : public Provider {
     return spaces_.try_emplace({problem, form}, problem, form, handle_.get()).first->second;
   }
 
+  /// Takes an engine that compiles at its word, rather than wait for it.
+  bool builds(const Problem& problem, const std::string& text) {
+    try {
+      const EngineConfig config = parse_engine_config(text);
+      return space_of(problem, config.engine.form).traits(config.engine.index).is_compiled_at_run_time() ||
+             plan(problem, text);
+    } catch (const Unsupported&) {
+      return false;
+    }
+  }
+
   /// Returns whether a heuristic suggested anything.
   bool add_first_round(ProposalList& list, const Problem& problem, GraphForm form, Effort effort) {
     const EngineSpace& space = space_of(problem, form);
@@ -183,9 +195,9 @@ class GraphProvider : public Provider {
     for (const auto& [index, traits] : space.engines) {
       if (listed.contains(index) || !space.may_use(index, problem.dtype)) continue;
       const auto count = traits.is_compiled_at_run_time() ? breadth.compiled_omitted_samples : breadth.omitted_samples;
-      if (count > 0)
-        list.add_accepted(space.operation, sample_knobs({form, index}, traits.knobs, 4 * breadth.omitted_samples),
-                          count);
+      auto samples = sample_knobs({form, index}, traits.knobs, 4 * breadth.omitted_samples);
+      std::erase_if(samples, [&](const EngineConfig& config) { return !has_sensible_split(config, problem.depth()); });
+      list.add_accepted(space.operation, samples, count);
     }
     return !listed.empty();
   }

@@ -13,11 +13,12 @@ bool is_split_knob(int type) { return type == CUDNN_KNOB_TYPE_SPLIT_K_SLC || typ
 
 }  // namespace
 
-bool has_sensible_split(const EngineConfig& config, std::int64_t depth) {
+bool has_sensible_split(const EngineConfig& config, std::int64_t depth, const EngineConfig& proven) {
   constexpr std::int64_t step_depth = 64;
   return std::ranges::all_of(config.knobs, [&](const auto& knob) {
     const auto [type, slices] = knob;
-    if (!is_split_knob(type) || slices <= 1) return true;
+    if (!is_split_knob(type) || slices <= 1 || (proven.knobs.contains(type) && proven.knobs.at(type) == slices))
+      return true;
     return slices <= depth / step_depth &&
            (slices <= 4 || std::ranges::count(std::array{6, 8, 12, 16, 24, 32}, slices) > 0);
   });

@@ -5,9 +5,9 @@
 
 namespace convtune {
 
-/// Whether each split-K knob of `config` has one of a few sensible values. Their ranges run into the hundreds, and some
-/// engines hang when given more slices than the depth has steps.
-bool has_sensible_split(const EngineConfig& config, std::int64_t depth);
+/// Whether each split-K knob of `config` has one of a few sensible values, or the one in `proven`. Their ranges run
+/// into the hundreds, and some engines hang when given more slices than the depth has steps.
+bool has_sensible_split(const EngineConfig& config, std::int64_t depth, const EngineConfig& proven = {});
 
 /// For an engine with no suggestion to start from: its whole space if that has at most `count` points, else its
 /// defaults and a fixed random sample.

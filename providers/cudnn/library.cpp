@@ -39,7 +39,11 @@ void check_cudnn(cudnnStatus_t status) {
   if (status == CUDNN_STATUS_SUCCESS) return;
   cudaGetLastError();
   const std::string cause = first_cause();
-  throw Unsupported(fmt::format("{}{}{}", cudnnGetErrorString(status), cause.empty() ? "" : ": ", cause));
+  const std::string message = fmt::format("{}{}{}", cudnnGetErrorString(status), cause.empty() ? "" : ": ", cause);
+  if (status == CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED ||
+      status == CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED)
+    throw OutOfMemory(message);
+  throw Unsupported(message);
 }
 
 cudnnHandle_t CudnnHandle::get() {

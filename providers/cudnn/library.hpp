@@ -14,8 +14,8 @@ std::string cudnn_version();
 /// cuDNN runs some plans through cuBLAS, and compiles others with NVRTC.
 ProviderInfo cudnn_provider_info(std::string name);
 
-/// Throws Unsupported, with cuDNN's own explanation, unless `status` is success. cuDNN reports a plan that it cannot
-/// launch in the same way as a dead context; the caller's next wait on the stream tells them apart.
+/// Throws Unsupported or OutOfMemory, with cuDNN's own explanation, unless `status` is success. cuDNN reports a plan
+/// that it cannot launch in the same way as a dead context; the caller's next wait on the stream tells them apart.
 void check_cudnn(cudnnStatus_t status);
 
 /// A handle on the current GPU, created when first asked for.

@@ -169,6 +169,18 @@ TEST_P(PlantedFault, Tf32RoundingInStrictFp32) {
   EXPECT_THAT(verdict_on(round_inputs, "n2c64h6w5_k8r3s3_pad1_fp32"), HasSubstr("is over the bound"));
 }
 
+TEST(TimedRecording, MustDoTheWorkThatTheDirectLaunchDoes) {
+  Rig rig({});
+  const Problem problem = parse_problem("n1c4h5w5_k4r3s3").problem;
+  const auto plan = make_cpu_direct_provider()->plan(problem, "loops");
+  rig.arena.load(problem, 1);
+  Verifier verifier(*rig.backend, rig.arena);
+  EXPECT_EQ(verifier.verify(*plan, [&] { plan->launch(rig.arena.operands(0), nullptr); }).fault, "");
+  EXPECT_THAT(verifier.verify(*plan, [] {}).fault, testing::StartsWith("as timed"));
+  rig.arena.reference(0)[3] = 1e9;
+  EXPECT_EQ(verifier.verify(*plan).fault, "") << "a spoilt reference is not the plan's fault";
+}
+
 INSTANTIATE_TEST_SUITE_P(Cpu, PlantedFault, testing::Values(std::nullopt));
 INSTANTIATE_TEST_SUITE_P(Gpu, PlantedFault, testing::Values(0));
 

@@ -117,6 +117,15 @@ TEST(Merge, ANarrowerSearchKeepsTheOtherProviders) {
   EXPECT_FALSE(covers(merged, {{graph()}, Effort::exhaustive}));
 }
 
+TEST(Merge, ACandidateFoundWrongDoesNotComeBackFromADeeperSearch) {
+  const CacheEntry deep = lone_entry(tiled(), "rare", 8, Effort::exhaustive);
+  LayerResult again = to_result(deep);
+  again.candidates = {{.provider = "tiled", .config = "rare", .status = Status::wrong}};
+  const CacheEntry merged = merge_entries(deep, make_entry(again, {{tiled()}, Effort::quick}));
+  EXPECT_EQ(lookup(merged, std::vector{tiled()}), nullptr);
+  EXPECT_FALSE(covers(merged, {{tiled()}, Effort::quick}));
+}
+
 TEST(Merge, ADeeperSearchOutlivesAShallowerOneButNotAnUpgrade) {
   const CacheEntry deep = lone_entry(tiled(), "rare", 8, Effort::exhaustive);
   const CacheEntry merged = merge_entries(deep, full_entry());

@@ -11,7 +11,7 @@ Measurement screened(const char* provider, double time_us, PlanInfo plan = {}, s
   return {.provider = provider,
           .status = Status::ok,
           .plan = std::move(plan),
-          .timing = Timing{time_us},
+          .timing = Timing{.time_us = time_us, .samples = 3},
           .roles = std::move(roles)};
 }
 
@@ -38,11 +38,20 @@ TEST(Finalists, AreRolesProvidersBestsNearTiesAndTheBestOfEachKind) {
                         screened("a", 12),
                         screened("a", 900, {}, {Role::find}),
                         screened("b", 500),
-                        screened("b", 501),
+                        screened("b", 600),
                         screened("a", 40, {.numerics = Numerics::winograd}),
                         screened("a", 45, {.numerics = Numerics::winograd}),
                         screened("a", 5000, {.numerics = Numerics::fft})};
   EXPECT_THAT(choose_finalists(all, Effort::normal), testing::UnorderedElementsAre(0, 1, 3, 4, 6));
+}
+
+TEST(CutShort, IsAProviderThatFailuresLeftWithNothingOrStoppedEarly) {
+  const auto is_cut_short = [](const std::vector<Measurement>& all) { return was_cut_short(all, {.name = "a"}); };
+  const Measurement crash{.provider = "a", .config = "x", .status = Status::crashed};
+  EXPECT_TRUE(is_cut_short({crash, screened("b", 1)}));
+  EXPECT_FALSE(is_cut_short({crash, screened("a", 1)}));
+  EXPECT_TRUE(is_cut_short({{.provider = "a", .status = Status::timeout}, screened("a", 1)}));
+  EXPECT_FALSE(is_cut_short({{.provider = "a", .status = Status::unsupported}}));
 }
 
 TEST(Turns, AreFewerOnlyForSlowCandidatesThatCannotWin) {

@@ -53,7 +53,7 @@ class ScriptedTestbed : public Testbed {
     const Script& script = scripts.at(candidate);
     if (in_finals_ && script.crashes_in_finals) throw DeviceFault("illegal address");
     if (in_finals_) final_launches.insert(launches);
-    if (in_finals_ && count > 1) final_order.push_back(candidate.config);
+    if (in_finals_ && count == 3) final_order.push_back(candidate.config);
     return std::vector<double>(static_cast<std::size_t>(count), in_finals_ ? script.final_us : script.screen_us);
   }
   Verdict verify(const CandidateId& candidate) override {
