@@ -1,5 +1,6 @@
 #pragma once
 
+#include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -89,7 +90,10 @@ class Background {
       queue.pop_front();
       working_ahead_ += ahead;
       lock.unlock();
-      if (task.valid()) task();
+      if (task.valid()) {
+        task();
+        malloc_trim(0);  // or each thread would keep the most that any of its jobs has held
+      }
       lock.lock();
       working_ahead_ -= ahead;
     }

@@ -11,7 +11,7 @@ namespace convtune {
 namespace {
 
 constexpr std::size_t kRememberedCubins = 1024;
-// Each compiling thread holds about 150 MB, and a layer seldom has more kernels than this.
+// A layer seldom has more kernels than this.
 constexpr int kMaxCompilerThreads = 16;
 
 std::pair<int, int> nvrtc_release() {

@@ -9,22 +9,22 @@
 namespace convtune {
 namespace {
 
-// One of cuDNN's compilations holds several hundred megabytes.
-constexpr int kMaxPlanningThreads = 8;
+// Each of cuDNN's compilations holds much memory.
+constexpr int kMaxPlanningThreads = 10;
 constexpr std::size_t kRememberedPlans = 128;
 constexpr std::size_t kRememberedSpaces = 64;
 
 /// How far each effort goes beyond the convolution's own heuristics.
 struct Breadth {
   std::size_t omitted_samples;  ///< of each engine that no heuristic lists
-  // An engine that compiles at run time takes a second or more for each setting.
+  // An engine that compiles at run time takes seconds for each setting.
   std::size_t compiled_omitted_samples;
-  std::size_t compiled_matmul_suggestions;  ///< of each engine
+  std::size_t compiled_matmul_suggestions;
   std::size_t compiled_neighbours;
 };
 
 Breadth breadth_of(Effort effort) {
-  return std::array<Breadth, 3>{{{0, 0, 0, 0}, {12, 1, 2, 4}, {64, 8, 16, 32}}}.at(static_cast<std::size_t>(effort));
+  return std::array<Breadth, 3>{{{0, 0, 0, 0}, {12, 1, 2, 0}, {64, 8, 32, 32}}}.at(static_cast<std::size_t>(effort));
 }
 
 using SharedPlan = std::shared_ptr<const Descriptor>;
@@ -124,11 +124,7 @@ class GraphProvider : public Provider {
       const EngineTraits& traits = space.traits(start.config.engine.index);
       // Each engine leaves a part of the budget to the slower ones.
       std::size_t count = (budget - list.size()) * 2 / 3;
-      if (traits.is_compiled_at_run_time()) {
-        const bool is_worth_compiling =
-            effort == Effort::exhaustive || (&start == starts.data() && feedback.round == 0);
-        count = is_worth_compiling ? std::min(count, breadth_of(effort).compiled_neighbours) : 0;
-      }
+      if (traits.is_compiled_at_run_time()) count = std::min(count, breadth_of(effort).compiled_neighbours);
       auto neighbours = knob_neighbours(start.config, traits.knobs);
       std::erase_if(neighbours, [&](const EngineConfig& config) {
         return !has_sensible_split(config, problem.depth(), start.config);
@@ -181,7 +177,8 @@ class GraphProvider : public Provider {
   bool add_first_round(ProposalList& list, const Problem& problem, GraphForm form, Effort effort) {
     const EngineSpace& space = space_of(problem, form);
     const Breadth breadth = breadth_of(effort);
-    std::map<std::int64_t, std::size_t> listed;
+    std::set<std::int64_t> listed;
+    std::size_t rationed = 0;
     for (const auto mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_B, CUDNN_HEUR_MODE_FALLBACK}) {
       if (effort == Effort::quick && !listed.empty()) break;
       for (const auto& config : space.operation.suggest(mode)) {
@@ -189,11 +186,13 @@ class GraphProvider : public Provider {
         if (!space.may_use(config.engine.index, problem.dtype)) continue;
         const bool is_rationed =
             form == GraphForm::matmul && space.traits(config.engine.index).is_compiled_at_run_time();
-        if (listed[config.engine.index]++ < breadth.compiled_matmul_suggestions || !is_rationed) list.add(config);
+        listed.insert(config.engine.index);
+        if (!is_rationed || rationed++ < breadth.compiled_matmul_suggestions) list.add(config);
       }
     }
     for (const auto& [index, traits] : space.engines) {
       if (listed.contains(index) || !space.may_use(index, problem.dtype)) continue;
+      if (form == GraphForm::matmul && traits.is_compiled_at_run_time() && effort != Effort::exhaustive) continue;
       const auto count = traits.is_compiled_at_run_time() ? breadth.compiled_omitted_samples : breadth.omitted_samples;
       auto samples = sample_knobs({form, index}, traits.knobs, 4 * breadth.omitted_samples);
       std::erase_if(samples, [&](const EngineConfig& config) { return !has_sensible_split(config, problem.depth()); });
