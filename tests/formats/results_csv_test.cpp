@@ -110,5 +110,19 @@ TEST(ResultsCsv, ErrorsGiveTheLineAndTheCause) {
   EXPECT_THAT(parse_results(results_header(), "f"), IsEmpty());
 }
 
+TEST(ResultsCsv, AFileOfFormatVersionOneOpensWhole) {
+  const auto results = read_results("tests/formats/version1.csv");
+  ASSERT_EQ(results.size(), 1);
+  EXPECT_EQ(results[0].environment.gpu, "NVIDIA H200");
+  EXPECT_EQ(results[0].ceilings, (Ceilings{753.16, 4289.2, 0.692}));
+  ASSERT_EQ(results[0].candidates.size(), 8);
+  EXPECT_EQ(results[0].candidates[3].status, Status::timeout);
+  const Measurement& winner = results[0].candidates.back();
+  EXPECT_EQ(winner.config, "tile_m=64 tile_n=32 warpgroups=1 stages=2 blocks=2");
+  EXPECT_EQ(winner.timing, (Timing{1.718, 1.704, 1.728, 15}));
+  EXPECT_EQ(winner.plan, (PlanInfo{.dependent_launch = true}));
+  EXPECT_TRUE(winner.roles.contains(Role::winner));
+}
+
 }  // namespace
 }  // namespace convtune
