@@ -1,6 +1,7 @@
 convtune_folder(
-  SOURCES cell_text.cpp columns.cpp csv_reader.cpp csv_writer.cpp fields.cpp inputs.cpp layer_list.cpp problem_csv.cpp
-          problem_table.cpp results_reader.cpp results_writer.cpp suites.cpp sweep.cpp sweep_toml.cpp text_file.cpp
+  SOURCES benchdnn.cpp cell_text.cpp columns.cpp csv_reader.cpp csv_writer.cpp cudnn_call.cpp cudnn_log.cpp fields.cpp
+          imported.cpp inputs.cpp layer_list.cpp miopen.cpp problem_csv.cpp problem_table.cpp results_reader.cpp
+          results_writer.cpp suites.cpp sweep.cpp sweep_toml.cpp text_file.cpp
   USES core)
 
 # Only the headers: the target would link toml++'s shared library.

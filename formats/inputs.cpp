@@ -8,8 +8,11 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "formats/benchdnn.hpp"
 #include "formats/cell_text.hpp"
+#include "formats/cudnn_log.hpp"
 #include "formats/layer_list.hpp"
+#include "formats/miopen.hpp"
 #include "formats/problem_csv.hpp"
 #include "formats/problem_table.hpp"
 #include "formats/results_csv.hpp"
@@ -75,15 +78,13 @@ class InputReader {
     } else if (looks_like_problem(input) && error && input.find_first_of("./") == std::string::npos) {
       list_.add({.stated = parse_problem(input)});
     } else if (input == "-" || type != std::filesystem::file_type::not_found) {
-      add_text(read_text_file(input), source_name(input));
+      add_file(input);
     } else {
       add_text(suite_for_missing_file(input).csv, input);
     }
   }
 
-  void add_sweep(const Sweep& sweep) {
-    for (const StatedLayer& layer : expand_sweep(sweep, notes_)) add(layer);
-  }
+  void add_sweep(const Sweep& sweep) { add_all(expand_sweep(sweep, notes_)); }
 
   Inputs finish() { return list_.finish(std::move(notes_)); }
 
@@ -103,17 +104,43 @@ class InputReader {
     ++added_;
   }
 
+  void add_all(const std::vector<StatedLayer>& layers) {
+    for (const StatedLayer& layer : layers) add(layer);
+  }
+
+  /// A log may be larger than the memory, so it is told by its start and never held whole.
+  void add_file(const std::string& path) {
+    InputFile file(path);
+    std::string block = file.next_block();
+    const bool splits_into_lines = block.find('\n') != std::string::npos;  // a lone CR needs decoding first
+    if (!splits_into_lines || !looks_like_cudnn_log(block)) {
+      add_text(file.text(std::move(block)), source_name(path));
+      return;
+    }
+    CudnnLogReader log(source_name(path));
+    for (; !block.empty(); block = file.next_block()) log.feed(block);
+    add_all(log.finish(notes_));
+  }
+
   void add_text(std::string_view text, const std::string& source) {
     const std::size_t added_before = added_;
     const bool has_header = has_problem_header(text);
-    if (!has_header && looks_like_toml(text)) {
+    if (!has_header && looks_like_cudnn_log(text)) {  // in UTF-16, or after much of the program's own output
+      CudnnLogReader log(source);
+      log.feed(text);
+      add_all(log.finish(notes_));
+    } else if (!has_header && looks_like_miopen(text)) {
+      add_all(parse_miopen(text, source, notes_));
+    } else if (!has_header && looks_like_benchdnn(text)) {
+      add_all(parse_benchdnn(text, source, notes_));
+    } else if (!has_header && looks_like_toml(text)) {
       for_each_toml_sweep(text, source, [&](const Sweep& sweep) { add_sweep(sweep); });
     } else if (!has_header && looks_like_problem_list(text)) {
       add_problem_list(text, source);
     } else if (is_results_csv(text)) {
       add_results(text, source);
     } else {
-      for (const StatedLayer& layer : parse_problem_csv(text, source, notes_)) add(layer);
+      add_all(parse_problem_csv(text, source, notes_));
     }
     if (added_ == added_before) throw InputError(fmt::format("{}: has a header but no problems", source));
   }

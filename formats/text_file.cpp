@@ -1,12 +1,15 @@
 #include "formats/text_file.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <iconv.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
-#include <array>
+#include <cerrno>
 #include <cstdint>
-#include <cstdio>
 #include <optional>
+#include <system_error>
 
 #include "core/error.hpp"
 #include "core/files.hpp"
@@ -48,29 +51,47 @@ std::string unify_line_ends(std::string_view text) {
   return unified;
 }
 
-std::string read_standard_input() {
-  std::string bytes;
-  std::array<char, 65536> block{};
-  while (const std::size_t got = std::fread(block.data(), 1, block.size(), stdin)) {
-    bytes.append(block.data(), got);
-    if (bytes.size() > kMaxFileBytes) throw InputError("standard input: is over the limit of 1 GiB");
-  }
-  if (std::ferror(stdin) != 0) throw InputError("standard input: cannot read it");
-  return bytes;
-}
-
 }  // namespace
 
 std::string source_name(const std::filesystem::path& path) { return path == "-" ? "standard input" : path.string(); }
 
-std::string read_text_file(const std::filesystem::path& path) {
-  if (path == "-") return decode_text(read_standard_input(), source_name(path));
-  std::error_code error;
-  if (const auto size = std::filesystem::file_size(path, error); !error && size > kMaxFileBytes) {
-    throw InputError(fmt::format("{}: is over the limit of 1 GiB", path.string()));
-  }
-  return decode_text(read_file(path), path.string());
+InputFile::InputFile(const std::filesystem::path& path)
+    : source_(source_name(path)),
+      file_(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
+  if (!file_) fail();
 }
+
+void InputFile::fail() const {
+  throw InputError(fmt::format("{}: cannot read: {}", source_, std::generic_category().message(errno)));
+}
+
+std::string InputFile::next_block() {
+  std::string block(std::size_t{1} << 20, '\0');
+  std::size_t filled = 0;
+  while (file_ && filled < block.size()) {
+    const ssize_t got = read(file_.get(), block.data() + filled, block.size() - filled);
+    if (got < 0 && errno != EINTR) fail();
+    if (got == 0) file_ = FileDescriptor();  // a terminal would wait for a second end of file
+    if (got > 0) filled += static_cast<std::size_t>(got);
+  }
+  block.resize(filled);
+  return block;
+}
+
+std::string InputFile::text(std::string start) {
+  const auto check_size = [&](std::uintmax_t bytes) {
+    if (bytes > kMaxFileBytes) throw InputError(fmt::format("{}: is over the limit of 1 GiB", source_));
+  };
+  struct stat status{};
+  if (file_ && fstat(file_.get(), &status) == 0) check_size(static_cast<std::uintmax_t>(status.st_size));
+  for (std::string block = next_block(); !block.empty(); block = next_block()) {
+    check_size(start.size() + block.size());
+    start += block;
+  }
+  return decode_text(std::move(start), source_);
+}
+
+std::string read_text_file(const std::filesystem::path& path) { return InputFile(path).text(); }
 
 std::string decode_text(std::string bytes, std::string_view source) {
   const auto decoded = guess_and_decode(bytes);

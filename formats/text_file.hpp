@@ -4,10 +4,30 @@
 #include <string>
 #include <string_view>
 
+#include "core/files.hpp"
+
 namespace convtune {
 
 /// What messages call the file: its path, or "standard input" for `-`.
 std::string source_name(const std::filesystem::path& path);
+
+/// A file, or standard input for `-`, read once from start to end, so that it may be a pipe. All throw InputError.
+class InputFile {
+ public:
+  explicit InputFile(const std::filesystem::path& path);
+
+  /// The next mebibyte, or what is left; empty at the end.
+  std::string next_block();
+
+  /// `start`, which next_block gave, and all that is left, through decode_text.
+  std::string text(std::string start = {});
+
+ private:
+  [[noreturn]] void fail() const;
+
+  std::string source_;
+  FileDescriptor file_;
+};
 
 /// The file, or standard input for `-`, through decode_text. Throws InputError.
 std::string read_text_file(const std::filesystem::path& path);

@@ -1,0 +1,164 @@
+#include "formats/cudnn_log.hpp"
+
+#include "core/text.hpp"
+#include "formats/helpers.hpp"
+
+namespace convtune {
+namespace {
+
+/// Each line of `fields` is `name value`, `name` or `name =type`, after its indent.
+std::string log_entry(const std::string& function, const std::string& fields) {
+  std::string entry = "I! CuDNN (v91900 1) function " + function + "() called:\n";
+  for (const auto line : split(fields, '\n')) {
+    const auto space = line.find(' ', line.find_first_not_of(' '));
+    const std::string rest(space == std::string_view::npos ? "=struct" : line.substr(space + 1));
+    entry.append("i!     ").append(line.substr(0, space));
+    entry += rest.starts_with('=') ? ": type" + rest + ":\n" : ": type=int; val=" + rest + ";\n";
+  }
+  return entry + "i! Time: 2026-01-01T00:00:00 (0d+0h+0m+0s since start)\ni! Process=1; Thread=1.\n\n";
+}
+
+std::string log_with(std::string text, const std::map<std::string, std::string>& changes) {
+  for (const auto& [from, to] : changes) {
+    for (auto at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
+      text.replace(at, from.size(), to);
+    }
+  }
+  return text;
+}
+
+std::string graph_entry(const std::map<std::string, std::string>& changes = {}) {
+  return log_entry("cudnnBackendExecute", log_with(R"(executionPlan
+ operation =CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR
+  xDesc
+   type CUDNN_DATA_FLOAT (0)
+   dimA [2,4,5,7]
+   strideA [140,1,28,4]
+  wDesc
+   type CUDNN_DATA_FLOAT (0)
+   dimA [6,2,3,1]
+   strideA [6,1,2,999]
+  convDesc
+   mode CUDNN_CROSS_CORRELATION (1)
+   upperPadA [2,0]
+   lowerPadA [1,0]
+   strideA [1,2]
+   dilationA [2,1]
+  yDesc
+   type CUDNN_DATA_FLOAT (0)
+   dimA [2,6,4,4]
+   strideA [96,1,24,6]
+ numericalNotes
+  CUDNN_NUMERICAL_NOTE_TENSOR_CORE false)",
+                                                   changes)) +
+         log_entry("cudnnBackendExecuteInternal", "operation CONV_FORWARD") +
+         log_entry("cudnnBackendExecute", "status CUDNN_STATUS_SUCCESS (0)");
+}
+
+std::string legacy_entry(const std::string& function, const std::map<std::string, std::string>& changes = {}) {
+  return log_entry(function, log_with(R"(xDesc
+ dataType CUDNN_DATA_FLOAT (0)
+ dimA [1,2,3,4,5]
+ strideA [120,60,20,5,1]
+wDesc
+ dataType CUDNN_DATA_FLOAT (0)
+ dimA [7,2,1,2,3]
+ format CUDNN_TENSOR_NCHW (0)
+convDesc
+ mode CUDNN_CROSS_CORRELATION (1)
+ mathType CUDNN_FMA_MATH (3)
+ padA [0,0,1]
+ strideA [1,1,1]
+ dilationA [1,1,1]
+alpha2 1.000000
+activationDesc
+ mode CUDNN_ACTIVATION_RELU (1)
+yDesc
+ dataType CUDNN_DATA_FLOAT (0)
+ dimA [1,7,3,3,5]
+ strideA [315,45,15,5,1])",
+                                      changes));
+}
+
+TEST(CudnnLog, ReadsEveryPassOfBothApis) {
+  const std::string graph = "n2c4h5w7_k6r3s1_pad1x0_padend2x0_stride1x2_dil2x1_g2_";
+  const std::string legacy = "n1c2d3h4w5_k7t1r2s3_pad0x0x1_";
+  for (const auto& [log, text] : Cases{
+           {graph_entry(), graph + "fp32_nhwc"},
+           {graph_entry({{"false", "true"}}), graph + "tf32_nhwc"},
+           {graph_entry({{"FORWARD", "BACKWARD_DATA"}, {"xDesc", "dxDesc"}, {"yDesc", "dyDesc"}, {"FLOAT", "HALF"}}),
+            graph + "fp16_nhwc_dgrad"},
+           {graph_entry({{"FORWARD", "BACKWARD_FILTER"}, {"wDesc", "dwDesc"}, {"yDesc", "dyDesc"}}),
+            graph + "fp32_nhwc_wgrad"},
+           {legacy_entry("cudnnConvolutionForward", {{"FMA", "DEFAULT"}}), legacy + "tf32_nchw"},
+           {legacy_entry("cudnnConvolutionBackwardData", {{"xDesc", "dxDesc"}, {"yDesc", "dyDesc"}}),
+            legacy + "fp32_nchw_dgrad"},
+           {legacy_entry("cudnnConvolutionBackwardFilter", {{"wDesc", "dwDesc"}, {"yDesc", "dyDesc"}}),
+            legacy + "fp32_nchw_wgrad"},
+           {legacy_entry("cudnnConvolutionBiasActivationForward"), legacy + "fp32_nchw_bias+residual+relu"},
+           {legacy_entry("cudnnConvolutionBiasActivationForward", {{"1.000000", "0.000000"}, {"RELU", "IDENTITY"}}),
+            legacy + "fp32_nchw_bias"},
+           {log_with(graph_entry(), {{"\n", "\r\n[rank0]: "}}), graph + "fp32_nhwc"},
+       }) {
+    const Inputs inputs = read_contents(log);
+    EXPECT_THAT(texts_of(inputs), ElementsAre(text));
+    EXPECT_EQ(inputs.layers.at(0).count, 1);
+    EXPECT_THAT(inputs.notes, IsEmpty());
+  }
+}
+
+TEST(CudnnLog, CountsCallsHoweverTheLogIsCutIntoPieces) {
+  const std::string log = graph_entry() + std::string(5000, 'x') + "\n" + graph_entry() +
+                          legacy_entry("cudnnGetConvolutionForwardWorkspaceSize") + graph_entry();
+  for (const std::size_t piece : {1UL, 7UL, 4096UL}) {
+    CudnnLogReader reader("log");
+    for (std::size_t at = 0; at < log.size(); at += piece) reader.feed(std::string_view(log).substr(at, piece));
+    std::vector<std::string> notes;
+    EXPECT_THAT(reader.finish(notes), ElementsAre(testing::Field(&StatedLayer::count, 3)));
+  }
+}
+
+TEST(CudnnLog, ReadsOnPastTheFirstBlockOfAFile) {
+  const std::string output = std::string(1'100'000, 'x') + "\n";
+  EXPECT_EQ(read_contents(graph_entry() + output + graph_entry()).layers.at(0).count, 2);
+}
+
+TEST(CudnnLog, NamesWhatItCannotDescribe) {
+  for (const auto& [log, note] : Cases{
+           {graph_entry({{"FLOAT", "INT8"}}), "the data type 'CUDNN_DATA_INT8'"},
+           {graph_entry({{"CROSS_CORRELATION", "CONVOLUTION"}}), "a flipped filter"},
+           {graph_entry({{"[140,", "[280,"}}), "strided tensors"},
+           {graph_entry({{"[140,1,28,4]", "[140,35,7,1]"}}), "mixed layouts"},
+           {graph_entry({{"[1,0]", "[-1,0]"}}), "negative padding"},
+           {graph_entry({{"[6,2,3,1]", "[6,0,3,1]"}}), "does not fit the input's channels"},
+           {graph_entry({{"[2,4,5,7]", "[2,4,9223372036854775807,7]"}}), "an impossible shape"},
+           {graph_entry({{"[2,6,4,4]", "[2,6,4,5]"}}), "an output whose size"},
+           {graph_entry({{" numericalNotes", " operation =CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR"}}), "fused"},
+           {log_entry("cudnnBackendExecute", "executionPlan"), "a graph that the log does not describe"},
+           {graph_entry().substr(0, 300), "cut short"},
+       }) {
+    EXPECT_THAT(read_contents(legacy_entry("cudnnConvolutionForward") + log).notes,
+                ElementsAre(testing::AllOf(HasSubstr(note), HasSubstr("(once, at line 26)"))));
+  }
+}
+
+TEST(CudnnLog, ALogWithNoConvolutionSaysWhy) {
+  EXPECT_THAT(error_of_contents(log_entry("cudnnCreate", "handle")), HasSubstr("may have bypassed cuDNN"));
+  EXPECT_THAT(error_of_contents(graph_entry({{"FLOAT", "INT8"}})), testing::EndsWith("INT8' (once, at line 1)"));
+}
+
+TEST(CudnnLog, AMalformedCallIsAnErrorOrIfAskedANote) {
+  const std::string log = graph_entry({{"[2,4,5,7]", "[2,4,five,7]"}}) + graph_entry();
+  EXPECT_THAT(error_of_contents(log), HasSubstr("in:1: dimA of xDesc at line 6 is '[2,4,five,7]', not a list of"));
+  EXPECT_THAT(error_of_contents(graph_entry({{"dilationA", "other"}})), HasSubstr("in:1: convDesc lacks dilationA"));
+  EXPECT_THAT(error_of_contents(graph_entry({{"[1,2]", "[1]"}})), HasSubstr("not a list of 2"));
+
+  CudnnLogReader reader("log", CudnnLogReader::OnDamage::skip);
+  reader.feed(log);
+  std::vector<std::string> notes;
+  EXPECT_EQ(reader.finish(notes).size(), 1);
+  EXPECT_THAT(notes, ElementsAre(HasSubstr("skipped a call: log:1: dimA")));
+}
+
+}  // namespace
+}  // namespace convtune
