@@ -1,6 +1,6 @@
 convtune_folder(
-  SOURCES cache_command.cpp device_options.cpp doctor_command.cpp entry.cpp input_options.cpp measure_commands.cpp
-          report_command.cpp run.cpp shapes_command.cpp
+  SOURCES cache_command.cpp capture_command.cpp device_options.cpp doctor_command.cpp entry.cpp input_options.cpp
+          measure_commands.cpp report_command.cpp run.cpp shapes_command.cpp
   USES providers cache tuner formats report
   PUBLIC CLI11::CLI11)
 

@@ -13,6 +13,7 @@ enum class ExitStatus { done = 0, failed = 1, bad_input = 2, machine_lacks = 3 }
 using Action = std::function<ExitStatus()>;
 
 void add_shapes_command(CLI::App& app, Action& action);
+void add_capture_command(CLI::App& app, Action& action);
 void add_bench_command(CLI::App& app, Action& action);
 void add_tune_command(CLI::App& app, Action& action);
 void add_cache_command(CLI::App& app, Action& action);

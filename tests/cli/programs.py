@@ -14,6 +14,22 @@ QUICK = (*CPU, "--effort", "quick")
 TINY = "n1c4h8w8_k4r3s3_fp16_nhwc"
 OTHER = "n2c3h5w7_k6r1s1_fp32_nchw"
 MODEL = "name,n,c,h,w,k,r,s,pad,count\nstem,1,3,9,9,4,3,3,0,1\nblock,1,4,6,6,4,3,3,1,7\n"
+# Defines convolve(n), which logs a call as cuDNN would.
+LOGGING_PROGRAM = """
+import os, sys
+
+def convolve(n):
+    lines = []
+    for name, first in [("xDesc", n), ("wDesc", 1), ("yDesc", n)]:
+        lines += [f"{name}:", " dataType: val=CUDNN_DATA_HALF (2);", f" dimA: val=[{first},1,1,1];"]
+        lines += [" strideA: val=[1,1,1,1];"]
+    lines += ["convDesc:", " mode: val=CUDNN_CROSS_CORRELATION (1);", " padA: val=[0,0];", " strideA: val=[1,1];"]
+    lines += [" dilationA: val=[1,1];", "Time: 0"]
+    assert os.environ["CUDNN_LOGLEVEL_DBG"] == "3"
+    with open(os.environ["CUDNN_LOGDEST_DBG"], "w") as log:
+        print("I! CuDNN (v91900 1) function cudnnConvolutionForward() called:", *lines, sep="\\ni! ", file=log)
+
+"""
 
 
 class User:

@@ -2,11 +2,12 @@
 
 import re
 import shlex
+import sys
 
 import pytest
-from programs import CACHE, ROOT, TINY, column, winners
+from programs import CACHE, LOGGING_PROGRAM, ROOT, TINY, column, winners
 
-COMMANDS = ["", "shapes", "bench", "tune", "cache", "cache list", "cache export", "report", "doctor"]
+COMMANDS = ["", "shapes", "capture", "bench", "tune", "cache", "cache list", "cache export", "report", "doctor"]
 
 
 def commands_in(example):
@@ -33,7 +34,9 @@ def test_help_has_examples_that_work_and_flags_that_are_documented(tuned, comman
     sources = {"layers.csv": "model.csv", "h100.csv": "results.csv", "a100.csv": "results.csv", "h100.jsonl": CACHE}
     for name, source in sources.items():
         (tuned.folder / name).write_bytes(files[source])
+    (tuned.folder / "train.py").write_text(LOGGING_PROGRAM + "convolve(1)")
     for example in examples:
+        example = example.replace("-- python ", f"-- {shlex.quote(sys.executable)} ")
         example = example.replace("bench lenet ", f"bench {TINY} ")  # LeNet takes seconds, and tune's example runs it
         piped = ""
         for program, *words in commands_in(example):
