@@ -78,6 +78,8 @@ __device__ void produce(const TensorMap& x, const TensorMap& w, u32 pixels, cons
         load_box<kShareFilter>(filter, w, ring.full(), walk.channel, walk.tap, tile.channel + filter_half);
     }
   }
+  // The other block's arrivals must have landed before this one ends, which the cluster's barrier does not ensure.
+  for (int i = 0; kPair == 2 && i < Config::stages; ++i, ring.advance()) ring.wait_until_empty();
 }
 
 /// A stage that a pair shares may be refilled only when both blocks are done with it.

@@ -80,6 +80,12 @@ double hopper_clocks(const Problem& problem, const Device& device, const HopperC
   return 2 * kLoadLatency + std::max(busy, streaming + storing) + 0.2 * std::min(busy, streaming);
 }
 
+/// Pairs that share a multiprocessor with other blocks have crashed on an H100, so no search proposes them.
+std::optional<HopperConfig> searchable(const Problem& problem, const Device& device, const HopperConfig& config) {
+  if (config.multicast != 0 && config.blocks > 1) return std::nullopt;
+  return with_most_stages(problem, device, config);
+}
+
 /// Every way to run one tile shape.
 void add_variations(const Problem& problem, const Device& device, HopperConfig config,
                     std::vector<Estimated<HopperConfig>>& all) {
@@ -91,7 +97,7 @@ void add_variations(const Problem& problem, const Device& device, HopperConfig c
     config.multicast = choice / 18 % 3;
     config.bulk_store = choice / 54;
     if (config.tile_c > 16 && config.tile_c >= 2 * problem.group_c()) continue;
-    const auto staged = with_most_stages(problem, device, config);
+    const auto staged = searchable(problem, device, config);
     const auto layout = staged ? lay_out(problem, device, *staged) : std::nullopt;
     if (!staged || !layout) continue;
     const bool has_one_tile = layout->items <= layout->clusters;
@@ -129,7 +135,7 @@ std::vector<HopperConfig> hopper_neighbours(const Problem& problem, const Device
     if (member == &HopperConfig::pingpong)
       changed.warpgroups = value != 0 || config.tile_m % 128 == 0 ? 2 : config.tile_m / 64;
     if (value == config.*member) return;
-    if (const auto staged = with_most_stages(problem, device, changed)) neighbours.push_back(*staged);
+    if (const auto staged = searchable(problem, device, changed)) neighbours.push_back(*staged);
   };
   const auto layout = lay_out(problem, device, config);
   if (layout && layout->items > layout->clusters) {

@@ -68,9 +68,11 @@ bool EngineTraits::is_compiled_at_run_time() const {
   return has_note(behaviour_notes, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION);
 }
 
+bool EngineTraits::uses_tensor_cores() const { return has_note(numerical_notes, CUDNN_NUMERICAL_NOTE_TENSOR_CORE); }
+
 std::optional<std::string> EngineTraits::find_objection(DataType type) const {
   const bool converts = has_note(numerical_notes, CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS);
-  if (type == DataType::fp32 && (converts || has_note(numerical_notes, CUDNN_NUMERICAL_NOTE_TENSOR_CORE))) {
+  if (type == DataType::fp32 && (converts || uses_tensor_cores())) {
     return "this engine rounds its inputs, and fp32 is strict";
   }
   if (type == DataType::tf32 && converts) return "this engine converts to fp16, which has less range than tf32";

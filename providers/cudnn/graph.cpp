@@ -27,6 +27,16 @@ Breadth breadth_of(Effort effort) {
   return std::array<Breadth, 3>{{{0, 0, 0, 0}, {12, 1, 2, 0}, {64, 8, 32, 32}}}.at(static_cast<std::size_t>(effort));
 }
 
+/// How many settings to try of an engine that no heuristic lists.
+std::size_t omitted_samples(const Problem& problem, GraphForm form, const EngineTraits& traits, Effort effort) {
+  if (!traits.is_compiled_at_run_time()) return breadth_of(effort).omitted_samples;
+  // Without tensor cores, an engine is many times too slow on 16-bit layers this wide, and not worth its compilation.
+  const bool is_outmatched =
+      element_bytes(problem.dtype) == 2 && problem.group_c() >= 16 && !traits.uses_tensor_cores();
+  const bool is_long_shot = form == GraphForm::matmul || is_outmatched;
+  return is_long_shot && effort != Effort::exhaustive ? 0 : breadth_of(effort).compiled_omitted_samples;
+}
+
 using SharedPlan = std::shared_ptr<const Descriptor>;
 
 class GraphPlan : public Plan {
@@ -192,11 +202,9 @@ class GraphProvider : public Provider {
     }
     for (const auto& [index, traits] : space.engines) {
       if (listed.contains(index) || !space.may_use(index, problem.dtype)) continue;
-      if (form == GraphForm::matmul && traits.is_compiled_at_run_time() && effort != Effort::exhaustive) continue;
-      const auto count = traits.is_compiled_at_run_time() ? breadth.compiled_omitted_samples : breadth.omitted_samples;
       auto samples = sample_knobs({form, index}, traits.knobs, 4 * breadth.omitted_samples);
       std::erase_if(samples, [&](const EngineConfig& config) { return !has_sensible_split(config, problem.depth()); });
-      list.add_accepted(space.operation, samples, count);
+      list.add_accepted(space.operation, samples, omitted_samples(problem, form, traits, effort));
     }
     return !listed.empty();
   }

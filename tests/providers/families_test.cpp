@@ -57,6 +57,14 @@ TEST(HopperFamily, CompilesEveryVariation) {
   expect_all_to_compile(compiler, sources);
 }
 
+TEST(HopperFamily, NeverRanksAPairThatSharesItsMultiprocessor) {
+  Compiler compiler(90, {});
+  const auto all =
+      make_hopper_family(imagined_gpu(90), compiler)->rank(parse_problem("n32c96h56w56_k24r1s1").problem, SIZE_MAX);
+  EXPECT_THAT(all, testing::Contains(testing::HasSubstr("multicast")));
+  EXPECT_THAT(all, testing::Each(testing::Not(testing::ContainsRegex("blocks=.*multicast"))));
+}
+
 TEST(HopperFamily, SaysWhyItHasNoCandidate) {
   Compiler compiler(90, {});
   const auto family = make_hopper_family(imagined_gpu(90), compiler);
