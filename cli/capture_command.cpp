@@ -19,6 +19,7 @@
 #include "formats/cudnn_log.hpp"
 #include "formats/layer_list.hpp"
 #include "formats/problem_csv.hpp"
+#include "report/figures.hpp"
 
 namespace convtune {
 namespace {
@@ -124,8 +125,8 @@ ExitStatus run_capture(const CaptureOptions& options) {
   const Inputs captured = list.finish(std::move(notes));
   replace_file(options.output, to_problem_csv(captured.layers));
   for (const auto& note : captured.notes) fmt::print(stderr, "note: {}\n", note);
-  const std::size_t problems = captured.layers.size();
-  fmt::print(stderr, "wrote {} problem{} to {}\n", problems, problems == 1 ? "" : "s", options.output);
+  fmt::print(stderr, "wrote {} to {}\n", count_of(static_cast<double>(captured.layers.size()), "problem"),
+             options.output);
   return status == 0 ? ExitStatus::done : ExitStatus::failed;
 }
 
