@@ -144,10 +144,10 @@ class Run {
     ++started_;
     if (const auto reason = find_unimplemented(layer.problem))
       return refusal(layer, Status::unsupported, *reason, ExitStatus::failed);
-    for (; anticipated_ < std::min(started_ + kLayersAhead, pending_.size()); ++anticipated_) {
-      anticipate(*device_.testbed, pending_[anticipated_]->problem, device_.search);
-    }
     try {
+      for (; anticipated_ < std::min(started_ + kLayersAhead, pending_.size()); ++anticipated_) {
+        anticipate(*device_.testbed, pending_[anticipated_]->problem, device_.search);
+      }
       LayerResult result = search(*device_.testbed, layer, device_.environment, device_.search);
       line_.clear();
       const bool has_verdict =

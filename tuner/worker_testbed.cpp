@@ -84,8 +84,9 @@ class WorkerTestbed : public Testbed {
     } catch (const std::runtime_error& error) {
       worker_.reset();
       background_.clear();
-      if (loaded_) throw ProblemLost(std::string("after a fault, a new worker failed too: ") + error.what());
-      throw;
+      if (!loaded_) throw;
+      loaded_.reset();  // or the next layer's first request would try this one again
+      throw ProblemLost(std::string("after a fault, a new worker failed too: ") + error.what());
     }
   }
 
