@@ -1,8 +1,4 @@
-convtune_folder(
-  SOURCES cache_command.cpp capture_command.cpp device_options.cpp doctor_command.cpp entry.cpp input_options.cpp
-          measure_commands.cpp report_command.cpp run.cpp shapes_command.cpp
-  USES providers cache tuner formats report
-  PUBLIC CLI11::CLI11)
+convtune_folder(EXCEPT main.cpp gbench_main.cpp USES providers cache tuner formats report PUBLIC CLI11::CLI11)
 
 add_executable(convtune main.cpp)
 add_executable(convtune-gbench gbench_main.cpp)

@@ -3,12 +3,12 @@ function(convtune_warnings target)
                                            $<$<BOOL:${CONVTUNE_WERROR}>:-Werror>)
 endfunction()
 
-# convtune_folder(SOURCES file... [USES folder...] [PUBLIC library...] [PRIVATE library...])
+# convtune_folder([EXCEPT file...] [USES folder...] [PUBLIC library...] [PRIVATE library...])
 #
-# Makes the current folder the library convtune_<folder>. Each folder has an include root that holds nothing but a link
-# to that folder, so including a header of a folder that USES does not lead to is a compile error.
+# Makes the current folder's sources the library convtune_<folder>. Each folder has an include root that holds nothing
+# but a link to that folder, so including a header of a folder that USES does not lead to is a compile error.
 function(convtune_folder)
-  cmake_parse_arguments(PARSE_ARGV 0 arg "" "" "SOURCES;USES;PUBLIC;PRIVATE")
+  cmake_parse_arguments(PARSE_ARGV 0 arg "" "" "EXCEPT;USES;PUBLIC;PRIVATE")
   cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME folder)
   set(root ${PROJECT_BINARY_DIR}/roots/${folder})
   file(MAKE_DIRECTORY ${root})
@@ -19,7 +19,9 @@ function(convtune_folder)
       message(FATAL_ERROR "${folder}/ may use only the folders before it in CONVTUNE_FOLDERS, not ${used}")
     endif()
   endforeach()
-  add_library(convtune_${folder} STATIC ${arg_SOURCES})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+  list(REMOVE_ITEM sources ${arg_EXCEPT})
+  add_library(convtune_${folder} STATIC ${sources})
   target_include_directories(convtune_${folder} PUBLIC ${root})
   target_link_libraries(convtune_${folder} PUBLIC ${arg_USES} ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
   convtune_warnings(convtune_${folder})

@@ -28,6 +28,7 @@ constexpr int element_bytes(DataType type) {
   return type == DataType::fp16 || type == DataType::bf16 ? 2 : 4;
 }
 
+/// y = activation(convolution + bias + residual). GELU is the exact one, by the error function.
 struct Epilogue {
   bool bias = false;
   bool residual = false;
@@ -68,6 +69,7 @@ struct Problem {
   Epilogue epilogue;
 
   bool is_3d() const { return d != Axis{}; }
+  std::array<Axis, 3> axes() const { return {d, h, w}; }
   /// One tap, stride 1 and no padding: the convolution is a plain matrix product.
   bool is_pointwise() const;
   std::int64_t p() const { return h.output(); }

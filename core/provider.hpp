@@ -11,12 +11,15 @@ struct CUstream_st;
 
 namespace convtune {
 
-/// One call's memory: the GPU's, or the host's on the CPU device.
+/// One call's memory: the GPU's, or the host's on the CPU device. The pass writes one of `x`, `w` and `y` and only
+/// reads the others. In a gradient pass, `y` and the written tensor are gradients.
 struct Operands {
-  const void* x = nullptr;
-  const void* w = nullptr;
+  void* x = nullptr;
+  void* w = nullptr;
   void* y = nullptr;
   void* workspace = nullptr;
+  void* bias = nullptr;      ///< `k` elements of the problem's type, if the epilogue has a bias
+  void* residual = nullptr;  ///< laid out as `y`, if the epilogue has a residual
 };
 
 /// One configuration, ready to run one problem. It must not outlive its provider.

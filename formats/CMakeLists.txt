@@ -1,8 +1,4 @@
-convtune_folder(
-  SOURCES benchdnn.cpp cell_text.cpp columns.cpp csv_reader.cpp csv_writer.cpp cudnn_call.cpp cudnn_log.cpp fields.cpp
-          imported.cpp inputs.cpp layer_list.cpp miopen.cpp problem_csv.cpp problem_table.cpp results_reader.cpp
-          results_writer.cpp suites.cpp sweep.cpp sweep_toml.cpp text_file.cpp
-  USES core)
+convtune_folder(USES core)
 
 # Only the headers: the target would link toml++'s shared library.
 target_include_directories(convtune_formats SYSTEM

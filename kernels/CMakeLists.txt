@@ -1,13 +1,4 @@
-convtune_folder(
-  SOURCES blas.cpp compiler.cpp disk_cache.cpp family.cpp kernel.cpp source.cpp tensor_map.cpp
-          hopper/config.cpp hopper/hopper.cpp hopper/ranking.cpp
-          im2col/im2col.cpp
-          depthwise/depthwise.cpp
-          tiled/tiled.cpp
-          window/config.cpp window/window.cpp
-  USES core
-  PUBLIC nvidia::cublas
-  PRIVATE nvidia::nvrtc)
+convtune_folder(USES core PUBLIC nvidia::cublas PRIVATE nvidia::nvrtc)
 
 file(GLOB device_sources CONFIGURE_DEPENDS */*.cuh)
 convtune_embed(convtune_kernels kernel_sources ${device_sources})

@@ -1,2 +1,1 @@
-convtune_folder(SOURCES figures.cpp listing.cpp progress.cpp ranking.cpp roofline.cpp summary.cpp svg.cpp table.cpp
-                USES core)
+convtune_folder(USES core)

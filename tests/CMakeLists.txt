@@ -1,10 +1,11 @@
 find_package(GTest REQUIRED)
 
-# convtune_test(FOLDER SOURCES file... [USES folder...]) builds the program test-FOLDER and registers it with CTest.
+# convtune_test(FOLDER [USES folder...]) builds the folder's *_test.cpp into test-FOLDER and registers it with CTest.
 function(convtune_test folder)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES")
   list(TRANSFORM arg_USES PREPEND convtune_)
-  add_executable(test-${folder} ${arg_SOURCES})
+  file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
+  add_executable(test-${folder} ${sources})
   target_include_directories(test-${folder} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(test-${folder} PRIVATE convtune_${folder} ${arg_USES} GTest::gmock_main)
   target_compile_options(test-${folder} PRIVATE -O0)  # test code takes longer to optimise than to run

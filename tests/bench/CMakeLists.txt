@@ -1,4 +1,4 @@
-convtune_test(bench SOURCES numerics_test.cpp statistics_test.cpp verifier_test.cpp USES providers)
+convtune_test(bench USES providers)
 
 add_executable(reference-dump reference_dump.cpp)
 target_include_directories(reference-dump PRIVATE ${PROJECT_SOURCE_DIR}/tests)

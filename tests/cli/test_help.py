@@ -2,12 +2,20 @@
 
 import re
 import shlex
+import subprocess
 import sys
 
 import pytest
-from programs import CACHE, LOGGING_PROGRAM, ROOT, TINY, column, winners
+from programs import BIN, CACHE, LOGGING_PROGRAM, ROOT, TINY, column, winners
 
-COMMANDS = ["", "shapes", "capture", "bench", "tune", "cache", "cache list", "cache export", "report", "doctor"]
+
+def commands_under(*names):
+    """A command and all those that its help lists."""
+    yield " ".join(names)
+    text = subprocess.run([BIN / names[0], *names[1:], "--help"], capture_output=True, text=True, check=True).stdout
+    listed = re.search(r"^subcommands:\n(.*?)\n\n", text, re.MULTILINE | re.DOTALL | re.IGNORECASE)
+    for name in re.findall(r"^  (\w+)", listed[1] if listed else "", re.MULTILINE):
+        yield from commands_under(*names, name)
 
 
 def commands_in(example):
@@ -19,16 +27,16 @@ def commands_in(example):
             yield words
 
 
-@pytest.mark.parametrize("command", [*(f"convtune {name}".strip() for name in COMMANDS), "convtune-gbench"])
+@pytest.mark.parametrize("command", [*commands_under("convtune"), "convtune-gbench"])
 def test_help_has_examples_that_work_and_flags_that_are_documented(tuned, command):
     program, *names = command.split()
     text = tuned.run(*names, "--help", program=program).stdout
     examples = [line.strip() for line in text.partition("Examples:\n")[2].partition("\n\n")[0].splitlines()]
     assert any(example.startswith(command) for example in examples), text
 
-    reference = (ROOT / "docs" / "commands.md").read_text()
+    reference = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     for flag in re.findall(r"^ +(?:-\w, *)?(--[a-z-]+)", text.partition("Examples:")[0], re.MULTILINE):
-        assert re.search(rf"`{flag}[` ]", reference), f"docs/commands.md lacks {flag}"
+        assert re.search(rf"`{flag}[` ]", reference), f"docs/ lacks {flag}"
 
     files = tuned.files()
     sources = {"layers.csv": "model.csv", "h100.csv": "results.csv", "a100.csv": "results.csv", "h100.jsonl": CACHE}
@@ -41,6 +49,7 @@ def test_help_has_examples_that_work_and_flags_that_are_documented(tuned, comman
         piped = ""
         for program, *words in commands_in(example):
             measures = program == "convtune-gbench" or words[0] in ("bench", "tune", "doctor")
+            measures |= words[:2] == ["cache", "check"]
             if measures and "cpu" not in words and "--help" not in words:
                 # Arguments and inputs are read before the device is looked for.
                 assert "no usable GPU" in tuned.run(*words, program=program, status=3).stderr

@@ -1,1 +1,1 @@
-convtune_test(kernels SOURCES compiler_test.cpp)
+convtune_test(kernels)

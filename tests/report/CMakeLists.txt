@@ -1,1 +1,1 @@
-convtune_test(report SOURCES roofline_test.cpp text_test.cpp)
+convtune_test(report)
