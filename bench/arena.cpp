@@ -1,10 +1,10 @@
 #include "bench/arena.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
-#include "bench/numerics.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 
@@ -18,21 +18,33 @@ std::string in_units(std::int64_t bytes) { return format_bytes(static_cast<doubl
 
 }  // namespace
 
-std::int64_t Arena::set_bytes() const {
-  return guarded_bytes(problem_.x_bytes()) + guarded_bytes(problem_.w_bytes()) + guarded_bytes(problem_.y_bytes());
+std::string tensor_name(Pass pass, Tensor tensor) {
+  const std::string name =
+      std::array{"input", "filter", "output", "bias", "residual"}.at(static_cast<std::size_t>(tensor));
+  return pass != Pass::fwd && (tensor == Tensor::y || tensor == output_of(pass)) ? name + " gradient" : name;
 }
 
-std::int64_t Arena::reference_bytes() const { return round_up(checked_pixels_.count * problem_.k * 8, 256); }
+std::string Arena::describe_tensors() const {
+  std::vector<std::string> parts;
+  for (const Tensor tensor : tensors_of(problem_))
+    parts.push_back(tensor_name(problem_.pass, tensor) + " " + in_units(bytes_of(problem_, tensor)));
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+std::int64_t Arena::reference_bytes() const {
+  return round_up(checked_pixels_.count * shape_of(problem_, output_of(problem_.pass)).channels * 8, 256);
+}
 
 /// Returns the list, which is empty if all are checked.
 std::vector<Count> Arena::choose_checked_pixels(std::int64_t room_bytes) {
   constexpr std::int64_t fewest = 64;
   constexpr std::int64_t most = 1 << 18;
-  const auto in_time =
-      static_cast<std::int64_t>(backend_.reference_budget() / static_cast<double>(problem_.w_elements()));
-  const std::int64_t affordable = std::max(std::min(in_time, room_bytes / (16 * problem_.k)), fewest);
-  checked_pixels_ = {nullptr, problem_.pixels()};
-  if (affordable >= problem_.pixels()) return {};
+  const TensorShape output = shape_of(problem_, output_of(problem_.pass));
+  const double pixel_products = problem_.flops() / 2 / static_cast<double>(output.pixels());
+  const auto in_time = static_cast<std::int64_t>(std::min(backend_.reference_budget() / pixel_products, 0x1p60));
+  const std::int64_t affordable = std::max(std::min(in_time, room_bytes / (16 * output.channels)), fewest);
+  checked_pixels_ = {nullptr, output.pixels()};
+  if (affordable >= output.pixels()) return {};
   auto listed = sample_pixels(problem_, std::min(affordable, most));
   checked_pixels_.count = std::ssize(listed);
   return listed;
@@ -41,22 +53,27 @@ std::vector<Count> Arena::choose_checked_pixels(std::int64_t room_bytes) {
 void Arena::load(const Problem& problem, int wanted_sets) {
   problem_ = problem;
   sets_ = 0;
+  offsets_.clear();
+  set_bytes_ = 0;
+  for (const Tensor tensor : tensors_of(problem)) {
+    offsets_.emplace_back(tensor, set_bytes_ + kGuardBytes);
+    set_bytes_ += guarded_bytes(bytes_of(problem, tensor));
+  }
   // Both go back, lest one huge problem leave the next no room.
-  if (tensors_bytes_ + workspace_bytes_ > backend_.free_bytes() || set_bytes() > backend_.free_bytes() / 2) {
+  if (tensors_bytes_ + workspace_bytes_ > backend_.free_bytes() || set_bytes_ > backend_.free_bytes() / 2) {
     tensors_.reset();
     workspace_.reset();
     tensors_bytes_ = workspace_bytes_ = 0;
   }
   const std::int64_t available = backend_.free_bytes() + tensors_bytes_;
   // What is left goes in thirds to further sets, the references and the workspace.
-  const std::int64_t share = std::max<std::int64_t>(available - set_bytes(), 0) / 3;
+  const std::int64_t share = std::max<std::int64_t>(available - set_bytes_, 0) / 3;
   const auto listed = choose_checked_pixels(share);
-  const auto sets = std::min<std::int64_t>(wanted_sets, 1 + share / set_bytes());
-  const std::int64_t bytes = sets * set_bytes() + 2 * reference_bytes() + std::ssize(listed) * 8;
+  const auto sets = std::min<std::int64_t>(wanted_sets, 1 + share / set_bytes_);
+  const std::int64_t bytes = sets * set_bytes_ + 2 * reference_bytes() + std::ssize(listed) * 8;
   if (bytes > available) {
-    throw OutOfMemory(fmt::format("its tensors take {} (input {}, filter {}, output {}), and the device has {} free{}",
-                                  in_units(bytes), in_units(problem.x_bytes()), in_units(problem.w_bytes()),
-                                  in_units(problem.y_bytes()), in_units(available),
+    throw OutOfMemory(fmt::format("its tensors take {} ({}), and the device has {} free{}", in_units(bytes),
+                                  describe_tensors(), in_units(available),
                                   problem.n > 1 ? ": use a smaller batch" : ""));
   }
   if (bytes > tensors_bytes_) {
@@ -73,10 +90,13 @@ void Arena::load(const Problem& problem, int wanted_sets) {
     backend_.copy(list, listed.data(), std::ssize(listed) * 8);
     checked_pixels_.listed = list;
   }
-  const OperandPatterns patterns = random_patterns(problem);
-  for (int set = 0; set < sets_; ++set) {
-    backend_.run(problem.dtype, fill_task(operands(set).x, problem.x_elements(), patterns.x));
-    backend_.run(problem.dtype, fill_task(operands(set).w, problem.w_elements(), patterns.w));
+  for (int set = 0; set < sets_; ++set) fill_inputs(set, random_patterns(problem));
+}
+
+void Arena::fill_inputs(int set, const OperandPatterns& patterns) {
+  for (const Tensor input : inputs_of(problem_)) {
+    backend_.run(problem_.dtype, fill_task(pointer_to(operands(set), input), shape_of(problem_, input).elements(),
+                                           patterns.of(problem_, input)));
   }
 }
 
@@ -94,13 +114,13 @@ void Arena::reserve_workspace(std::int64_t bytes) {
 }
 
 Operands Arena::operands(int set) const {
-  char* x = tensors_.get() + set * set_bytes() + kGuardBytes;
-  char* w = x + guarded_bytes(problem_.x_bytes());
-  return {x, w, w + guarded_bytes(problem_.w_bytes()), workspace_.get() + kGuardBytes};
+  Operands made{.workspace = workspace_.get() + kGuardBytes};
+  for (const auto& [tensor, offset] : offsets_) pointer_to(made, tensor) = tensors_.get() + set * set_bytes_ + offset;
+  return made;
 }
 
 double* Arena::reference(int which) const {
-  return reinterpret_cast<double*>(tensors_.get() + sets_ * set_bytes() + which * reference_bytes());
+  return reinterpret_cast<double*>(tensors_.get() + sets_ * set_bytes_ + which * reference_bytes());
 }
 
 }  // namespace convtune

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bench/backend.hpp"
+#include "bench/numerics.hpp"
 
 namespace convtune {
 
@@ -9,6 +10,9 @@ inline constexpr std::int64_t kGuardBytes = std::int64_t{64} * 1024;
 
 /// The most launches in one timed graph.
 inline constexpr int kMaxLaunches = 16;
+
+/// "input", "filter" or "output gradient", as the tensor is known in this pass.
+std::string tensor_name(Pass pass, Tensor tensor);
 
 /// The device memory for one problem at a time: sets of operands, the references, and a workspace. It is kept from
 /// problem to problem, since allocating gigabytes is slow.
@@ -26,19 +30,22 @@ class Arena {
   const Problem& problem() const { return problem_; }
   int sets() const { return sets_; }
   Operands operands(int set) const;
+  void fill_inputs(int set, const OperandPatterns& patterns);
 
   /// The pixels that the references cover: all, unless that would take too long or too much memory.
   PixelList checked_pixels() const { return checked_pixels_; }
-  /// There are two, each of checked_pixels().count by k.
+  /// There are two, each of checked_pixels().count by the output's channels.
   double* reference(int which) const;
 
  private:
-  std::int64_t set_bytes() const;
+  std::string describe_tensors() const;
   std::int64_t reference_bytes() const;
   std::vector<Count> choose_checked_pixels(std::int64_t room_bytes);
 
   Backend& backend_;
   Problem problem_;
+  std::vector<std::pair<Tensor, std::int64_t>> offsets_;  ///< within a set
+  std::int64_t set_bytes_ = 0;
   int sets_ = 0;
   PixelList checked_pixels_{};
   Buffer tensors_{nullptr, nullptr};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <random>
 #include <set>
 
@@ -11,16 +12,45 @@ namespace {
 /// Bits of precision in a stored element.
 int precision_of(DataType type) { return std::array{11, 8, 24, 24, 53}.at(static_cast<std::size_t>(type)); }
 
+double sum_rounding(const Problem& problem) { return problem.dtype == DataType::fp64 ? 0x1p-53 : 0x1p-24; }
+
 /// The products that are not padding, at best. A filter can be larger than the image.
 double fullest_depth(const Problem& problem) {
-  const auto taps = [](const Axis& axis) { return std::min(axis.taps, ceil_div(axis.size, axis.dilation)); };
-  return static_cast<double>(problem.group_c() * taps(problem.h) * taps(problem.w));
+  std::int64_t depth =
+      std::array{problem.group_c(), problem.group_k(), problem.n}.at(static_cast<std::size_t>(problem.pass));
+  for (const Axis& axis : problem.axes()) {
+    // Of the taps and outputs that meet on one input, these many lie from one to the next.
+    const std::int64_t common = std::gcd(axis.stride, axis.dilation);
+    const std::array terms{
+        std::min(axis.taps, ceil_div(axis.size, axis.dilation)),
+        std::min(ceil_div(axis.taps, axis.stride / common), ceil_div(axis.output(), axis.dilation / common)),
+        std::min(axis.output(), ceil_div(axis.size, axis.stride))};
+    depth *= terms.at(static_cast<std::size_t>(problem.pass));
+  }
+  return static_cast<double>(depth);
+}
+
+bool has_smooth_activation(const Problem& problem) {
+  return problem.epilogue.activation == Activation::silu || problem.epilogue.activation == Activation::gelu;
+}
+
+/// What storing the output may cost, and an exponential or error function before it.
+double ending_bound(const Problem& problem) {
+  return 4 * std::ldexp(1.0, -precision_of(problem.dtype)) +
+         (has_smooth_activation(problem) ? 32 * sum_rounding(problem) : 0);
 }
 
 /// Of the whole numbers from 1 to `largest`.
 double mean_square(double largest) { return (largest + 1) * (2 * largest + 1) / 6; }
 
 }  // namespace
+
+Pattern OperandPatterns::of(const Problem& problem, Tensor input) const {
+  if (input != Tensor::bias && input != Tensor::residual) return input == inputs_of(problem).front() ? first : second;
+  Pattern own = added;
+  own.seed += input == Tensor::bias ? 0 : 1;
+  return own;
+}
 
 OperandPatterns integer_patterns(const Problem& problem) {
   // Whole numbers are exact up to 2^precision, which is kept 8 standard deviations away.
@@ -31,45 +61,52 @@ OperandPatterns integer_patterns(const Problem& problem) {
   const double density = std::min(1.0, std::sqrt(allowed_variance / depth));
   const Pattern x{.seed = 1, .largest = is_varied ? 3.0 : 1.0, .whole = true, .density = density};
   const Pattern w{.seed = 2, .largest = is_varied ? 2.0 : 1.0, .whole = true, .density = density};
-  return {x, w, density * std::sqrt(depth * mean_square(x.largest) * mean_square(w.largest))};
+  return {x,
+          w,
+          {.seed = 5, .largest = 3, .whole = true, .density = 1},
+          density * std::sqrt(depth * mean_square(x.largest) * mean_square(w.largest))};
 }
 
 OperandPatterns random_patterns(const Problem& problem) {
-  return {{.seed = 3, .largest = 1}, {.seed = 4, .largest = 3 / std::sqrt(fullest_depth(problem))}, 1};
+  return {{.seed = 3, .largest = 1},
+          {.seed = 4, .largest = 3 / std::sqrt(fullest_depth(problem))},
+          {.seed = 7, .largest = 1},
+          1};
 }
 
 double error_bound(const Problem& problem, Numerics numerics) {
-  const double output_rounding = std::ldexp(1.0, -precision_of(problem.dtype));
-  const double sum_rounding = problem.dtype == DataType::fp64 ? 0x1p-53 : 0x1p-24;
-  const double direct = 4 * output_rounding + 8 * std::sqrt(static_cast<double>(problem.depth())) * sum_rounding;
+  const double direct =
+      ending_bound(problem) + 8 * std::sqrt(static_cast<double>(sum_length(problem))) * sum_rounding(problem);
   // A plan of any class may use TF32 where the problem allows it, and none may elsewhere.
   const double rounded = direct + (problem.dtype == DataType::tf32 && numerics != Numerics::direct ? 0x1p-7 : 0);
-  if (numerics == Numerics::direct || numerics == Numerics::tf32) return rounded;
+  if (is_exact_on_integers(numerics)) return rounded;
   return std::min((numerics == Numerics::winograd ? 64 : 16) * rounded, 0x1p-4);
 }
 
 double integer_error_bound(const Problem& problem, Numerics numerics) {
-  return numerics == Numerics::direct || numerics == Numerics::tf32 ? 0 : error_bound(problem, numerics);
+  if (!is_exact_on_integers(numerics)) return error_bound(problem, numerics);
+  return has_smooth_activation(problem) ? ending_bound(problem) : 0;
 }
 
 std::vector<Count> sample_pixels(const Problem& problem, std::int64_t count) {
-  const std::int64_t p = problem.p();
-  const std::int64_t q = problem.q();
-  const std::int64_t last_image = problem.pixels() - p * q;
+  const TensorShape output = shape_of(problem, output_of(problem.pass));
+  const std::int64_t p = output.extent[1];
+  const std::int64_t q = output.extent[2];
+  const std::int64_t last_plane = output.pixels() - p * q;
   std::mt19937_64 random(5);
   const auto below = [&](std::int64_t end) {
     return static_cast<std::int64_t>(random() % static_cast<std::uint64_t>(end));
   };
   std::set<Count> pixels;
-  for (const std::int64_t image : {std::int64_t{0}, last_image}) {
-    pixels.insert({image, image + q - 1, image + (p - 1) * q, image + p * q - 1});
+  for (const std::int64_t plane : {std::int64_t{0}, last_plane}) {
+    pixels.insert({plane, plane + q - 1, plane + (p - 1) * q, plane + p * q - 1});
     for (std::int64_t i = 0; i < count / 32; ++i) {
       pixels.insert(
-          {image + below(q), image + (p - 1) * q + below(q), image + below(p) * q, image + below(p) * q + q - 1});
+          {plane + below(q), plane + (p - 1) * q + below(q), plane + below(p) * q, plane + below(p) * q + q - 1});
     }
   }
-  for (std::int64_t i = 0; i < std::min(count / 8, problem.pixels()); ++i) pixels.insert({i, problem.pixels() - 1 - i});
-  for (std::int64_t i = 0; i < count / 2; ++i) pixels.insert(below(problem.pixels()));
+  for (std::int64_t i = 0; i < std::min(count / 8, output.pixels()); ++i) pixels.insert({i, output.pixels() - 1 - i});
+  for (std::int64_t i = 0; i < count / 2; ++i) pixels.insert(below(output.pixels()));
   return {pixels.begin(), pixels.end()};
 }
 

@@ -11,13 +11,14 @@ struct ElementAccess {
   static __device__ void store(void* tensor, i64 index, double value) {
     static_cast<Element*>(tensor)[index] = narrow<Element>(value);
   }
+  static __device__ void add(double* sum, double value) { atomicAdd(sum, value); }
   static __device__ double round(double value) { return widen(narrow<Element>(value)); }
 };
 
 __device__ inline i64 first_item() { return i64{blockIdx.x} * blockDim.x + threadIdx.x; }
 __device__ inline i64 item_stride() { return i64{gridDim.x} * blockDim.x; }
 
-extern "C" __global__ void __launch_bounds__(256) run_task(const Task task, Findings* all) {
+extern "C" __global__ void __launch_bounds__(256) run_task(const __grid_constant__ Task task, Findings* all) {
   Findings own;
   for (i64 item = first_item(); item < task.items; item += item_stride())
     convtune::run_item<ElementAccess>(task, item, own);
@@ -25,6 +26,7 @@ extern "C" __global__ void __launch_bounds__(256) run_task(const Task task, Find
     atomicAdd(&all->count, own.count);
     atomicMin(&all->first, own.first);
   }
+  if (own.fingerprint != 0) atomicAdd(&all->fingerprint, own.fingerprint);
   // Doubles that are not negative are ordered as their bits are.
   if (own.worst_error > *static_cast<volatile double*>(&all->worst_error)) {
     atomicMax(reinterpret_cast<u64*>(&all->worst_error), static_cast<u64>(__double_as_longlong(own.worst_error)));

@@ -1,18 +1,13 @@
 // The verifier's work on tensors, element by element: filling, the fp64 reference, and comparing. The host compiler
 // builds this file for the CPU device and NVRTC builds it for the GPU, so tests with no GPU run the same arithmetic. It
-// includes nothing, and shares no code with any candidate.
+// shares no code with any candidate.
 #pragma once
+
+#include "bench/reference.hpp"
 
 namespace convtune {
 
-using Count = long long;
 using Bits = unsigned long long;
-
-struct Geometry {
-  Count n, c, h, w, k, r, s, p, q;
-  Count pad_h, pad_w, stride_h, stride_w, dilation_h, dilation_w, groups;
-  bool channels_last;
-};
 
 /// Values that depend only on the seed and the index, so they can be made again to see whether they were changed.
 struct Pattern {
@@ -22,20 +17,15 @@ struct Pattern {
   double density;  ///< ...in this share of the places, and 0 in the rest
 };
 
-/// The output pixels that have a reference, each with all of its channels.
-struct PixelList {
-  const Count* listed;  ///< null for all of them
-  Count count;
-};
-
 struct Task {
   enum class Kind {
     fill,            ///< tensor <- pattern
     find_altered,    ///< where tensor differs from pattern
     find_not_byte,   ///< where tensor's bytes differ from `byte`
     find_unwritten,  ///< where tensor is not finite
-    reference,       ///< reference <- x, w
-    compare,         ///< where tensor is further from reference than `bound`
+    reference,       ///< reference.values += its sums
+    compare,         ///< where the output is further from reference.values than `bound`
+    fingerprint,     ///< of tensor's bytes
   };
 
   Kind kind;
@@ -43,20 +33,16 @@ struct Task {
   void* tensor;
   Pattern pattern;
   unsigned char byte;
-  Geometry geometry;
-  PixelList pixels;
-  const void* x;
-  const void* w;
-  double* reference;
+  Reference reference;
   double typical;  ///< the size of a typical output, which errors are measured against
   double bound;
 };
 
-inline Task fill_task(const void* tensor, Count items, const Pattern& pattern) {
+inline Task fill_task(void* tensor, Count items, const Pattern& pattern) {
   Task task{};
   task.kind = Task::Kind::fill;
   task.items = items;
-  task.tensor = const_cast<void*>(tensor);
+  task.tensor = tensor;
   task.pattern = pattern;
   return task;
 }
@@ -65,15 +51,13 @@ struct Findings {
   Bits count = 0;
   Bits first = ~Bits{0};  ///< the lowest index found
   double worst_error = 0;
+  Bits fingerprint = 0;  ///< a sum, so the order of its terms does not matter
 
   void add(Count index) {
     ++count;
     first = static_cast<Bits>(index) < first ? static_cast<Bits>(index) : first;
   }
 };
-
-/// One item of the reference is this many channels of one pixel, which share their loads of the input.
-constexpr int kReferenceChannels = 8;
 
 inline Bits scrambled(Bits value) {
   value = (value ^ value >> 30) * 0xbf58476d1ce4e5b9;
@@ -93,87 +77,20 @@ inline double pattern_value(const Pattern& pattern, Count index) {
 inline double magnitude(double value) { return value < 0 ? -value : value; }
 inline bool is_finite(double value) { return value - value == 0; }  // NOLINT(misc-redundant-expression)
 
-inline Count output_index(const Geometry& g, Count pixel, Count channel) {
-  const Count image_pixels = g.p * g.q;
-  return g.channels_last ? pixel * g.k + channel
-                         : (pixel / image_pixels * g.k + channel) * image_pixels + pixel % image_pixels;
-}
-
-/// The reference has the output's order of pixels and channels, so that comparing reads both in sequence.
-inline Count reference_index(const Task& task, Count place, Count channel) {
-  return task.geometry.channels_last ? place * task.geometry.k + channel : channel * task.pixels.count + place;
-}
-
-inline Count listed_pixel(const PixelList& pixels, Count place) {
-  return pixels.listed != nullptr ? pixels.listed[place] : place;
-}
-
-inline Count reference_blocks_per_group(const Geometry& g) {
-  return (g.k / g.groups + kReferenceChannels - 1) / kReferenceChannels;
-}
-
-/// Adds one tap's products. `x` and `w` index the tap's first input channel, in the first output channel's filter.
-template <class Access>
-void add_tap(const Task& task, Count x, Count w, Count channels, double (&sums)[kReferenceChannels]) {
-  const Geometry& g = task.geometry;
-  const Count group_c = g.c / g.groups;
-  for (Count c = 0; c < group_c; ++c) {
-    const double input = Access::load(task.x, x + c * (g.channels_last ? 1 : g.h * g.w));
-    const Count weight = w + c * (g.channels_last ? 1 : g.r * g.s);
-    for (int i = 0; i < kReferenceChannels; ++i) {
-      if (i < channels) sums[i] += input * Access::load(task.w, weight + i * group_c * g.r * g.s);
-    }
-  }
-}
-
-template <class Access>
-void compute_reference(const Task& task, Count item) {
-  const Geometry& g = task.geometry;
-  const Count group_c = g.c / g.groups;
-  const Count group_k = g.k / g.groups;
-  const Count place = item % task.pixels.count;
-  const Count block = item / task.pixels.count;
-  const Count group = block / reference_blocks_per_group(g);
-  const Count k = group * group_k + block % reference_blocks_per_group(g) * kReferenceChannels;
-  const Count channels = (group + 1) * group_k - k;
-  const Count pixel = listed_pixel(task.pixels, place);
-  const Count n = pixel / (g.p * g.q);
-  const Count top = pixel / g.q % g.p * g.stride_h - g.pad_h;
-  const Count left = pixel % g.q * g.stride_w - g.pad_w;
-
-  double sums[kReferenceChannels] = {};
-  for (Count r = 0; r < g.r; ++r) {
-    for (Count s = 0; s < g.s; ++s) {
-      const Count h = top + r * g.dilation_h;
-      const Count w = left + s * g.dilation_w;
-      if (h < 0 || h >= g.h || w < 0 || w >= g.w) continue;
-      if (g.channels_last) {
-        add_tap<Access>(task, ((n * g.h + h) * g.w + w) * g.c + group * group_c, ((k * g.r + r) * g.s + s) * group_c,
-                        channels, sums);
-      } else {
-        add_tap<Access>(task, ((n * g.c + group * group_c) * g.h + h) * g.w + w, (k * group_c * g.r + r) * g.s + s,
-                        channels, sums);
-      }
-    }
-  }
-  for (int i = 0; i < kReferenceChannels; ++i) {
-    if (i < channels) task.reference[reference_index(task, place, k + i)] = sums[i];
-  }
-}
-
 template <class Access>
 void compare_element(const Task& task, Count item, Findings& findings) {
-  const Geometry& g = task.geometry;
-  const Count place = g.channels_last ? item / g.k : item % task.pixels.count;
-  const Count channel = g.channels_last ? item % g.k : item / task.pixels.count;
-  const Count index = output_index(g, listed_pixel(task.pixels, place), channel);
-  const double expected = task.reference[item];
-  const double error = magnitude(Access::load(task.tensor, index) - expected) / (magnitude(expected) + task.typical);
+  const View& output = task.reference.output();
+  const PixelList& pixels = task.reference.pixels;
+  const Count pixel = pixels.at(output.channels_last ? item / output.channels : item % pixels.count);
+  const Count channel = output.channels_last ? item % output.channels : item / pixels.count;
+  const Count index = output.at(pixel / output.positions, channel, pixel % output.positions);
+  const double expected = task.reference.values[item];
+  const double error = magnitude(Access::load(output.data, index) - expected) / (magnitude(expected) + task.typical);
   if (!(error <= task.bound)) findings.add(index);
   if (is_finite(error) && error > findings.worst_error) findings.worst_error = error;
 }
 
-/// `Access` loads and stores elements of the problem's type as doubles.
+/// `Access` loads and stores elements of the problem's type as doubles, and adds to a double that other items add to.
 template <class Access>
 void run_item(const Task& task, Count item, Findings& findings) {
   switch (task.kind) {
@@ -190,10 +107,14 @@ void run_item(const Task& task, Count item, Findings& findings) {
       if (!is_finite(Access::load(task.tensor, item))) findings.add(item);
       break;
     case Task::Kind::reference:
-      compute_reference<Access>(task, item);
+      compute_reference<Access>(task.reference, item);
       break;
     case Task::Kind::compare:
       compare_element<Access>(task, item, findings);
+      break;
+    case Task::Kind::fingerprint:
+      findings.fingerprint +=
+          scrambled(static_cast<Bits>(item) << 8 | static_cast<const unsigned char*>(task.tensor)[item]);
       break;
   }
 }

@@ -1,6 +1,7 @@
 #include "bench/verifier.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <utility>
@@ -13,60 +14,81 @@ namespace {
 constexpr unsigned char kNanByte = 0xff;    // a NaN in every type
 constexpr unsigned char kGuardByte = 0xa5;  // no value that a kernel is likely to write
 
-char* bytes_at(const void* pointer) { return static_cast<char*>(const_cast<void*>(pointer)); }
-
 struct Region {
-  const char* name;
+  std::string name;
   char* start;
   std::int64_t bytes;
   unsigned char guard;
 };
 
 /// Inputs lie between NaNs, so that a stray read which is used shows in the output.
-std::array<Region, 4> regions_of(const Problem& problem, const Operands& operands, const Plan& plan) {
-  return {{{"output", bytes_at(operands.y), problem.y_bytes(), kGuardByte},
-           {"workspace", bytes_at(operands.workspace), plan.info().workspace_bytes, kGuardByte},
-           {"input", bytes_at(operands.x), problem.x_bytes(), kNanByte},
-           {"filter", bytes_at(operands.w), problem.w_bytes(), kNanByte}}};
+std::vector<Region> regions_of(const Problem& problem, const Operands& operands, const Plan& plan) {
+  std::vector<Region> regions{
+      {"workspace", static_cast<char*>(operands.workspace), plan.info().workspace_bytes, kGuardByte}};
+  for (const Tensor tensor : tensors_of(problem)) {
+    regions.push_back({tensor_name(problem.pass, tensor), static_cast<char*>(pointer_to(operands, tensor)),
+                       bytes_of(problem, tensor), tensor == output_of(problem.pass) ? kGuardByte : kNanByte});
+  }
+  return regions;
 }
 
 std::string output_place(const Problem& problem, std::int64_t index) {
-  const std::int64_t positions = problem.p() * problem.q();
-  const bool last = problem.layout == Layout::nhwc;
-  const std::int64_t position = (last ? index / problem.k : index) % positions;
-  return fmt::format("n={} k={} p={} q={}", index / (positions * problem.k),
-                     (last ? index : index / positions) % problem.k, position / problem.q(), position % problem.q());
+  const TensorShape shape = shape_of(problem, output_of(problem.pass));
+  const auto sizes = shape.sizes(problem.is_3d());
+  const auto strides = shape.strides(problem.is_3d(), problem.layout);
+  std::string names = std::array{"nkopq", "ncdhw", "kctrs"}.at(static_cast<std::size_t>(problem.pass));
+  if (!problem.is_3d()) names.erase(2, 1);
+  std::vector<std::string> parts;
+  for (std::size_t i = 0; i < names.size(); ++i)
+    parts.push_back(fmt::format("{}={}", names[i], index / strides[i] % sizes[i]));
+  return fmt::format("{}", fmt::join(parts, " "));
 }
+
+Reference describe_reference(const Arena& arena, int which) {
+  const Problem& problem = arena.problem();
+  const Operands operands = arena.operands(0);
+  const auto span = [](const Axis& axis) {
+    return Span{axis.size, axis.taps, axis.output(), axis.pad, axis.stride, axis.dilation};
+  };
+  const auto view = [&](Tensor tensor) {
+    const TensorShape shape = shape_of(problem, tensor);
+    return View{pointer_to(operands, tensor), shape.channels, shape.positions(), problem.layout == Layout::nhwc};
+  };
+  // Both enumerations have the order of the problem's own.
+  return {.of = static_cast<Reference::Of>(problem.pass),
+          .n = problem.n,
+          .groups = problem.groups,
+          .d = span(problem.d),
+          .h = span(problem.h),
+          .w = span(problem.w),
+          .x = view(Tensor::x),
+          .filter = view(Tensor::w),
+          .y = view(Tensor::y),
+          .bias = operands.bias,
+          .residual = operands.residual,
+          .activation = static_cast<Reference::Function>(problem.epilogue.activation),
+          .pixels = arena.checked_pixels(),
+          .values = arena.reference(which)};
+}
+
+struct WrittenTensor {
+  void* start;
+  std::int64_t elements;
+  std::int64_t bytes;
+
+  explicit WrittenTensor(const Arena& arena)
+      : start(pointer_to(arena.operands(0), output_of(arena.problem().pass))),
+        elements(shape_of(arena.problem(), output_of(arena.problem().pass)).elements()),
+        bytes(elements * element_bytes(arena.problem().dtype)) {}
+};
 
 }  // namespace
 
-Task reference_task(const Problem& problem, const Operands& operands, PixelList pixels, double* reference) {
-  const Axis& h = problem.h;
-  const Axis& w = problem.w;
-  const Geometry geometry{problem.n,
-                          problem.c,
-                          h.size,
-                          w.size,
-                          problem.k,
-                          h.taps,
-                          w.taps,
-                          problem.p(),
-                          problem.q(),
-                          h.pad,
-                          w.pad,
-                          h.stride,
-                          w.stride,
-                          h.dilation,
-                          w.dilation,
-                          problem.groups,
-                          problem.layout == Layout::nhwc};
-  return {.kind = Task::Kind::reference,
-          .items = pixels.count * problem.groups * reference_blocks_per_group(geometry),
-          .geometry = geometry,
-          .pixels = pixels,
-          .x = operands.x,
-          .w = operands.w,
-          .reference = reference};
+void compute_reference_in(Backend& backend, const Arena& arena, int which) {
+  const Reference reference = describe_reference(arena, which);
+  backend.set_bytes(reference.values, 0, reference.value_count() * 8);
+  backend.run(arena.problem().dtype,
+              {.kind = Task::Kind::reference, .items = reference.items(), .reference = reference});
 }
 
 Verdict Verifier::verify(const Plan& plan, const Recording& timed) {
@@ -85,50 +107,63 @@ Verdict Verifier::verify(const Plan& plan, const Recording& timed) {
     verdict = run_check(plan, Check::random, timed);
     if (!verdict.fault.empty()) verdict.fault = "as timed, in a graph: " + verdict.fault;
   }
-  if (!verdict.fault.empty()) fill_inputs(random_patterns(arena_.problem()));
+  if (!verdict.fault.empty()) arena_.fill_inputs(0, random_patterns(arena_.problem()));
   return verdict;
 }
 
-void Verifier::fill_inputs(const OperandPatterns& patterns) {
-  const Problem& problem = arena_.problem();
-  backend_.run(problem.dtype, fill_task(arena_.operands(0).x, problem.x_elements(), patterns.x));
-  backend_.run(problem.dtype, fill_task(arena_.operands(0).w, problem.w_elements(), patterns.w));
+bool Verifier::is_repeatable(const Plan& plan, int runs) {
+  arena_.reserve_workspace(plan.info().workspace_bytes);
+  const WrittenTensor output(arena_);
+  const auto fingerprint = [&] {
+    backend_.set_bytes(output.start, kNanByte, output.bytes);
+    plan.launch(arena_.operands(0), backend_.stream());
+    return backend_
+        .run(arena_.problem().dtype, {.kind = Task::Kind::fingerprint, .items = output.bytes, .tensor = output.start})
+        .fingerprint;
+  };
+  const Bits first = fingerprint();
+  for (int run = 1; run < runs; ++run) {
+    if (fingerprint() != first) return false;
+  }
+  return true;
 }
 
 Verdict Verifier::run_check(const Plan& plan, Check check, const Recording& run) {
   const Problem& problem = arena_.problem();
-  const Operands operands = arena_.operands(0);
+  const WrittenTensor output(arena_);
+  const Numerics numerics = plan.info().numerics;
   const bool is_random = check == Check::random;
+  const int which = static_cast<int>(check);
   const OperandPatterns patterns = is_random ? random_patterns(problem) : integer_patterns(problem);
-  fill_inputs(patterns);
-  const Task reference =
-      reference_task(problem, operands, arena_.checked_pixels(), arena_.reference(static_cast<int>(check)));
-  if (!std::exchange(has_reference_.at(static_cast<std::size_t>(check)), true)) backend_.run(problem.dtype, reference);
-  Task task = reference;
+  arena_.fill_inputs(0, patterns);
+  if (!std::exchange(has_reference_.at(static_cast<std::size_t>(check)), true))
+    compute_reference_in(backend_, arena_, which);
 
-  backend_.set_bytes(operands.y, kNanByte, problem.y_bytes());
+  backend_.set_bytes(output.start, kNanByte, output.bytes);
   run();
 
+  const Reference reference = describe_reference(arena_, which);
   Verdict verdict{.fault = find_stray_write(plan, patterns),
-                  .coverage = task.pixels.listed == nullptr ? Coverage::full : Coverage::sampled};
+                  .coverage = reference.pixels.listed == nullptr ? Coverage::full : Coverage::sampled};
   if (!verdict.fault.empty()) return verdict;
-  task.kind = Task::Kind::compare;
-  task.items = task.pixels.count * problem.k;
-  task.tensor = operands.y;
-  task.typical = patterns.typical_output;
-  task.bound = (is_random ? error_bound : integer_error_bound)(problem, plan.info().numerics);
-  Findings findings = backend_.run(problem.dtype, task);
+  // Where the sums are exact, only an activation's own rounding is allowed for, and one lost product must still show.
+  const Task comparison{.kind = Task::Kind::compare,
+                        .items = reference.value_count(),
+                        .reference = reference,
+                        .typical = !is_random && is_exact_on_integers(numerics) ? 1 : patterns.typical_output,
+                        .bound = (is_random ? error_bound : integer_error_bound)(problem, numerics)};
+  Findings findings = backend_.run(problem.dtype, comparison);
   if (findings.count > 0) {
     // An earlier candidate may have written over the reference. The output is not made again.
-    backend_.run(problem.dtype, reference);
-    findings = backend_.run(problem.dtype, task);
+    compute_reference_in(backend_, arena_, which);
+    findings = backend_.run(problem.dtype, comparison);
   }
   if (is_random) verdict.error = findings.worst_error;
   if (findings.count == 0 && verdict.coverage == Coverage::sampled) {
     findings = backend_.run(problem.dtype,
-                            {.kind = Task::Kind::find_unwritten, .items = problem.y_elements(), .tensor = operands.y});
+                            {.kind = Task::Kind::find_unwritten, .items = output.elements, .tensor = output.start});
   }
-  if (findings.count > 0) verdict.fault = describe_mismatch(findings, check, task.bound);
+  if (findings.count > 0) verdict.fault = describe_mismatch(findings, check, comparison.bound);
   return verdict;
 }
 
@@ -147,22 +182,23 @@ std::string Verifier::find_stray_write(const Plan& plan, const OperandPatterns& 
     if (is_touched(region.start + region.bytes, region.guard))
       return fmt::format("wrote past the end of the {}", region.name);
   }
-  for (Task task : {fill_task(operands.x, problem.x_elements(), patterns.x),
-                    fill_task(operands.w, problem.w_elements(), patterns.w)}) {
+  for (const Tensor input : inputs_of(problem)) {
+    Task task =
+        fill_task(pointer_to(operands, input), shape_of(problem, input).elements(), patterns.of(problem, input));
     task.kind = Task::Kind::find_altered;
-    if (backend_.run(problem.dtype, task).count > 0)
-      return task.tensor == operands.x ? "changed the input" : "changed the filter";
+    if (backend_.run(problem.dtype, task).count > 0) return "changed the " + tensor_name(problem.pass, input);
   }
   return "";
 }
 
 std::string Verifier::describe_mismatch(const Findings& findings, Check check, double bound) {
   const Problem& problem = arena_.problem();
+  const WrittenTensor output(arena_);
   const auto index = static_cast<std::int64_t>(findings.first);
   const int bytes = element_bytes(problem.dtype);
   alignas(double) std::array<unsigned char, sizeof(double)> element{};
   element.fill(kNanByte);
-  backend_.copy(element.data(), bytes_at(arena_.operands(0).y) + index * bytes, bytes);
+  backend_.copy(element.data(), advanced_by(output.start, index * bytes), bytes);
 
   std::string cause =
       bound == 0 ? "is not exact"
@@ -170,7 +206,7 @@ std::string Verifier::describe_mismatch(const Findings& findings, Check check, d
   if (!is_finite(load_element(element.data(), 0, problem.dtype))) cause = "is NaN or infinite";
   if (std::ranges::count(element, kNanByte) == std::ssize(element)) cause = "was not written";
   return fmt::format("on {}, {} of {} outputs failed; the first, at {}, {}",
-                     check == Check::random ? "random values" : "whole numbers", findings.count, problem.y_elements(),
+                     check == Check::random ? "random values" : "whole numbers", findings.count, output.elements,
                      output_place(problem, index), cause);
 }
 

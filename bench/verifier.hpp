@@ -3,7 +3,6 @@
 #include <array>
 
 #include "bench/arena.hpp"
-#include "bench/numerics.hpp"
 
 namespace convtune {
 
@@ -13,8 +12,8 @@ struct Verdict {
   Coverage coverage = Coverage::full;
 };
 
-/// The task that computes the fp64 reference of `x` and `w` for `pixels`.
-Task reference_task(const Problem& problem, const Operands& operands, PixelList pixels, double* reference);
+/// Computes the fp64 reference of the arena's first set of operands, into its reference number `which`.
+void compute_reference_in(Backend& backend, const Arena& arena, int which);
 
 /// Checks plans for the problem that the arena holds, on its first set of operands, which is left with random values.
 class Verifier {
@@ -25,10 +24,12 @@ class Verifier {
   /// `timed`, if given, is the recording that the timer replays: it must leave the same output, in the first set.
   Verdict verify(const Plan& plan, const Recording& timed = {});
 
+  /// Whether `runs` launches on the same random values all give the same bits.
+  bool is_repeatable(const Plan& plan, int runs);
+
  private:
   enum class Check { integers, random };
 
-  void fill_inputs(const OperandPatterns& patterns);
   Verdict run_check(const Plan& plan, Check check, const Recording& run);
   std::string find_stray_write(const Plan& plan, const OperandPatterns& patterns);
   std::string describe_mismatch(const Findings& findings, Check check, double bound);

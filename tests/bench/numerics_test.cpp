@@ -15,12 +15,9 @@ namespace {
 std::vector<double> outputs_on(const Problem& problem, const OperandPatterns& patterns) {
   Rig rig({});
   rig.arena.load(problem, 1);
-  const Operands operands = rig.arena.operands(0);
-  rig.backend->run(problem.dtype, fill_task(operands.x, problem.x_elements(), patterns.x));
-  rig.backend->run(problem.dtype, fill_task(operands.w, problem.w_elements(), patterns.w));
-  std::vector<double> outputs(static_cast<std::size_t>(problem.y_elements()));
-  rig.backend->run(problem.dtype, reference_task(problem, operands, {nullptr, problem.pixels()}, outputs.data()));
-  return outputs;
+  rig.arena.fill_inputs(0, patterns);
+  compute_reference_in(*rig.backend, rig.arena, 0);
+  return {rig.arena.reference(0), rig.arena.reference(0) + shape_of(problem, output_of(problem.pass)).elements()};
 }
 
 double root_mean_square(const std::vector<double>& values) {
@@ -30,7 +27,9 @@ double root_mean_square(const std::vector<double>& values) {
 }
 
 TEST(Patterns, KeepWholeSumsExactInBf16AtAnyDepthAndKnowTheirSize) {
-  for (const char* text : {"n1c4h20w20_k8r3s3_bf16", "n1c100h12w12_k16r3s3_bf16", "n1c2560h7w7_k16r3s3_bf16"}) {
+  for (const char* text :
+       {"n1c4h20w20_k8r3s3_bf16", "n1c100h12w12_k16r3s3_bf16", "n1c2560h7w7_k16r3s3_bf16", "n1c8d6h6w6_k16t3r3s3_bf16",
+        "n2c32h8w8_k200r4s4_pad3_stride2_bf16_dgrad", "n3c16h40w40_k8r2s2_bf16_wgrad"}) {
     const Problem problem = parse_problem(text).problem;
     const OperandPatterns whole = integer_patterns(problem);
     const auto sums = outputs_on(problem, whole);

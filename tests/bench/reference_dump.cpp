@@ -1,7 +1,7 @@
 // usage: reference-dump DEVICE COUNT
 //
-// For each of COUNT seeded problems, writes a line of its sizes and then its x, w and fp64 reference as raw doubles, so
-// that test_reference.py can compare the reference with other people's convolutions.
+// For each of COUNT seeded problems, writes a line of its sizes and then its inputs and fp64 reference as raw doubles,
+// so that test_reference.py can compare the reference with other people's convolutions.
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -25,21 +25,21 @@ void dump_references(std::optional<int> gpu_index, int count) {
   Rig rig(gpu_index);
   AwkwardProblems problems(6, 4e6);
   for (int i = 0; i < count; ++i) {
-    const Problem problem = problems.next();
+    const Problem problem = problems.next_of_any_kind();
     rig.arena.load(problem, 1);
     const Operands operands = rig.arena.operands(0);
-    rig.backend->run(problem.dtype,
-                     reference_task(problem, operands, rig.arena.checked_pixels(), rig.arena.reference(0)));
-    std::string sizes =
-        fmt::format("{} {} {} {} {}", name_of(problem.layout), problem.n, problem.c, problem.k, problem.groups);
-    for (const Axis& axis : {problem.h, problem.w}) {
+    compute_reference_in(*rig.backend, rig.arena, 0);
+    std::string sizes = fmt::format("{} {} {} {:d} {:d} {} {} {} {}", name_of(problem.layout), name_of(problem.pass),
+                                    name_of(problem.epilogue.activation), problem.epilogue.bias,
+                                    problem.epilogue.residual, problem.n, problem.c, problem.k, problem.groups);
+    for (const Axis& axis : problem.axes()) {
       sizes += fmt::format(" {} {} {} {} {} {} {}", axis.size, axis.taps, axis.pad, axis.pad_end, axis.stride,
                            axis.dilation, axis.output());
     }
     write_all(STDOUT_FILENO, sizes + "\n");
-    dump(rig, operands.x, problem.x_elements(), problem.dtype);
-    dump(rig, operands.w, problem.w_elements(), problem.dtype);
-    dump(rig, rig.arena.reference(0), problem.y_elements(), DataType::fp64);
+    for (const Tensor input : inputs_of(problem))
+      dump(rig, pointer_to(operands, input), shape_of(problem, input).elements(), problem.dtype);
+    dump(rig, rig.arena.reference(0), shape_of(problem, output_of(problem.pass)).elements(), DataType::fp64);
   }
 }
 

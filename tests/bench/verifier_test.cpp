@@ -27,20 +27,20 @@ struct Launch {
   std::vector<char> x;
   std::vector<char> w;
   std::vector<char> y;
+  std::vector<char> bias;
+  std::vector<char> residual;
 
-  std::vector<char> convolve() const {
-    std::vector<char> output(static_cast<std::size_t>(problem.y_bytes()));
-    make_cpu_im2col_provider()
-        ->plan(problem, "block=1")
-        ->launch({x.data(), w.data(), output.data(),
-                  std::vector<double>(static_cast<std::size_t>(problem.depth() + 1)).data()},
-                 nullptr);
-    return output;
+  /// Makes the pass's output from the others.
+  void convolve() {
+    const auto plan = make_cpu_direct_provider()->plan(problem, "loops");
+    std::vector<double> workspace(static_cast<std::size_t>(plan->info().workspace_bytes / 8));
+    plan->launch({x.data(), w.data(), y.data(), workspace.data(), bias.data(), residual.data()}, nullptr);
   }
+  std::vector<char>& output() { return *std::array{&y, &x, &w}.at(static_cast<std::size_t>(problem.pass)); }
   double get(std::int64_t index) const { return load_element(y.data(), index, problem.dtype); }
   void put(std::int64_t index, double value) { store_element(y.data(), index, problem.dtype, value); }
-  void write_byte(const void* tensor, std::int64_t offset) const {
-    rig.backend->set_bytes(static_cast<char*>(const_cast<void*>(tensor)) + offset, 1, 1);
+  void write_byte(void* tensor, std::int64_t offset) const {
+    rig.backend->set_bytes(advanced_by(tensor, offset), 1, 1);
   }
 };
 
@@ -52,15 +52,23 @@ class FaultyPlan : public Plan {
       : Plan({.workspace_bytes = 64}), rig_(rig), problem_(problem), fault_(std::move(fault)) {}
 
   void launch(const Operands& operands, CUstream_st* /*stream*/) const override {
+    const auto fetch = [&](Tensor tensor) {
+      const void* start = pointer_to(operands, tensor);
+      return start == nullptr ? std::vector<char>() : rig_.download(start, bytes_of(problem_, tensor));
+    };
     Launch launch{rig_,
                   problem_,
                   operands,
                   launches_++,
-                  rig_.download(operands.x, problem_.x_bytes()),
-                  rig_.download(operands.w, problem_.w_bytes())};
-    launch.y = launch.convolve();
+                  fetch(Tensor::x),
+                  fetch(Tensor::w),
+                  fetch(Tensor::y),
+                  fetch(Tensor::bias),
+                  fetch(Tensor::residual)};
+    launch.convolve();
     fault_(launch);
-    rig_.backend->copy(operands.y, launch.y.data(), std::ssize(launch.y));
+    rig_.backend->copy(pointer_to(operands, output_of(problem_.pass)), launch.output().data(),
+                       std::ssize(launch.output()));
   }
 
  private:
@@ -84,6 +92,8 @@ class PlantedFault : public testing::TestWithParam<std::optional<int>> {
     return rig_->verify(problem, FaultyPlan(*rig_, problem, fault)).fault;
   }
 
+  Rig& rig() { return rig_.value(); }
+
  private:
   std::optional<Rig> rig_;
 };
@@ -99,14 +109,59 @@ TEST_P(PlantedFault, OneDroppedTapOnOneBorderPixel) {
     const auto bytes = element_bytes(problem.dtype);
     for (std::int64_t k = 0; k < problem.k; ++k)
       std::fill_n(launch.w.begin() + k * problem.depth() * bytes, problem.c * bytes, 0);
-    const auto without = launch.convolve();
-    std::copy_n(without.end() - problem.k * bytes, problem.k * bytes, launch.y.end() - problem.k * bytes);
+    const auto whole = launch.y;
+    launch.convolve();
+    std::copy(whole.begin(), whole.end() - problem.k * bytes, launch.y.begin());
   };
   // In the deep bf16 layer, the tap is one of 49; in the last, a single product of 121.
   for (const char* text : {"n2c16h6w5_k8r3s3_pad1", "n1c256h7w7_k8r7s7_pad3_bf16", "n1c1h12w12_k1r11s11_pad1_bf16",
                            "n2c16h6w5_k8r3s3_pad1_tf32"}) {
     EXPECT_THAT(verdict_on(drop_first_tap_of_last_pixel, text), HasSubstr("is not exact")) << text;
   }
+  for (const char* text : {"n1c256h7w7_k8r7s7_pad3_bf16_bias+relu", "n2c16h6w5_k32r3s3_pad1_residual+relu6",
+                           "n1c256h7w7_k8r7s7_pad3_bf16_gelu", "n2c16h6w5_k8r3s3_pad1_fp32_silu"}) {
+    EXPECT_THAT(verdict_on(drop_first_tap_of_last_pixel, text), testing::StartsWith("on whole numbers")) << text;
+  }
+}
+
+TEST_P(PlantedFault, OneElementOfTheOutputGradientLeftOut) {
+  const auto leave_out = [](Launch& launch) {
+    launch.put(launch.problem.y_elements() - 1, 0);
+    launch.convolve();
+  };
+  EXPECT_THAT(verdict_on(leave_out, "n2c4d3h6w5_k8t2r3s3_stride1x2x1_dgrad"),
+              HasSubstr("at n=1 c=0 d=1 h=2 w=2, is not exact"));
+  EXPECT_THAT(verdict_on(leave_out, "n2c4h40w40_k8r3s3_nchw_fp32_wgrad"),
+              HasSubstr("at k=7 c=0 r=0 s=0, is not exact"));
+}
+
+TEST_P(PlantedFault, APartOfTheEpilogueLeftOutOrSwapped) {
+  const auto running = [&](const Epilogue& instead, const std::string& asked) {
+    const auto swap = [&](Launch& launch) {
+      launch.problem.epilogue = instead;
+      launch.convolve();
+    };
+    return verdict_on(swap, "n2c16h6w5_k8r3s3_pad1_bf16_" + asked);
+  };
+  EXPECT_EQ(running({true, true, Activation::relu}, "bias+residual+relu"), "");
+  EXPECT_NE(running({false, true, Activation::relu}, "bias+residual+relu"), "");
+  EXPECT_NE(running({true, false, Activation::relu}, "bias+residual+relu"), "");
+  EXPECT_NE(running({.activation = Activation::relu}, "relu6"), "");
+  EXPECT_NE(running({.activation = Activation::relu}, "gelu"), "");
+  EXPECT_NE(running({.activation = Activation::silu}, "gelu"), "");
+}
+
+TEST_P(PlantedFault, OneBitThatDiffersInOneRun) {
+  const Problem problem = parse_problem("n2c16h6w5_k8r3s3").problem;
+  const auto repeats = [&](int odd_run) {
+    rig().arena.load(problem, 1);
+    const FaultyPlan plan(rig(), problem, [&](Launch& launch) {
+      launch.y[6] = static_cast<char>(launch.y[6] ^ (launch.number == odd_run ? 1 : 0));
+    });
+    return Verifier(*rig().backend, rig().arena).is_repeatable(plan, 5);
+  };
+  EXPECT_FALSE(repeats(4));
+  EXPECT_TRUE(repeats(5));
 }
 
 TEST_P(PlantedFault, OneUnwrittenElement) {
@@ -133,6 +188,10 @@ TEST_P(PlantedFault, OneByteWrittenOutOfPlace) {
             "wrote past the end of the workspace");
   EXPECT_EQ(verdict_on([](Launch& l) { l.write_byte(l.operands.x, 5); }), "changed the input");
   EXPECT_EQ(verdict_on([](Launch& l) { l.write_byte(l.operands.w, 5); }), "changed the filter");
+  EXPECT_EQ(verdict_on([](Launch& l) { l.write_byte(l.operands.residual, 5); }, "n1c4h5w5_k4r3s3_residual"),
+            "changed the residual");
+  EXPECT_EQ(verdict_on([](Launch& l) { l.write_byte(l.operands.w, l.problem.w_bytes()); }, "n1c4h5w5_k4r3s3_wgrad"),
+            "wrote past the end of the filter gradient");
 }
 
 TEST_P(PlantedFault, AReadPastTheInputThatIsMultipliedByZero) {
@@ -152,7 +211,7 @@ TEST_P(PlantedFault, AWorkspaceTakenToBeZeroOrFresh) {
   const auto keep_the_first_filter = [](Launch& launch) {
     if (launch.number == 0) launch.rig.backend->copy(launch.operands.workspace, launch.w.data(), 64);
     launch.rig.backend->copy(launch.w.data(), launch.operands.workspace, 64);
-    launch.y = launch.convolve();
+    launch.convolve();
   };
   EXPECT_THAT(verdict_on(keep_the_first_filter), HasSubstr("on random values"));
 }
@@ -164,7 +223,7 @@ TEST_P(PlantedFault, Tf32RoundingInStrictFp32) {
           std::bit_cast<std::uint32_t>(static_cast<float>(load_element(launch.x.data(), i, DataType::fp32)));
       store_element(launch.x.data(), i, DataType::fp32, std::bit_cast<float>((bits + 0x1000) & ~0x1fffU));
     }
-    launch.y = launch.convolve();
+    launch.convolve();
   };
   EXPECT_THAT(verdict_on(round_inputs, "n2c64h6w5_k8r3s3_pad1_fp32"), HasSubstr("is over the bound"));
 }

@@ -19,6 +19,23 @@ class AwkwardProblems {
     }
   }
 
+  /// Also in 3-D, in either gradient pass, or with an epilogue.
+  Problem next_of_any_kind() {
+    while (true) {
+      Problem problem = random_.between(0, 1) == 0 ? next() : with_epilogue(next());
+      if (problem.epilogue == Epilogue{}) problem.pass = random_.one_of<Pass>();
+      if (random_.between(0, 2) == 0) problem.d = axis();
+      if (!find_defect(problem) && problem.flops() <= max_flops_ &&
+          static_cast<double>(problem.x_elements()) <= max_flops_ / 4)
+        return problem;
+    }
+  }
+
+  Problem with_epilogue(Problem problem) {
+    problem.epilogue = {random_.between(0, 2) > 0, random_.between(0, 1) > 0, random_.one_of<Activation>()};
+    return problem;
+  }
+
  private:
   std::int64_t among(const std::vector<std::int64_t>& values) {
     return values.at(static_cast<std::size_t>(random_.between(0, std::ssize(values) - 1)));
