@@ -12,6 +12,13 @@ namespace {
 
 constexpr std::string_view kDamagedSuffix = ".damaged";
 
+// Up to this size, parsing every line is too quick to notice, so a writer finds all damage and not only what it meets.
+constexpr std::size_t kFullyCheckedBytes = 8 << 20;
+
+void check_if_small(const CacheContents& contents) {
+  if (contents.text_bytes() <= kFullyCheckedBytes) contents.for_each([](const CacheEntry&, std::string_view) {});
+}
+
 }  // namespace
 
 Cache::Cache(const std::filesystem::path& path) : path_(path) {
@@ -27,6 +34,7 @@ Cache Cache::open(const std::filesystem::path& path) {
   }
   Cache cache(path);
   check_writable(path);
+  check_if_small(cache.contents_);
   return cache;
 }
 
@@ -36,24 +44,42 @@ Cache Cache::read(const std::filesystem::path& path) {
     throw InputError(
         fmt::format("{}: no such cache: write one with `convtune tune`, or name another file", path.string()));
   }
-  return Cache(path);
+  Cache cache(path);
+  cache.file_ = {};  // which closes it: a merge may read more caches than a process may hold open
+  return cache;
+}
+
+std::vector<CacheEntry> Cache::entries() const {
+  std::vector<CacheEntry> entries;
+  contents_.for_each([&](const CacheEntry& entry, std::string_view /*line*/) { entries.push_back(entry); });
+  return entries;
+}
+
+const std::vector<std::string>& Cache::warnings() const {
+  for (; damaged_seen_ < contents_.damaged().size(); ++damaged_seen_) {
+    const DamagedLine& line = contents_.damaged()[damaged_seen_];
+    const std::string warning =
+        fmt::format("{}:{}: damaged line skipped ({}); `convtune tune` or `cache prune` moves it to {}", path_.string(),
+                    line.number, line.cause, beside(path_, kDamagedSuffix).string());
+    if (warned_.insert(warning).second) warnings_.push_back(warning);
+  }
+  return warnings_;
+}
+
+void Cache::forget() {
+  warnings();
+  contents_ = {};
+  damaged_seen_ = 0;
 }
 
 void Cache::catch_up() {
-  const GrowingFile::News news = file_.read(path_);
-  if (news.from_start) contents_ = {};
-  const std::size_t known = contents_.damaged().size();
+  GrowingFile::News news = file_.read(path_);
+  if (news.from_start) forget();
   try {
-    contents_.read(news.text);
+    contents_.read(std::move(news.text));
   } catch (const InputError& error) {
     file_ = {};  // so that the next look refuses the file too
     throw InputError(fmt::format("{}: {}", path_.string(), error.what()));
-  }
-  for (const DamagedLine& line : std::span(contents_.damaged()).subspan(known)) {
-    const std::string warning =
-        fmt::format("{}:{}: damaged line skipped ({}); `convtune tune` moves it to {}", path_.string(), line.number,
-                    line.cause, beside(path_, kDamagedSuffix).string());
-    if (warned_.insert(warning).second) warnings_.push_back(warning);
   }
 }
 
@@ -78,14 +104,30 @@ void Cache::compact() {
     catch_up();
     if (contents_.is_compact()) return;
   }
+  // Reading afresh forgets what damage has shown, so its lines are looked at again.
+  std::vector<CacheKey> suspects;
+  for (const DamagedLine& line : contents_.damaged()) {
+    if (auto key = peek_key(line.text)) suspects.push_back(std::move(*key));
+  }
+  rewrite([&](const CacheContents& contents) {
+    for (const CacheKey& key : suspects) contents.find(key);
+  });
+}
+
+void Cache::rewrite(const std::function<void(CacheContents&)>& edit) {
   const FileDescriptor lock = lock_for_writing(path_);
   file_ = {};  // what is written must come from the file as it is now, edits by hand included
   catch_up();
-  if (contents_.is_compact()) return;
+  file_ = {};  // and the contents now part from the file
+  const std::size_t file_bytes = contents_.text_bytes();
+  if (!contents_.has_header()) contents_.read(header_line());
+  edit(contents_);
+  if (contents_.is_compact() && contents_.text_bytes() == file_bytes) return;
+  const std::string text = contents_.compact_text();
   std::string damaged;
   for (const DamagedLine& line : contents_.damaged()) damaged.append(line.text).push_back('\n');
   if (!damaged.empty()) append_lines(beside(path_, kDamagedSuffix), damaged);
-  replace_durably(path_, contents_.compact_text());
+  replace_durably(path_, text);
 }
 
 }  // namespace convtune

@@ -29,10 +29,12 @@ class Cache {
   const CacheEntry* find(const CacheKey& key) const { return contents_.find(key); }
 
   /// Sorted by key.
-  std::vector<CacheEntry> entries() const { return contents_.entries(); }
+  std::vector<CacheEntry> entries() const;
 
-  /// One for each damaged line met so far, opening with `file:line:`. `add` and `compact` may append more.
-  const std::vector<std::string>& warnings() const { return warnings_; }
+  const CacheContents& contents() const { return contents_; }
+
+  /// One for each damaged line met so far, opening with `file:line:`. Any other call may append more.
+  const std::vector<std::string>& warnings() const;
 
   /// Merges `entry` with the file's entry for its key (see merge_entries) and appends the outcome. It is on the disk
   /// when this returns.
@@ -42,17 +44,25 @@ class Cache {
   /// Does not touch a file that is already so.
   void compact();
 
+  /// As `compact`, but first lets `edit` change the contents, under the lock. The file changes at once or not at all. A
+  /// missing file is created, with a header only if `edit` adds nothing.
+  void rewrite(const std::function<void(CacheContents&)>& edit);
+
  private:
   explicit Cache(const std::filesystem::path& path);
 
   /// Takes in what has been written since the last look. The caller holds the lock.
   void catch_up();
 
+  /// Drops the contents, but not their warnings.
+  void forget();
+
   std::filesystem::path path_;
   GrowingFile file_;
   CacheContents contents_;
-  std::vector<std::string> warnings_;
-  std::set<std::string> warned_;
+  mutable std::vector<std::string> warnings_;
+  mutable std::set<std::string> warned_;
+  mutable std::size_t damaged_seen_ = 0;
 };
 
 }  // namespace convtune

@@ -27,9 +27,12 @@ std::string_view bare_line(std::string_view line) {
 
 }  // namespace
 
-void CacheContents::read(std::string_view text) {
-  std::vector<std::string_view> lines = split(text, '\n');
-  if (text.ends_with('\n')) lines.pop_back();
+void CacheContents::read(std::string text) {
+  if (text.empty()) return;
+  text_bytes_ += text.size();
+  const std::string& kept = texts_.emplace_back(std::move(text));
+  std::vector<std::string_view> lines = split(kept, '\n');
+  if (kept.ends_with('\n')) lines.pop_back();
   for (const std::string_view line : lines) {
     ++lines_;
     read_line(bare_line(line));
@@ -38,49 +41,79 @@ void CacheContents::read(std::string_view text) {
 
 void CacheContents::read_line(std::string_view line) {
   if (line.empty()) return;
+  if (auto key = has_header() ? peek_key(line) : std::nullopt) {
+    index_line(std::move(*key), line);
+    return;
+  }
   const std::optional<std::int64_t> version = parse_header(line);
   if (!version && !has_header()) refuse_first_line(line);
   if (!version) {
-    read_entry(line);
+    if (const auto entry = parse_line({line, lines_}, nullptr)) index_line(entry->key(), line);
   } else if (*version > kCacheFormatVersion) {
     throw InputError(
         fmt::format("the cache has format version {}, and convtune {} reads up to version {}: upgrade "
                     "convtune, or name another file",
                     *version, convtune::version(), kCacheFormatVersion));
   } else if (has_header()) {
-    is_compact_ = false;  // two caches, one after the other
+    is_in_order_ = false;  // two caches, one after the other
   } else {
     header_ = line;
   }
 }
 
-void CacheContents::read_entry(std::string_view line) {
+void CacheContents::index_line(CacheKey key, std::string_view line) {
+  if (!index_.empty() && key <= index_.rbegin()->first) is_in_order_ = false;
+  Stored& stored = index_.try_emplace(index_.end(), std::move(key))->second;
+  stored.lines.push_back({line, lines_});
+  stored.entry.reset();
+}
+
+std::optional<CacheEntry> CacheContents::parse_line(const Line& line, const CacheKey* key) const {
   try {
-    CacheEntry entry = parse_entry(line);
-    CacheKey key = entry.key();
-    if (!stored_.empty() && key <= stored_.rbegin()->first) is_compact_ = false;
-    stored_.insert_or_assign(std::move(key), Stored{std::move(entry), std::string(line)});
+    CacheEntry entry = parse_entry(line.text);
+    if (key != nullptr && entry.key() != *key) throw InputError("it has two values for a part of its key");
+    return entry;
   } catch (const InputError& error) {
-    damaged_.push_back({lines_, std::string(line), error.what()});
-    is_compact_ = false;
+    damaged_.push_back({line.number, std::string(line.text), error.what()});
+    return std::nullopt;
   }
 }
 
-const CacheEntry* CacheContents::find(const CacheKey& key) const {
-  const auto found = stored_.find(key);
-  return found == stored_.end() ? nullptr : &found->second.entry;
+std::optional<CacheEntry> CacheContents::parse_last(const CacheKey& key, Stored& stored) const {
+  for (; !stored.lines.empty(); stored.lines.pop_back()) {
+    if (auto entry = parse_line(stored.lines.back(), &key)) return entry;
+  }
+  return std::nullopt;
 }
 
-std::vector<CacheEntry> CacheContents::entries() const {
-  std::vector<CacheEntry> entries;
-  entries.reserve(stored_.size());
-  for (const auto& [key, stored] : stored_) entries.push_back(stored.entry);
-  return entries;
+const CacheEntry* CacheContents::find(const CacheKey& key) const {
+  const auto found = index_.find(key);
+  if (found == index_.end()) return nullptr;
+  Stored& stored = found->second;
+  if (!stored.entry) {
+    if (auto entry = parse_last(key, stored)) stored.entry = std::make_unique<CacheEntry>(std::move(*entry));
+  }
+  return stored.entry.get();
+}
+
+void CacheContents::for_each(const std::function<void(const CacheEntry&, std::string_view line)>& visit) const {
+  for (auto& [key, stored] : index_) {
+    if (const auto entry = parse_last(key, stored)) visit(*entry, stored.lines.back().text);
+  }
+}
+
+void CacheContents::erase(const CacheKey& key) {
+  if (index_.erase(key) > 0) is_in_order_ = false;
 }
 
 std::string CacheContents::compact_text() const {
   std::string text = header_ + '\n';
-  for (const auto& [key, stored] : stored_) text.append(stored.line).push_back('\n');
+  text.reserve(text_bytes_ + 1);
+  for (auto& indexed : index_) {
+    std::vector<Line>& lines = indexed.second.lines;
+    if (lines.size() > 1) std::erase_if(lines, [&](const Line& line) { return !parse_line(line, &indexed.first); });
+    if (!lines.empty()) text.append(lines.back().text).push_back('\n');
+  }
   return text;
 }
 

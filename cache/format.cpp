@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <utility>
 
 #include "core/embedded.hpp"
 #include "core/error.hpp"
 #include "core/json.hpp"
 #include "core/problem_text.hpp"
+#include "core/text.hpp"
 
 namespace convtune {
 
@@ -126,6 +128,15 @@ Json exported_entry(const CacheEntry& entry) {
   return json;
 }
 
+/// Takes `before` off the front of `text`, and then the value up to `end`. Nothing if the value has an escape.
+std::optional<std::string_view> take_plain_value(std::string_view& text, std::string_view before, char end) {
+  if (!text.starts_with(before)) return std::nullopt;
+  text.remove_prefix(before.size());
+  const std::string_view value = text.substr(0, text.find(end));
+  text.remove_prefix(value.size());
+  return value.find('\\') == std::string_view::npos ? std::optional(value) : std::nullopt;
+}
+
 }  // namespace
 
 std::string header_line() {
@@ -138,7 +149,7 @@ std::string header_line() {
 std::string entry_line(const CacheEntry& entry) { return to_line(entry_json(entry)); }
 
 std::optional<std::int64_t> parse_header(std::string_view line) {
-  // Every line comes through here, and only a header is worth parsing twice.
+  // Only a header is worth parsing twice.
   if (line.find(kCacheFormatName) == std::string_view::npos) return std::nullopt;
   const Json json = Json::parse(line, nullptr, /*allow_exceptions=*/false);
   if (!json.contains("format") || json.at("format") != kCacheFormatName) return std::nullopt;
@@ -158,6 +169,21 @@ CacheEntry parse_entry(std::string_view line) {
   } catch (const Json::exception& error) {
     const std::string_view message = error.what();  // "[json.exception.out_of_range.403] key 'l2' not found"
     throw InputError(std::string(message.substr(message.find(' ') + 1)));
+  }
+}
+
+std::optional<CacheKey> peek_key(std::string_view line) {
+  if (!line.ends_with("}]}")) return std::nullopt;
+  const auto problem = take_plain_value(line, R"({"problem":")", '"');
+  const auto name = take_plain_value(line, R"(","name":")", '"');
+  const auto l2 = find_enum<L2Mode>(take_plain_value(line, R"(","l2":")", '"').value_or(""));
+  const auto gpu = take_plain_value(line, R"(","environment":{"gpu":")", '"');
+  const auto count = to_integer(take_plain_value(line, R"(","multiprocessors":)", ',').value_or(""));
+  if (!problem || !name || !l2 || !gpu || !count || !std::in_range<int>(*count)) return std::nullopt;
+  try {
+    return CacheKey{parse_problem(*problem).problem, std::string(*gpu), static_cast<int>(*count), *l2};
+  } catch (const InputError&) {
+    return std::nullopt;
   }
 }
 

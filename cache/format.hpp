@@ -23,6 +23,10 @@ std::optional<std::int64_t> parse_header(std::string_view line);
 /// Throws InputError, saying what is wrong with the line.
 CacheEntry parse_entry(std::string_view line);
 
+/// The key of a line that opens and ends just as entry_line writes one, without parsing the rest. Nothing for any other
+/// line, which parse_entry may still accept.
+std::optional<CacheKey> peek_key(std::string_view line);
+
 /// One JSON document for other programs, as export_schema describes it.
 std::string export_json(std::span<const CacheEntry> entries);
 

@@ -43,6 +43,9 @@ void sync_folder_of(const fs::path& path) {
 
 std::string read_to_end(const FileDescriptor& file, const fs::path& path) {
   std::string text;
+  if (struct stat status{}; fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode)) {
+    text.reserve(static_cast<std::size_t>(std::max<off_t>(status.st_size - lseek(file.get(), 0, SEEK_CUR), 0)));
+  }
   std::array<char, 65536> block{};
   for (ssize_t got = 0; (got = read(file.get(), block.data(), block.size())) != 0;) {
     if (got > 0) text.append(block.data(), static_cast<std::size_t>(got));
