@@ -35,28 +35,13 @@ bool is_worth_keeping(const Measurement& candidate, const Candidates& rivals) {
          std::ranges::none_of(rivals, [&](const Measurement& rival) { return dominates(rival, candidate); });
 }
 
-/// Selectable candidates come first, by time, so that a line of the file opens with its best.
 Candidates keep_best(const Candidates& candidates) {
   Candidates kept;
   for (const Measurement& candidate : candidates) {
     if (is_worth_keeping(candidate, candidates)) kept.push_back(candidate);
   }
-  std::ranges::stable_sort(kept, {}, [](const Measurement& m) { return std::pair(!is_selectable(m), m.time_us()); });
+  sort_best_first(kept);
   return kept;
-}
-
-void award_roles(CacheEntry& entry, const Limits& limits) {
-  for (const Role role : {Role::winner, Role::cudnn_best}) {
-    award(entry.candidates, role, [&](const Measurement& candidate) {
-      const ProviderInfo* provider = provider_of(entry, candidate);
-      return allows(limits, candidate) && (role == Role::winner || (provider != nullptr && provider->vendor));
-    });
-  }
-}
-
-bool is_fresh(const CacheEntry& entry, const Measurement& candidate, std::span<const ProviderInfo> current) {
-  const ProviderInfo* provider = provider_of(entry, candidate);
-  return provider != nullptr && std::ranges::find(current, *provider) != current.end();
 }
 
 /// Whether `search` was done again, at least as widely, or its provider has changed version since.
@@ -93,6 +78,25 @@ const ProviderInfo* provider_of(const CacheEntry& entry, const Measurement& cand
     if (search.provider.name == candidate.provider) return &search.provider;
   }
   return nullptr;
+}
+
+void sort_best_first(std::vector<Measurement>& candidates) {
+  std::ranges::stable_sort(candidates, {},
+                           [](const Measurement& m) { return std::pair(!is_selectable(m), m.time_us()); });
+}
+
+void award_roles(CacheEntry& entry, const Limits& limits) {
+  for (const Role role : {Role::winner, Role::cudnn_best}) {
+    award(entry.candidates, role, [&](const Measurement& candidate) {
+      const ProviderInfo* provider = provider_of(entry, candidate);
+      return allows(limits, candidate) && (role == Role::winner || (provider != nullptr && provider->vendor));
+    });
+  }
+}
+
+bool is_fresh(const CacheEntry& entry, const Measurement& candidate, std::span<const ProviderInfo> current) {
+  const ProviderInfo* provider = provider_of(entry, candidate);
+  return provider != nullptr && std::ranges::find(current, *provider) != current.end();
 }
 
 CacheEntry make_entry(const LayerResult& result, const Search& search) {

@@ -40,6 +40,15 @@ struct CacheEntry {
 /// The provider of `candidate`, at the versions that it was measured with, or null.
 const ProviderInfo* provider_of(const CacheEntry& entry, const Measurement& candidate);
 
+/// Whether the candidate's provider is in `current` at the versions that it was measured with.
+bool is_fresh(const CacheEntry& entry, const Measurement& candidate, std::span<const ProviderInfo> current);
+
+/// Selectable candidates come first, by time, so that a line of the file opens with its best.
+void sort_best_first(std::vector<Measurement>& candidates);
+
+/// Gives `winner` and `cudnn_best` to the fastest within `limits`.
+void award_roles(CacheEntry& entry, const Limits& limits);
+
 /// Keeps each provider's Pareto front of verified finalists over device time, host time, workspace, error and
 /// determinism; every candidate with a role, whatever its status; those found wrong; and the reason of a provider that
 /// had no candidate. The front is taken within a provider, so that what it offers does not hang on a rival that may go

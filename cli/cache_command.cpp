@@ -5,6 +5,7 @@
 
 #include "cache/cache.hpp"
 #include "cache/format.hpp"
+#include "cli/cache_common.hpp"
 #include "cli/entry.hpp"
 #include "core/error.hpp"
 #include "formats/results_csv.hpp"
@@ -20,15 +21,11 @@ struct CacheOptions {
   std::string output = "-";
 };
 
-void add_cache_argument(CLI::App& command, CacheOptions& options) {
-  CLI::Option* positional = command.add_option("CACHE", options.cache, "The cache file")->capture_default_str();
-  command.add_option("--cache", options.cache, "The same, as a flag")->type_name("FILE")->excludes(positional);
-}
-
 std::vector<CacheEntry> read_cache_entries(const std::string& path) {
   const Cache cache = Cache::read(path);
-  for (const std::string& warning : cache.warnings()) fmt::print(stderr, "warning: {}\n", printable(warning));
-  return cache.entries();
+  std::vector<CacheEntry> entries = cache.entries();
+  report_damage(cache);
+  return entries;
 }
 
 void write_cache_output(const std::string& path, std::string_view text) {
@@ -76,21 +73,21 @@ ExitStatus export_cache(const CacheOptions& options) {
 
 void add_cache_command(CLI::App& app, Action& action) {
   const auto options = std::make_shared<CacheOptions>();
-  CLI::App* cache = app.add_subcommand("cache", "List or export a selection cache. Needs no GPU");
+  CLI::App* cache = app.add_subcommand("cache", "Work on selection caches");
   cache->require_subcommand(1);
   cache->footer(R"(Examples:
   convtune cache list
   convtune cache export --format json -o choices.json)");
 
   CLI::App* list = cache->add_subcommand("list", "Show each problem's winner, and its speed-up over cuDNN's best");
-  add_cache_argument(*list, *options);
+  add_cache_argument(*list, options->cache);
   list->footer(R"(Examples:
   convtune cache list
   convtune cache list h100.jsonl)");
   list->callback([options, &action] { action = [options] { return list_cache(*options); }; });
 
   CLI::App* exporter = cache->add_subcommand("export", "Write every kept candidate as JSON or as the results CSV");
-  add_cache_argument(*exporter, *options);
+  add_cache_argument(*exporter, options->cache);
   exporter
       ->add_option("--format", options->format,
                    "schema is the JSON Schema of json. The default is csv for an output named *.csv, else json")
@@ -101,6 +98,8 @@ void add_cache_command(CLI::App& app, Action& action) {
   convtune cache export --cache h100.jsonl --format csv > h100.csv
   convtune cache export --format schema)");
   exporter->callback([options, &action] { action = [options] { return export_cache(*options); }; });
+
+  add_cache_merge(*cache, action);
 }
 
 }  // namespace convtune

@@ -1,0 +1,69 @@
+#include "cache/shards.hpp"
+
+#include <fmt/format.h>
+
+#include <map>
+#include <optional>
+#include <set>
+
+#include "core/text.hpp"
+
+namespace convtune {
+namespace {
+
+constexpr std::string_view kShardMark = ".shard-";
+
+struct ShardedRun {
+  std::string stem;
+  std::int64_t count = 0;
+  std::string extension;
+
+  auto operator<=>(const ShardedRun&) const = default;
+};
+
+struct NamedShard {
+  ShardedRun run;
+  std::int64_t index = 0;
+};
+
+std::optional<NamedShard> shard_named_by(const std::filesystem::path& path) {
+  const std::string name = path.filename();
+  const std::size_t mark = name.rfind(kShardMark);
+  if (mark == std::string::npos) return std::nullopt;
+  const std::string_view rest = std::string_view(name).substr(mark + kShardMark.size());
+  const std::string_view numbers = rest.substr(0, rest.find('.'));
+  const std::string_view extension = rest.substr(numbers.size());
+  const auto words = split(numbers, '-');
+  if (words.size() != 3 || words[1] != "of" || extension.ends_with(".lock")) return std::nullopt;
+  const auto index = to_integer(words[0]);
+  const auto count = to_integer(words[2]);
+  if (!index || !count || *index >= *count) return std::nullopt;
+  return NamedShard{{name.substr(0, mark), *count, std::string(extension)}, *index};
+}
+
+}  // namespace
+
+bool is_shard_name(const std::filesystem::path& path) { return shard_named_by(path).has_value(); }
+
+std::vector<MissingShards> find_missing_shards(std::span<const std::string> present,
+                                               std::span<const std::string> absent) {
+  std::map<ShardedRun, std::set<std::int64_t>> runs;
+  for (const std::string& path : present) {
+    if (const auto shard = shard_named_by(path)) runs[shard->run].insert(shard->index);
+  }
+  for (const std::string& path : absent) {
+    if (const auto shard = shard_named_by(path)) runs.try_emplace(shard->run);
+  }
+  std::vector<MissingShards> all;
+  for (const auto& [run, indices] : runs) {
+    MissingShards missing{.count = run.count - std::ssize(indices), .of = run.count};
+    for (std::int64_t i = 0; i < run.count && missing.names.size() < kMostShardsNamed; ++i) {
+      if (indices.contains(i)) continue;
+      missing.names.push_back(fmt::format("{}{}{}-of-{}{}", run.stem, kShardMark, i, run.count, run.extension));
+    }
+    if (missing.count > 0) all.push_back(std::move(missing));
+  }
+  return all;
+}
+
+}  // namespace convtune

@@ -1,0 +1,30 @@
+#include "cli/cache_common.hpp"
+
+#include <fmt/format.h>
+
+#include "providers/providers.hpp"
+#include "report/table.hpp"
+
+namespace convtune {
+
+void add_cache_argument(CLI::App& command, std::string& path) {
+  CLI::Option* positional = command.add_option("CACHE", path, "The cache file")->capture_default_str();
+  command.add_option("--cache", path, "The same, as a flag")->type_name("FILE")->excludes(positional);
+}
+
+void report_damage(const Cache& cache) {
+  for (const std::string& warning : cache.warnings()) fmt::print(stderr, "warning: {}\n", printable(warning));
+}
+
+std::vector<ProviderInfo> installed_providers() {
+  std::vector<ProviderInfo> installed;
+  for (const Device& device : {Device{}, Device{.gpu_index = 0, .capability = 90}}) {
+    Compiler compiler(device.capability, {});
+    for (const auto& provider : make_providers(device, compiler)) installed.push_back(provider->info());
+  }
+  return installed;
+}
+
+std::string count_entries(std::size_t count) { return fmt::format("{} {}", count, count == 1 ? "entry" : "entries"); }
+
+}  // namespace convtune

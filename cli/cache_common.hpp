@@ -1,0 +1,24 @@
+// What the subcommands of `convtune cache` share.
+#pragma once
+
+#include "cache/cache.hpp"
+#include "cli/command.hpp"
+
+namespace convtune {
+
+void add_cache_merge(CLI::App& cache, Action& action);
+
+/// Adds CACHE and --cache, which name the same thing. `path` must outlive the parsing.
+void add_cache_argument(CLI::App& command, std::string& path);
+
+/// Warns on standard error of the damaged lines met so far.
+void report_damage(const Cache& cache);
+
+/// Every provider of this program, the CPU's and the GPU's, at the versions of the libraries that it loaded. They are
+/// the same for all GPUs, and known without one.
+std::vector<ProviderInfo> installed_providers();
+
+/// `1 entry`, `2 entries`.
+std::string count_entries(std::size_t count);
+
+}  // namespace convtune
