@@ -59,7 +59,8 @@ int gpu_count() {
 Device query_device(std::optional<int> gpu_index) {
   if (!gpu_index) {
     return {.name = "cpu: " + processor_name(),
-            .multiprocessors = usable_cores(),
+            // Part of a cache's key, so it must not depend on the cores that a launcher binds this process to.
+            .multiprocessors = static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)),
             .l2_bytes = std::max(sysconf(_SC_LEVEL2_CACHE_SIZE), 1L << 20),
             .memory_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)};
   }

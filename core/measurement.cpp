@@ -2,10 +2,33 @@
 
 #include <algorithm>
 #include <limits>
+#include <tuple>
 
 namespace convtune {
+namespace {
+
+/// Host time has no interval of its own, and is noisy enough to tie as widely as anything may.
+Timing cost_interval(const Measurement& candidate, Objective objective) {
+  const double cost_us = candidate.cost_us(objective);
+  if (cost_us == candidate.time_us()) return *candidate.timing;
+  return {.time_us = cost_us, .low_us = cost_us / kWidestTie, .high_us = cost_us * kWidestTie};
+}
+
+/// Nothing in it is timed, so it is the same in every run.
+auto place_among_ties(const Measurement& candidate, Role role) {
+  const auto& plan = candidate.plan;
+  return std::tuple(!candidate.roles.contains(role), !plan || !plan->deterministic,
+                    plan ? plan->workspace_bytes : std::numeric_limits<std::int64_t>::max(),
+                    std::string_view(candidate.provider), std::string_view(candidate.config));
+}
+
+}  // namespace
 
 double Measurement::time_us() const { return timing ? timing->time_us : std::numeric_limits<double>::infinity(); }
+
+double Measurement::cost_us(Objective objective) const {
+  return objective == Objective::eager ? std::max(time_us(), host_us.value_or(0)) : time_us();
+}
 
 std::optional<double> limit_us(const Problem& problem, const Ceilings& ceilings) {
   if (ceilings.tflops <= 0 || ceilings.gbps <= 0) return std::nullopt;
@@ -19,18 +42,29 @@ const Measurement* find_role(const std::vector<Measurement>& candidates, Role ro
 }
 
 const Measurement* fastest_finalist(const std::vector<Measurement>& candidates, Role role,
-                                    const CandidateFilter& is_eligible) {
-  const auto rank = [&](const Measurement& m) { return std::pair(m.time_us(), !m.roles.contains(role)); };
-  const Measurement* best = nullptr;
+                                    const CandidateFilter& is_eligible, Objective objective) {
+  std::vector<const Measurement*> eligible;
   for (const Measurement& candidate : candidates) {
-    if (!candidate.is_ok_finalist() || !candidate.timing || !is_eligible(candidate)) continue;
-    if (best == nullptr || rank(candidate) < rank(*best)) best = &candidate;
+    if (candidate.is_ok_finalist() && candidate.timing && is_eligible(candidate)) eligible.push_back(&candidate);
   }
-  return best;
+  if (eligible.empty()) return nullptr;
+  // Of equal times the narrowest interval counts, so that a cache which drops one of them unties nothing.
+  const Measurement& fastest = *std::ranges::min(eligible, {}, [&](const Measurement* candidate) {
+    return std::pair(candidate->cost_us(objective), cost_interval(*candidate, objective).high_us);
+  });
+  const Timing best = cost_interval(fastest, objective);
+  // cuDNN's best is a yardstick: a slower one would flatter the winner.
+  const double slowest_tie_us = role == Role::winner ? kWidestTie * best.time_us : best.time_us;
+  std::erase_if(eligible, [&](const Measurement* candidate) {
+    const Timing cost = cost_interval(*candidate, objective);
+    return cost.time_us > best.time_us && (cost.time_us > slowest_tie_us || cost.low_us > best.high_us);
+  });
+  return std::ranges::min(eligible, {},
+                          [&](const Measurement* candidate) { return place_among_ties(*candidate, role); });
 }
 
-void award(std::vector<Measurement>& candidates, Role role, const CandidateFilter& is_eligible) {
-  const Measurement* best = fastest_finalist(candidates, role, is_eligible);
+void award(std::vector<Measurement>& candidates, Role role, const CandidateFilter& is_eligible, Objective objective) {
+  const Measurement* best = fastest_finalist(candidates, role, is_eligible, objective);
   for (Measurement& candidate : candidates) {
     candidate.roles.erase(role);
     if (&candidate == best) candidate.roles.insert(role);

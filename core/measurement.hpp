@@ -40,6 +40,10 @@ constexpr auto enum_names(Role /*tag*/) { return std::array{"get_v7", "find", "h
 enum class Effort { quick, normal, exhaustive };
 constexpr auto enum_names(Effort /*tag*/) { return std::array{"quick", "normal", "exhaustive"}; }
 
+/// What a choice makes least. `eager` is the larger of device and host time: the pace of a program without CUDA graphs.
+enum class Objective { device, eager };
+constexpr auto enum_names(Objective /*tag*/) { return std::array{"device", "eager"}; }
+
 /// The median device time of one call, and its confidence interval.
 struct Timing {
   double time_us = 0;
@@ -79,6 +83,8 @@ struct Measurement {
 
   /// Infinite if the candidate was never timed.
   double time_us() const;
+  /// The time that `objective` ranks by. A host time that was never measured counts as none.
+  double cost_us(Objective objective) const;
   bool is_ok_finalist() const { return status == Status::ok && stage == Stage::final; }
 
   bool operator==(const Measurement&) const = default;
@@ -126,6 +132,7 @@ struct LayerResult {
   L2Mode l2 = L2Mode::cold;
   Ceilings ceilings;
   std::vector<Measurement> candidates;
+  Objective objective = Objective::device;  ///< by which `winner` and `cudnn_best` were given
 
   bool operator==(const LayerResult&) const = default;
 };
@@ -135,12 +142,18 @@ const Measurement* find_role(const std::vector<Measurement>& candidates, Role ro
 
 using CandidateFilter = std::function<bool(const Measurement&)>;
 
-/// The fastest verified finalist that is eligible, or null. Of equally fast ones, the holder of `role` stays.
+/// However wide the intervals, one that takes longer than this times the fastest is not tied with it.
+inline constexpr double kWidestTie = 1.02;
+
+/// The fastest verified finalist that is eligible, or null. For `winner`, all whose intervals overlap the fastest's are
+/// as fast; for another role, only those with the very same time. A fixed order decides among them: the holder of
+/// `role`, determinism, less workspace, and the names. So asking again after `award` gives the same one.
 const Measurement* fastest_finalist(const std::vector<Measurement>& candidates, Role role,
-                                    const CandidateFilter& is_eligible);
+                                    const CandidateFilter& is_eligible, Objective objective = Objective::device);
 
 /// Gives `role` to that candidate alone.
-void award(std::vector<Measurement>& candidates, Role role, const CandidateFilter& is_eligible);
+void award(std::vector<Measurement>& candidates, Role role, const CandidateFilter& is_eligible,
+           Objective objective = Objective::device);
 
 /// convtune's own version.
 std::string_view version();

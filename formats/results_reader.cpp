@@ -146,7 +146,8 @@ LayerResult read_run_of_layer(const ResultRow& row, const StatedLayer& layer) {
       .l2 = row.named<L2Mode>(ResultColumn::l2).value_or(L2Mode::cold),
       .ceilings = {.tflops = row.real(ResultColumn::peak_tflops).value_or(0),
                    .gbps = row.real(ResultColumn::peak_gbps).value_or(0),
-                   .launch_us = row.real(ResultColumn::launch_us).value_or(0)}};
+                   .launch_us = row.real(ResultColumn::launch_us).value_or(0)},
+      .objective = row.named<Objective>(ResultColumn::objective).value_or(Objective::device)};
 }
 
 /// Gathers rows into layers wherever they stand, so that a file may be sorted by any column.
@@ -157,7 +158,7 @@ class ResultGatherer {
     for (const auto index : same_problem) {
       LayerResult& known = results_[index];
       if (known.layer == run.layer && known.environment == run.environment && known.l2 == run.l2 &&
-          known.ceilings == run.ceilings) {
+          known.ceilings == run.ceilings && known.objective == run.objective) {
         return known;
       }
     }

@@ -45,7 +45,8 @@ std::string result_row(const LayerResult& result, const Measurement* candidate) 
   line.text(member_of(m.plan, &PlanInfo::notes).value_or(""));
   line.integer(unless_zero(environment.multiprocessors));
   line.real(unless_zero(result.ceilings.tflops), 5).real(unless_zero(result.ceilings.gbps), 5);
-  return line.time(unless_zero(result.ceilings.launch_us)).integer(kResultsFormat).str();
+  line.time(unless_zero(result.ceilings.launch_us)).integer(kResultsFormat);
+  return line.text(name_of(result.objective)).str();
 }
 
 }  // namespace

@@ -69,6 +69,7 @@ std::string layer_heading(const LayerResult& result) {
   if (!layer.name.empty() && layer.name != text) text = fmt::format("{}  {}", layer.name, text);
   text += fmt::format("  count {}", layer.count);
   if (const auto limit = limit_us(layer.problem, result.ceilings)) text += "  limit " + format_time(*limit);
+  if (result.objective == Objective::eager) text += "  ranked by the larger of time and host time";
   return wrap(text);
 }
 
@@ -137,7 +138,7 @@ std::string finalists_table(const LayerResult& result, const Ranked& finalists, 
                                     {"host us", Align::right},
                                     {"workspace", Align::right},
                                     {"roles [notes]"}};
-  const double winner_us = winner_of(result)->time_us();
+  const double winner_us = winner_of(result)->cost_us(result.objective);
   Footnotes footnotes;
   std::vector<TableRow> rows;
   for (const Measurement* candidate : finalists) {
@@ -147,8 +148,9 @@ std::string finalists_table(const LayerResult& result, const Ranked& finalists, 
         {candidate->provider, is_full ? candidate->config : brief_config(*candidate, finalists), format_figure(time_us),
          interval_text(*candidate->timing, detail),
          is_full && candidate->claimed_us ? format_figure(*candidate->claimed_us) : "",
-         format_ratio(time_us / winner_us), format_figure(tflops_at(problem, time_us) * unit.per_tflops),
-         format_figure(gbps_at(problem, time_us)), candidate->host_us ? format_figure(*candidate->host_us) : "",
+         format_ratio(candidate->cost_us(result.objective) / winner_us),
+         format_figure(tflops_at(problem, time_us) * unit.per_tflops), format_figure(gbps_at(problem, time_us)),
+         candidate->host_us ? format_figure(*candidate->host_us) : "",
          candidate->plan ? format_bytes(static_cast<double>(candidate->plan->workspace_bytes)) : "", remarks.front()});
     for (const std::string& line : std::span(remarks).subspan(1)) rows.emplace_back(columns.size()).back() = line;
   }
@@ -206,7 +208,8 @@ std::string format_ranking(const LayerResult& result, RankingDetail detail) {
     const bool is_finalist = &candidate == winner || (candidate.is_ok_finalist() && is_timed_ok(candidate));
     (is_finalist ? finalists : others).push_back(&candidate);
   }
-  std::ranges::stable_sort(finalists, {}, [&](const Measurement* m) { return std::pair(m->time_us(), m != winner); });
+  std::ranges::stable_sort(finalists, {},
+                           [&](const Measurement* m) { return std::pair(m != winner, m->cost_us(result.objective)); });
   std::ranges::stable_sort(others, {}, [](const Measurement* m) { return std::pair(m->status, m->time_us()); });
   return layer_heading(result) +
          (winner ? finalists_table(result, finalists, detail) : wrap("no valid candidate", kRankingIndent)) +

@@ -34,7 +34,7 @@ Cost cost_of(const Layers& solved, const TimeOf& time_of) {
   for (const LayerResult* result : solved) {
     const std::optional<double> time_us = time_of(*result);
     if (!time_us) continue;
-    const double winner_us = winner_of(*result)->time_us();
+    const double winner_us = winner_of(*result)->cost_us(result->objective);
     const auto count = static_cast<double>(result->layer.count);
     cost.time_us += count * *time_us;
     cost.winners_us += count * winner_us;
@@ -50,7 +50,7 @@ Cost cost_of(const Layers& solved, const TimeOf& time_of) {
 Cost role_cost(const Layers& solved, Role role) {
   return cost_of(solved, [role](const LayerResult& result) {
     const Measurement* holder = role == Role::winner ? winner_of(result) : timed_role(result, role);
-    return holder ? std::optional(holder->time_us()) : std::nullopt;
+    return holder ? std::optional(holder->cost_us(result.objective)) : std::nullopt;
   });
 }
 
@@ -124,9 +124,10 @@ std::string device_summary(const Layers& layers) {
     }
   }
   const LayerResult& first = *layers.front();
-  std::string text = wrap(fmt::format("Summary of {} ({}) on {}{}, weighted by count",
+  std::string text = wrap(fmt::format("Summary of {} ({}) on {}{}{}, weighted by count",
                                       count_of(static_cast<double>(layers.size()), "layer"), count_of(calls, "call"),
-                                      first.environment.gpu, first.l2 == L2Mode::warm ? " with a warm L2" : ""));
+                                      first.environment.gpu, first.l2 == L2Mode::warm ? " with a warm L2" : "",
+                                      first.objective == Objective::eager ? ", launched eagerly" : ""));
   if (!solved.empty()) text += costs_table(solved) + wins_line(solved);
   if (!unsolved.empty()) text += unsolved_line(std::move(unsolved));
   return text;
@@ -136,8 +137,9 @@ std::string device_summary(const Layers& layers) {
 
 std::string format_summary(std::span<const LayerResult> results) {
   if (results.empty()) return "No layers to summarise.\n";
-  std::map<std::pair<std::string, L2Mode>, Layers> devices;
-  for (const LayerResult& result : results) devices[{result.environment.gpu, result.l2}].push_back(&result);
+  std::map<std::tuple<std::string, L2Mode, Objective>, Layers> devices;
+  for (const LayerResult& result : results)
+    devices[{result.environment.gpu, result.l2, result.objective}].push_back(&result);
   std::string text;
   for (const auto& [device, layers] : devices) text += (text.empty() ? "" : "\n") + device_summary(layers);
   return text;

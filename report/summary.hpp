@@ -8,7 +8,7 @@
 namespace convtune {
 
 /// The winners' total time, weighted by count, and what each of cuDNN's ways of choosing would have cost. Results from
-/// different GPUs or L2 modes are summed apart. The text ends in a newline.
+/// different GPUs, L2 modes or objectives are summed apart. The text ends in a newline.
 std::string format_summary(std::span<const LayerResult> results);
 
 }  // namespace convtune

@@ -20,7 +20,8 @@ def test_the_csv_has_the_promised_columns_and_a_verified_winner(user):
     assert column([winner], "status", "stage", "verified", "l2") == [("ok", "final", "full", "cold")]
     time_us = float(winner["time_us"])
     assert float(winner["time_low_us"]) <= time_us <= float(winner["time_high_us"])
-    assert time_us == min(float(row["time_us"]) for row in rows if (row["status"], row["stage"]) == ("ok", "final"))
+    finalists = [row for row in rows if (row["status"], row["stage"]) == ("ok", "final")]
+    assert time_us <= 1.021 * min(map(float, column(finalists, "time_us")))  # a tie is at most 2% wide
     assert float(winner["tflops"]) == pytest.approx(2 * (4 * 6 * 6) * (4 * 3 * 3) / time_us / 1e6, rel=0.01)
     assert float(winner["gbps"]) == pytest.approx(2 * (4 * 8 * 8 + 4 * 4 * 3 * 3 + 4 * 6 * 6) / time_us / 1e3, rel=0.01)
 

@@ -12,7 +12,8 @@ LayerResult random_result(RandomValues& random) {
   LayerResult result{.layer = {random.text() + "x", random.between(1, 9), random.problem()},
                      .environment = {random.text(), static_cast<int>(random.between(0, 144)), random.text(),
                                      random.text(), random.text()},
-                     .l2 = random.one_of<L2Mode>()};
+                     .l2 = random.one_of<L2Mode>(),
+                     .objective = random.one_of<Objective>()};
   if (random.coin()) result.ceilings = {static_cast<double>(random.between(1, 99'999)) / 100, 2912.5, random.time_us()};
   for (auto i = random.between(0, 5); i > 0; --i) result.candidates.push_back(random.measurement());
   return result;
@@ -41,15 +42,15 @@ TEST(ResultsCsv, TheFormatStaysAsItIs) {
                   ",epilogue,provider,config,status,reason,time_us,time_low_us,time_high_us,samples,stage,"
                   "l2,host_us,workspace_bytes,deterministic,error,verified,tflops,gbps,limit_us,roles,gpu,"
                   "driver,cudnn,convtune,claimed_us,numerics,alignment_bytes,dependent_launch,notes,multiprocessors,"
-                  "peak_tflops,peak_gbps,launch_us,format\n"));
+                  "peak_tflops,peak_gbps,launch_us,format,objective\n"));
   const std::string layer = "'=cmd(),3,1000,1000,1,1,1,1000,1,1,1,0,0,0,0,0,0,1,1,1,1,1,1,1,fp16,nhwc,fwd,none,";
   EXPECT_EQ(results_rows(plain_result()),
             layer +
                 "hopper,tile_m=128,ok,,8.000,7.900,8.100,15,final,cold,2.500,4096,true,0.000488,full,250,750,4.000,"
-                "find+winner,H100,580.1,9.19.0,0.1.0,,direct,16,false,split-K,132,800,3000,1.500,1\n" +
+                "find+winner,H100,580.1,9.19.0,0.1.0,,direct,16,false,split-K,132,800,3000,1.500,1,device\n" +
                 layer +
                 "tiled,,unsupported,\"too wide, sorry\",,,,,screen,cold,,,,,,,,4.000,,H100,580.1,9.19.0,0.1.0,,,,,,132,"
-                "800,3000,1.500,1\n");
+                "800,3000,1.500,1,device\n");
 }
 
 TEST(ResultsCsv, RoundTripsRandomResults) {

@@ -119,6 +119,16 @@ TEST(Summary, KeepsDevicesApartAndLeavesCudnnOffTheCpu) {
   EXPECT_EQ(format_summary({}), "No layers to summarise.\n");
 }
 
+TEST(Summary, OfAnEagerRunCountsHostTime) {
+  LayerResult result =
+      layer_of("conv", 2, {timed("tiled", "a", 4, {Role::winner}), timed("cudnn-legacy", "b", 3, {Role::get_v7})});
+  result.candidates[1].host_us = 20;
+  result.objective = Objective::eager;
+  const std::string text = squeeze(format_summary(std::vector{result}) + format_ranking(result));
+  for (const char* part : {"launched eagerly", "winners 10.0 us 1.00x\n", "Get_v7 40.0 us 4.00x", "b 3.00 2.0% 4.00x"})
+    EXPECT_THAT(text, HasSubstr(part));
+}
+
 TEST(Listing, GivesTheWinnerAndItsSpeedUp) {
   const std::string text = squeeze(format_listing(std::vector{crowded_layer(), layer_of("bad", 1, {})}));
   EXPECT_THAT(text, HasSubstr("conv? n1000c1000h1w1_k1000r1s1_fp16_nhwc NVIDIA H100 tiled 10.0 us 2.00x\n"));
