@@ -13,7 +13,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): CLI11 t
   app.footer(R"(Examples:
   convtune tune resnet50 --csv results.csv
   convtune bench n32c64h56w56_k64r3s3_pad1
-  convtune report results.csv --svg roofline.svg
+  convtune report results.csv --html report.html
   convtune tune --help
 
 Exit status: 0 done; 1 a problem has no valid candidate, or a check failed; 2 bad usage or input;

@@ -1,56 +1,42 @@
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
-#include <filesystem>
 #include <memory>
 #include <optional>
 
 #include "cli/entry.hpp"
+#include "cli/result_files.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
-#include "formats/cell_text.hpp"
-#include "formats/results_csv.hpp"
+#include "report/html.hpp"
 #include "report/roofline.hpp"
 #include "report/summary.hpp"
+#include "report/table.hpp"
 
 namespace convtune {
 namespace {
 
 struct ReportOptions {
   std::vector<std::string> inputs;
+  std::optional<std::string> html;
   std::optional<std::string> svg;
+  std::string title;
+  std::string note;
 };
 
-void check_report_output(const std::string& output, const std::vector<std::string>& inputs) {
-  if (output.empty() || output == "-") throw InputError("--svg needs a file: the summary goes to standard output");
-  for (const std::string& input : inputs) {
-    std::error_code missing;
-    if (std::filesystem::equivalent(input == "-" ? "/dev/stdin" : input, output, missing)) {
-      throw InputError(fmt::format("{}: the plot would overwrite these results: name another file", output));
-    }
-  }
-  // `report --svg *.csv` takes the first of the results for the output.
-  if (const auto extension = std::filesystem::path(output).extension();
-      !extension.empty() && lower_case(extension.string()) != ".svg") {
-    throw InputError(fmt::format("{}: --svg names the plot to write, not results: give it a .svg file", output));
-  }
-  check_writable(output);
-}
-
 ExitStatus write_report(const ReportOptions& options) {
-  if (options.svg) check_report_output(*options.svg, options.inputs);
-  std::vector<LayerResult> results;
-  for (const std::string& input : options.inputs) {
-    for (LayerResult& result : read_results(input)) results.push_back(std::move(result));
-  }
-  if (results.empty()) {
-    throw InputError(fmt::format("{}: no results: write some with `convtune tune --csv` or `convtune bench --csv`",
-                                 fmt::join(options.inputs, ", ")));
-  }
+  if (options.html) check_report_output("--html", *options.html, {".html", ".htm"}, options.inputs);
+  if (options.svg) check_report_output("--svg", *options.svg, {".svg"}, options.inputs);
+  if (options.html && options.html == options.svg)
+    throw InputError(fmt::format("{}: --svg would overwrite the page: name two files", *options.svg));
+  const std::vector<LayerResult> results = load_result_files(options.inputs);
   print_output(format_summary(results));
   if (options.svg) {
     replace_file(*options.svg, roofline_svg(results));
-    fmt::print(stderr, "Roofline: {}\n", *options.svg);
+    fmt::print(stderr, "Plots: {}\n", printable(*options.svg));
+  }
+  if (options.html) {
+    replace_file(*options.html, html_report(results, options.title, options.note));
+    fmt::print(stderr, "Report: {}\n", printable(*options.html));
   }
   return ExitStatus::done;
 }
@@ -59,12 +45,19 @@ ExitStatus write_report(const ReportOptions& options) {
 
 void add_report_command(CLI::App& app, Action& action) {
   const auto options = std::make_shared<ReportOptions>();
-  CLI::App* report = app.add_subcommand("report", "Summarise result files, and draw their roofline. Needs no GPU");
-  report->add_option("RESULTS", options->inputs, "Results CSVs from tune or bench; - is standard input")->required();
-  report->add_option("--svg", options->svg, "Write the roofline here, one panel a GPU")->type_name("FILE");
+  CLI::App* report = app.add_subcommand("report", "Show where the time goes, and what to do about it. Needs no GPU");
+  report->add_option("RESULTS", options->inputs, "Results CSVs from tune or bench, or caches; - is standard input")
+      ->required();
+  CLI::Option* html =
+      report->add_option("--html", options->html, "Write the whole report here, as one page that needs no network")
+          ->type_name("FILE");
+  report->add_option("--svg", options->svg, "Write the plots alone here: each GPU's roofline and sweeps")
+      ->type_name("FILE");
+  report->add_option("--title", options->title, "The page's title")->needs(html);
+  report->add_option("--note", options->note, "A notice for the top of the page")->needs(html);
   report->footer(R"(Examples:
-  convtune report results.csv
-  convtune report h100.csv a100.csv --svg roofline.svg
+  convtune report results.csv --html report.html
+  convtune report h100.csv a100.csv --html report.html --title 'ResNet-50, batch 32'
   convtune cache export --format csv | convtune report - --svg roofline.svg)");
   report->callback([options, &action] { action = [options] { return write_report(*options); }; });
 }

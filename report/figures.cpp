@@ -23,10 +23,28 @@ const Measurement* winner_of(const LayerResult& result) {
   return fastest_finalist(result.candidates, Role::winner, is_timed_ok);
 }
 
+const Measurement* choice_of(const LayerResult& result, Role role) {
+  return role == Role::winner ? winner_of(result) : timed_role(result, role);
+}
+
+std::string_view title_of(Role role) {
+  constexpr std::array titles{"Get_v7", "Find", "Graph heuristic", "cuDNN's best", "Our choice"};
+  return titles.at(static_cast<std::size_t>(role));
+}
+
+std::string_view description_of(Role role) {
+  constexpr std::array descriptions{"the first suggestion of cuDNN's legacy API",
+                                    "the pick of cuDNN's own timed search", "the first suggestion of cuDNN's graph API",
+                                    "the fastest verified cuDNN plan", "the fastest verified candidate of all"};
+  return descriptions.at(static_cast<std::size_t>(role));
+}
+
+bool is_named(const Layer& layer) { return !layer.name.empty() && layer.name != to_text(layer.problem); }
+
 std::string label_of(const Layer& layer) { return layer.name.empty() ? to_text(layer.problem) : layer.name; }
 
 RateUnit rate_unit(const Environment& environment) {
-  return environment.gpu.starts_with("cpu") ? RateUnit{"GFLOP/s", 1e3} : RateUnit{"TFLOP/s", 1};
+  return is_cpu(environment) ? RateUnit{"GFLOP/s", 1e3} : RateUnit{"TFLOP/s", 1};
 }
 
 std::string format_figure(double value) {
@@ -45,6 +63,23 @@ std::string format_time(double time_us) {
 std::string format_ratio(double ratio) {
   return ratio < 1 ? fmt::format("{:.2f}x", ratio) : format_figure(ratio) + 'x';
 }
+
+std::string typeset_time(double time_us) {
+  std::string text = format_time(time_us);
+  if (text.ends_with("us")) text.replace(text.size() - 2, 1, "µ");
+  return text.replace(text.find(' '), 1, "\u00A0");
+}
+
+std::string typeset_ratio(double ratio) {
+  std::string text = format_ratio(ratio);
+  return text.replace(text.size() - 1, 1, "×");
+}
+
+std::string format_share(double share) {
+  return fmt::format("{:.{}f}%", 100 * share, std::abs(share) < 0.0995 ? 1 : 0);
+}
+
+std::string format_name(DataType dtype, Layout layout) { return fmt::format("{} {}", name_of(dtype), name_of(layout)); }
 
 std::string count_of(double count, std::string_view noun) {
   return fmt::format("{:.0f} {}{}", count, noun, count == 1 ? "" : "s");

@@ -1,6 +1,7 @@
 // The figures that every report draws from a result, and how they are written.
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
 
@@ -17,11 +18,27 @@ const Measurement* timed_role(const LayerResult& result, Role role);
 /// The winner; in results that name none, the fastest finalist. Null if the layer has no valid candidate.
 const Measurement* winner_of(const LayerResult& result);
 
+/// winner_of for the winner, and timed_role for the others.
+const Measurement* choice_of(const LayerResult& result, Role role);
+
+inline constexpr std::array kRoles{Role::get_v7, Role::find, Role::heuristic, Role::cudnn_best, Role::winner};
+
+/// `Graph heuristic`.
+std::string_view title_of(Role role);
+
+/// What the role is, to stand in a sentence.
+std::string_view description_of(Role role);
+
+/// Whether the layer has a name other than its canonical text.
+bool is_named(const Layer& layer);
+
 /// The layer's name, or its canonical text if it has none.
 std::string label_of(const Layer& layer);
 
 inline double tflops_at(const Problem& problem, double time_us) { return problem.flops() / time_us / 1e6; }
 inline double gbps_at(const Problem& problem, double time_us) { return problem.traffic_bytes() / time_us / 1e3; }
+
+inline bool is_cpu(const Environment& environment) { return environment.gpu.starts_with("cpu"); }
 
 struct RateUnit {
   std::string_view name;
@@ -39,6 +56,16 @@ std::string format_time(double time_us);
 
 /// `1.07x`.
 std::string format_ratio(double ratio);
+
+/// As format_time and format_ratio, with the proper signs, for pages and plots: `12.3 µs`, `1.07×`.
+std::string typeset_time(double time_us);
+std::string typeset_ratio(double ratio);
+
+/// `0.4%`, `25%`.
+std::string format_share(double share);
+
+/// `fp16 nhwc`.
+std::string format_name(DataType dtype, Layout layout);
 
 /// `1 layer`, `2 layers`.
 std::string count_of(double count, std::string_view noun);

@@ -1,4 +1,5 @@
-// The pieces that plots are drawn with. Coordinates are pixels, and `attributes` are never a user's text.
+// The pieces that plots are drawn with. An x is a percentage of the plot's width and a y is in pixels, so a plot fits
+// any screen while its text keeps its size. `attributes` are never a user's text.
 #pragma once
 
 #include <cmath>
@@ -8,10 +9,10 @@
 
 namespace convtune {
 
-/// A logarithmic axis of whole decades.
+/// A logarithmic axis. Its ends are powers of ten, not always whole.
 struct LogScale {
-  int first_decade = 0;
-  int last_decade = 1;
+  double first_decade = 0;
+  double last_decade = 1;
   double first_pixel = 0;
   double last_pixel = 0;
 
@@ -21,13 +22,19 @@ struct LogScale {
   }
 };
 
-/// The fewest decades that hold `values`, which are positive.
+/// Holds `values`, which are positive, with a margin, and is long enough for two ticks.
 LogScale scale_over(const std::vector<double>& values, double first_pixel, double last_pixel);
+
+/// Round values on the scale, at least `gap` apart.
+std::vector<double> ticks_of(const LogScale& scale, double gap);
 
 /// Printable, and escaped to stand between tags.
 std::string xml_text(std::string_view text);
 
 std::string svg_text(double x, double y, std::string_view text, std::string_view attributes = "");
 std::string svg_line(double x1, double y1, double x2, double y2, std::string_view attributes);
+
+/// One of the shapes of assets/marks.svg, in the colour that assets/plot.css gives its name.
+std::string svg_mark(double x, double y, std::string_view name);
 
 }  // namespace convtune

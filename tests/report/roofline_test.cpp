@@ -12,24 +12,37 @@ double number_after(const std::string& svg, const std::string& start, const std:
   return std::stod(svg.substr(svg.find(attribute + "='", svg.find(start)) + attribute.size() + 2));
 }
 
-TEST(LogScale, SpansWholeDecades) {
-  const LogScale scale = scale_over({0.5, 30}, 0, 300);
-  EXPECT_DOUBLE_EQ(scale.pixel(0.1), 0);
-  EXPECT_DOUBLE_EQ(scale.pixel(10), 200);
-  EXPECT_DOUBLE_EQ(scale.pixel(100), 300);
+TEST(LogScale, HoldsItsValuesAndHasRoomyTicks) {
+  for (const double most : {0.5, 0.51, 1.9, 30.0, 7e4, 1e12}) {
+    const LogScale scale = scale_over({0.5, most}, 0, 100);
+    EXPECT_GT(scale.pixel(0.5), 0);
+    EXPECT_LT(scale.pixel(most), 100);
+    const std::vector<double> ticks = ticks_of(scale, 14);
+    ASSERT_GE(ticks.size(), 2) << most;
+    for (std::size_t i = 1; i < ticks.size(); ++i) EXPECT_GE(scale.pixel(ticks[i]) - scale.pixel(ticks[i - 1]), 14);
+  }
 }
 
-TEST(Roofline, PutsTheWinnerAboveCudnnAndEscapesNames) {
-  const std::string svg = roofline_svg(std::vector{
-      layer_of("<script>&\x01", 1,
-               {timed("tiled", "a", 10, {Role::winner}), timed("cudnn-graph", "b", 100, {Role::cudnn_best})})});
-  for (const char* part : {"<title>&lt;script&gt;&amp;?\n", "winner: 10.0 us, 200 TFLOP/s, tiled a",
-                           "cuDNN's best: 100 us, 20.0 TFLOP/s", "fp16 500 TFLOP/s", "memory 3000 GB/s", "tiled (1)"}) {
+TEST(Roofline, PlacesEachMarkByItsRateAndIntensity) {
+  // im2col moves 10 MB where the problem has 6.
+  const LayerResult layer = layer_of("<script>&\x01", 1,
+                                     {timed("tiled", "a", 10, {Role::winner}), timed("im2col", "b", 1000),
+                                      timed("cudnn-graph", "c", 100, {Role::cudnn_best})});
+  const std::string svg = roofline_svg(std::vector{layer});
+  for (const char* part : {"<title>&lt;script&gt;&amp;?\n", "200 TFLOP/s at 333 FLOP/B (tiled)",
+                           "20.0 TFLOP/s at 333 FLOP/B (cudnn-graph)", "2.00 TFLOP/s at 200 FLOP/B (im2col)",
+                           ">fp16 500<", "memory 3000 GB/s", "Winner: Ours (1)"}) {
     EXPECT_THAT(svg, testing::HasSubstr(part));
   }
-  // The rates span two decades over 440 pixels, and cuDNN is one decade down.
-  EXPECT_NEAR(number_after(svg, "<title>", "y1") - number_after(svg, "<title>", "cy"), 220, 0.11);
-  EXPECT_EQ(number_after(svg, "<title>", "x1"), number_after(svg, "<title>", "cx"));
+  const auto place = [&](const std::string& mark, const char* axis) { return number_after(svg, "mark " + mark, axis); };
+  const double decade = place("cudnn", " y") - place("ours", " y");
+  EXPECT_GT(decade, 50);
+  EXPECT_NEAR(place("im2col", " y") - place("cudnn", " y"), decade, 0.2);
+  EXPECT_EQ(place("cudnn", " x"), place("ours", " x"));
+  EXPECT_LT(place("im2col", " x"), place("ours", " x"));
+  // The flat of the roof is at 500 TFLOP/s.
+  EXPECT_NEAR(place("ours", " y") - number_after(svg.substr(svg.find("class='roof'")), "<line", "y1"),
+              decade * std::log10(2.5), 0.2);
 }
 
 TEST(Roofline, GivesEachDeviceAPanelEvenWithoutCeilingsOrWinners) {

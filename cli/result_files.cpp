@@ -1,0 +1,85 @@
+#include "cli/result_files.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "cache/contents.hpp"
+#include "core/error.hpp"
+#include "formats/cell_text.hpp"
+#include "formats/results_csv.hpp"
+#include "formats/text_file.hpp"
+#include "report/analysis/devices.hpp"
+#include "report/figures.hpp"
+#include "report/table.hpp"
+
+namespace convtune {
+namespace {
+
+std::vector<LayerResult> results_in_cache(std::string text, const std::string& source) {
+  if (!text.ends_with('\n')) text += '\n';
+  CacheContents contents;
+  try {
+    contents.read(text);
+  } catch (const InputError& error) {
+    throw InputError(
+        fmt::format("{}: {}. Results come from a cache, or from a CSV such as `convtune cache export "
+                    "--format csv` writes",
+                    source, error.what()));
+  }
+  for (const DamagedLine& line : contents.damaged()) {
+    fmt::print(stderr, "warning: {}:{}: damaged line skipped ({})\n", printable(source), line.number,
+               printable(line.cause));
+  }
+  fmt::print(stderr, "note: {} is a cache, which keeps no counts: each layer counts once\n", printable(source));
+  std::vector<LayerResult> results;
+  for (const CacheEntry& entry : contents.entries()) results.push_back(to_result(entry));
+  return results;
+}
+
+std::vector<LayerResult> results_in_file(const std::string& path) {
+  std::string text = read_text_file(path);
+  const std::size_t first = text.find_first_not_of(" \t\n");
+  if (first != std::string::npos && text[first] == '{' && !is_results_csv(text))
+    return results_in_cache(std::move(text), source_name(path));
+  return parse_results(text, source_name(path));
+}
+
+}  // namespace
+
+std::vector<LayerResult> load_result_files(const std::vector<std::string>& paths) {
+  if (std::ranges::count(paths, "-") > 1) throw InputError("standard input can be read only once: name a file");
+  std::vector<LayerResult> results;
+  for (const std::string& path : paths) std::ranges::move(results_in_file(path), std::back_inserter(results));
+  if (results.empty()) {
+    throw InputError(fmt::format("{}: no results: write some with `convtune tune --csv` or `convtune bench --csv`",
+                                 fmt::join(paths, ", ")));
+  }
+  if (const std::size_t repeats = drop_repeats(results); repeats > 0) {
+    fmt::print(stderr, "note: left out {}: a layer counts once on a device, as last given\n",
+               count_of(static_cast<double>(repeats), "repeated layer"));
+  }
+  return results;
+}
+
+void check_report_output(std::string_view flag, const std::string& output,
+                         const std::vector<std::string_view>& extensions, const std::vector<std::string>& inputs) {
+  if (output.empty() || output == "-")
+    throw InputError(fmt::format("{} needs a file: the summary goes to standard output", flag));
+  for (const std::string& input : inputs) {
+    std::error_code missing;
+    if (std::filesystem::equivalent(input == "-" ? "/dev/stdin" : input, output, missing))
+      throw InputError(fmt::format("{}: {} would overwrite these results: name another file", output, flag));
+  }
+  // `report --svg *.csv` takes the first of the results for the output.
+  const std::string extension = lower_case(std::filesystem::path(output).extension().string());
+  if (!extension.empty() && std::ranges::find(extensions, extension) == extensions.end()) {
+    throw InputError(fmt::format("{}: {} names the file to write, not results: give it a {} file", output, flag,
+                                 extensions.front()));
+  }
+  check_writable(output);
+}
+
+}  // namespace convtune

@@ -1,0 +1,177 @@
+#include "report/analysis/verdict.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "report/figures.hpp"
+
+namespace convtune {
+namespace {
+
+void add_layer_time(ChoiceTotal& total, const LayerResult& result, double time_us) {
+  const auto count = static_cast<double>(result.layer.count);
+  total.time_us += count * time_us;
+  total.winners_us += count * winner_of(result)->time_us();
+  ++total.layers;
+}
+
+bool needs_no_overlap(const Measurement& m) { return is_timed_ok(m) && !(m.plan && m.plan->dependent_launch); }
+
+bool is_good_enough(const ChoiceTotal& total) { return total.ratio() <= 1 + kGoodEnoughWithin; }
+
+std::string verdict_headline(const ModelTotals& totals) {
+  if (totals.solved == 0) return "No layer has a valid candidate.";
+  const auto baseline = totals.baseline();
+  if (!baseline) {
+    return fmt::format("The convolutions take {}.", typeset_time(totals.by_role.at(Role::winner).time_us));
+  }
+  const ChoiceTotal& untuned = totals.by_role.at(*baseline);
+  const std::string scope =
+      untuned.layers == totals.solved
+          ? ""
+          : fmt::format(" on the {} of {} layers where it has a valid choice", untuned.layers, totals.solved);
+  if (is_good_enough(untuned)) {
+    const bool is_heuristic = *baseline == Role::heuristic || *baseline == Role::get_v7;
+    return fmt::format("{} is already good enough{}.", is_heuristic ? "cuDNN's heuristic" : "cuDNN", scope);
+  }
+  return fmt::format("Tuning cuts convolution time by {}, from {} to {}{}.", format_share(1 - 1 / untuned.ratio()),
+                     typeset_time(untuned.time_us), typeset_time(untuned.winners_us),
+                     scope.empty() ? "" : ", against cuDNN" + scope);
+}
+
+std::string baseline_finding(const ModelTotals& totals, const LayerRefs& layers) {
+  const auto baseline = totals.baseline();
+  if (!baseline) return "These results hold no valid time from cuDNN, so there is no gain over it to state.";
+  const ChoiceTotal& untuned = totals.by_role.at(*baseline);
+  if (is_good_enough(untuned)) {
+    return fmt::format("{} takes {}, and the fastest candidates found take {}: tuning would save {}.",
+                       title_of(*baseline), typeset_time(untuned.time_us), typeset_time(untuned.winners_us),
+                       format_share(std::max(0.0, 1 - 1 / untuned.ratio())));
+  }
+  const std::string text = fmt::format("The starting point is {}.", description_of(*baseline));
+  const auto best = totals.by_role.find(Role::cudnn_best);
+  if (best == totals.by_role.end()) return text;
+  if (is_good_enough(best->second) && best->second.layers == totals.solved) {
+    return fmt::format("{} Choosing better among cuDNN's own plans is enough: its best take {}.", text,
+                       typeset_time(best->second.time_us));
+  }
+  const auto won = std::ranges::count_if(layers, [](const LayerResult* result) {
+    return winner_of(*result) != nullptr && !winner_of(*result)->provider.starts_with("cudnn");
+  });
+  return fmt::format("{} cuDNN's best plans take {} as long as our choice, and convtune's own code wins {} of {}.",
+                     text, typeset_ratio(best->second.ratio()), won,
+                     count_of(static_cast<double>(totals.solved), "layer"));
+}
+
+/// Needs two solved layers.
+std::string concentration_finding(const LayerRefs& layers, double total_us) {
+  std::vector<std::pair<double, const LayerResult*>> times;
+  for (const LayerResult* result : layers) {
+    if (const Measurement* winner = winner_of(*result))
+      times.emplace_back(static_cast<double>(result->layer.count) * winner->time_us(), result);
+  }
+  std::ranges::sort(times, std::greater{});
+  std::size_t heavy = 0;
+  double heavy_us = 0;
+  while (heavy < times.size() && heavy_us < total_us / 2) heavy_us += times[heavy++].first;
+  const std::string heaviest = fmt::format("The heaviest layer, {}, takes {} of the tuned time",
+                                           label_of(times[0].second->layer), format_share(times[0].first / total_us));
+  if (heavy == 1) return heaviest + '.';
+  return fmt::format("{}; the {} heaviest of {} take {}.", heaviest, heavy, times.size(),
+                     format_share(heavy_us / total_us));
+}
+
+std::vector<std::string> verdict_caveats(const ModelTotals& totals, const LayerRefs& layers) {
+  std::vector<std::string> caveats;
+  if (totals.solved == 0) return caveats;
+  if (totals.solved < layers.size()) {
+    caveats.push_back(fmt::format("The totals leave out {} with no valid candidate.",
+                                  count_of(static_cast<double>(layers.size() - totals.solved), "layer")));
+  }
+  if (is_cpu(layers.front()->environment)) {
+    caveats.emplace_back(
+        "This ran on the CPU, in plain loops. It shows the pipeline, and says nothing of a GPU's speed.");
+  }
+  if (const ChoiceTotal& plain = totals.without_overlap; plain.layers > 0 && plain.ratio() > 1.005) {
+    caveats.push_back(fmt::format(
+        "Some winners start while the kernel before them is still running, which that kernel must allow. Without "
+        "this dependent launch, our choice takes {} longer.",
+        format_share(plain.ratio() - 1)));
+  }
+  caveats.push_back(
+      fmt::format("Each layer was timed alone with a {} L2 cache, and is weighted by its count. The rest of the model "
+                  "is not counted.",
+                  name_of(layers.front()->l2)));
+  return caveats;
+}
+
+/// Whether two layers differ only in what `forget` resets.
+bool has_alternatives(const LayerRefs& layers, const std::function<void(Layer&)>& forget) {
+  std::map<std::pair<std::string, Problem>, Problem> first;
+  return std::ranges::any_of(layers, [&](const LayerResult* result) {
+    Layer rest = result->layer;
+    if (!is_named(rest)) rest.name.clear();
+    forget(rest);
+    return first.try_emplace({rest.name, rest.problem}, result->layer.problem).first->second != result->layer.problem;
+  });
+}
+
+}  // namespace
+
+std::optional<Role> ModelTotals::baseline() const {
+  for (const Role role : {Role::heuristic, Role::get_v7, Role::find, Role::cudnn_best}) {
+    if (by_role.contains(role)) return role;
+  }
+  return std::nullopt;
+}
+
+ModelTotals total_up(const LayerRefs& layers) {
+  ModelTotals totals;
+  for (const LayerResult* result : layers) {
+    if (winner_of(*result) == nullptr) continue;
+    ++totals.solved;
+    for (const Role role : kRoles) {
+      if (const Measurement* choice = choice_of(*result, role))
+        add_layer_time(totals.by_role[role], *result, choice->time_us());
+    }
+    if (const auto limit = limit_us(result->layer.problem, result->ceilings))
+      add_layer_time(totals.limit, *result, *limit);
+    if (const Measurement* plain = fastest_finalist(result->candidates, Role::winner, needs_no_overlap))
+      add_layer_time(totals.without_overlap, *result, plain->time_us());
+  }
+  return totals;
+}
+
+ModelVerdict judge_model(const LayerRefs& layers) {
+  const ModelTotals totals = total_up(layers);
+  ModelVerdict verdict{.headline = verdict_headline(totals), .caveats = verdict_caveats(totals, layers)};
+  verdict.findings.push_back(totals.solved > 0 ? baseline_finding(totals, layers)
+                                               : "Open a layer below for the reason that each candidate was rejected.");
+  if (totals.solved > 1)
+    verdict.findings.push_back(concentration_finding(layers, totals.by_role.at(Role::winner).time_us));
+  return verdict;
+}
+
+std::vector<ModelVariant> split_by_variant(const LayerRefs& layers) {
+  const bool by_format = has_alternatives(layers, [](Layer& layer) {
+    layer.problem.dtype = {};
+    layer.problem.layout = {};
+  });
+  const bool by_batch = has_alternatives(layers, [](Layer& layer) { layer.problem.n = 1; });
+  if (!by_format && !by_batch) return {};
+  std::map<std::pair<std::int64_t, std::string>, LayerRefs> groups;
+  for (const LayerResult* result : layers) {
+    const Problem& problem = result->layer.problem;
+    groups[{by_batch ? problem.n : 0, by_format ? format_name(problem.dtype, problem.layout) : ""}].push_back(result);
+  }
+  std::vector<ModelVariant> variants;
+  for (auto& [key, group] : groups) {
+    const auto& [batch, format] = key;
+    variants.push_back(
+        {by_batch ? fmt::format("batch {}{}{}", batch, by_format ? ", " : "", format) : format, std::move(group)});
+  }
+  return variants;
+}
+
+}  // namespace convtune

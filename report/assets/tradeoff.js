@@ -1,0 +1,72 @@
+// One layer's verified candidates, by time and workspace. Both axes are logarithmic, with a place of its own for no workspace.
+
+const TRADEOFF_HEIGHT = 170;
+
+function logScale(values, base, first, last) {
+  const logs = values.map((value) => Math.log(value) / Math.log(base));
+  const least = Math.floor(Math.min(...logs));
+  const most = Math.max(least + 1, Math.ceil(Math.max(...logs)));
+  const place = (value) => first + ((last - first) * (Math.log(value) / Math.log(base) - least)) / (most - least);
+  return { least, most, place };
+}
+
+function timeAxis(candidates) {
+  const times = candidates.flatMap((candidate) => [Math.min(candidate.lowUs || Infinity, candidate.us), candidate.highUs || candidate.us]);
+  const [least, most] = [Math.min(...times) / 1.15, Math.max(...times) * 1.15];
+  const place = (us) => TRADEOFF_HEIGHT * (1 - Math.log(Math.max(us, least) / least) / Math.log(most / least));
+  const ticks = [0.1, 0.5, 0.9].map((share) => Number((least * (most / least) ** share).toPrecision(2)));
+  return { place, ticks };
+}
+
+function workspaceAxis(candidates) {
+  const sizes = candidates.map((candidate) => candidate.workspaceBytes).filter((bytes) => bytes > 0);
+  if (sizes.length === 0) return { place: () => 50, ticks: [0] };
+  const scale = logScale(sizes, 4, 28, 94);
+  const step = Math.ceil((scale.most - scale.least) / 3);
+  const ticks = [0];
+  for (let power = scale.least; power <= scale.most; power += step) ticks.push(4 ** power);
+  return { place: (bytes) => (bytes > 0 ? scale.place(bytes) : 6), ticks };
+}
+
+function tradeoffChart(all, data) {
+  const candidates = all.filter((candidate) => candidate.status === "ok" && candidate.us > 0 && candidate.workspaceBytes != null);
+  if (candidates.length < 2) return null;
+  const time = timeAxis(candidates);
+  const workspace = workspaceAxis(candidates);
+  const x = (bytes) => `${workspace.place(bytes)}%`;
+  const across = (y, style) => svg("line", { class: style, x1: 0, x2: "100%", y1: y, y2: y });
+  const point = ({ provider, config, algorithm, us, lowUs, highUs, workspaceBytes, isFinalist }) =>
+    svg(
+      "g",
+      { opacity: isFinalist ? null : 0.4 },
+      svg("title", {}, `${provider} ${config}\n${formatTime(us)}${isFinalist ? "" : " in screening"}, workspace ${formatBytes(workspaceBytes)}`),
+      svg("line", { class: `series ${algorithm}`, x1: x(workspaceBytes), x2: x(workspaceBytes), y1: time.place(lowUs), y2: time.place(highUs) }),
+      mark(algorithm, x(workspaceBytes), time.place(us)),
+    );
+  const plot = svg(
+    "svg",
+    { class: "plot", role: "img", "aria-label": "Time against workspace", width: "100%", height: TRADEOFF_HEIGHT },
+    time.ticks.flatMap((us) => [
+      across(time.place(us), "grid"),
+      svg("text", { class: "tick", x: -7, y: time.place(us) + 4, "text-anchor": "end" }, us >= 1e4 ? `${us / 1e3}k` : `${us}`),
+    ]),
+    across(TRADEOFF_HEIGHT, "axis"),
+    workspace.ticks.map((bytes) =>
+      svg("text", { class: "tick", x: x(bytes), y: TRADEOFF_HEIGHT + 18, "text-anchor": "middle" }, bytes ? formatBytes(bytes) : "none"),
+    ),
+    svg("text", { class: "axis-title", x: -48, y: -16 }, "µs a call"),
+    svg("text", { class: "axis-title", x: "50%", y: TRADEOFF_HEIGHT + 40, "text-anchor": "middle" }, "workspace"),
+    candidates.reverse().map(point),
+  );
+  const legend = Object.entries(data.algorithms)
+    .filter(([name]) => candidates.some((candidate) => candidate.algorithm === name))
+    .map(([name, title]) => html("li", {}, symbol(name), title));
+  if (!candidates.every((candidate) => candidate.isFinalist)) legend.push(html("li", {}, "Pale: timed in screening only"));
+  return html(
+    "figure",
+    { class: "chart" },
+    html("figcaption", {}, html("strong", {}, "Time against workspace")),
+    html("div", { class: "frame" }, plot),
+    html("ul", { class: "legend" }, legend),
+  );
+}
