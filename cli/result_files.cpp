@@ -22,20 +22,20 @@ std::vector<LayerResult> results_in_cache(std::string text, const std::string& s
   if (!text.ends_with('\n')) text += '\n';
   CacheContents contents;
   try {
-    contents.read(text);
+    contents.read(std::move(text));
   } catch (const InputError& error) {
     throw InputError(
         fmt::format("{}: {}. Results come from a cache, or from a CSV such as `convtune cache export "
                     "--format csv` writes",
                     source, error.what()));
   }
+  std::vector<LayerResult> results;
+  contents.for_each([&](const CacheEntry& entry, std::string_view /*line*/) { results.push_back(to_result(entry)); });
   for (const DamagedLine& line : contents.damaged()) {
     fmt::print(stderr, "warning: {}:{}: damaged line skipped ({})\n", printable(source), line.number,
                printable(line.cause));
   }
   fmt::print(stderr, "note: {} is a cache, which keeps no counts: each layer counts once\n", printable(source));
-  std::vector<LayerResult> results;
-  for (const CacheEntry& entry : contents.entries()) results.push_back(to_result(entry));
   return results;
 }
 
