@@ -13,6 +13,7 @@
 #include "formats/cudnn_log.hpp"
 #include "formats/layer_list.hpp"
 #include "formats/miopen.hpp"
+#include "formats/non_inputs.hpp"
 #include "formats/problem_csv.hpp"
 #include "formats/problem_table.hpp"
 #include "formats/results_csv.hpp"
@@ -112,6 +113,9 @@ class InputReader {
   void add_file(const std::string& path) {
     InputFile file(path);
     std::string block = file.next_block();
+    if (const auto advice = explain_non_input(block, path)) {
+      throw InputError(fmt::format("{}: {}", source_name(path), *advice));
+    }
     const bool splits_into_lines = block.find('\n') != std::string::npos;  // a lone CR needs decoding first
     if (!splits_into_lines || !looks_like_cudnn_log(block)) {
       add_text(file.text(std::move(block)), source_name(path));

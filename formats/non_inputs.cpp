@@ -1,0 +1,46 @@
+#include "formats/non_inputs.hpp"
+
+#include <fmt/format.h>
+
+namespace convtune {
+namespace {
+
+/// In protobuf's encoding: ir_version, and then the tag of one of ModelProto's next fields.
+bool opens_as_onnx(std::string_view start) {
+  constexpr std::string_view kNextTags = "\x12\x1a\x22\x28\x32\x3a\x42";
+  return start.size() > 2 && start[0] == '\x08' && start[1] > 0 && kNextTags.find(start[2]) != std::string_view::npos;
+}
+
+std::string shell_word(std::string_view path) {
+  if (path == "-") return "FILE";
+  if (path.find_first_of(" \t\"'\\$`&|;<>()*?[#~") == std::string_view::npos) return std::string(path);
+  std::string word = "'";
+  for (const char letter : path) word += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+  return word + "'";
+}
+
+}  // namespace
+
+std::optional<std::string> explain_non_input(std::string_view start, std::string_view path) {
+  const std::string file = shell_word(path);
+  if (opens_as_onnx(start)) {
+    return fmt::format(
+        "is an ONNX model: run `python -m convtune.onnx {} -o layers.csv` and give layers.csv (`pip install .` in "
+        "convtune's source installs that module)",
+        file);
+  }
+  if (start.starts_with('{') && start.substr(0, start.find('\n')).find("\"convtune-cache") != std::string_view::npos) {
+    return "is a selection cache, not a list of problems: name it with --cache, or see it with `convtune cache list`";
+  }
+  for (const auto& [magic, program] :
+       {std::pair{"\x1f\x8b", "gzip"}, {"\xfd\x37zXZ", "xz"}, {"\x28\xb5\x2f\xfd", "zstd"}}) {
+    if (start.starts_with(magic))
+      return fmt::format("is compressed: run `{} -dc {} | convtune shapes -`", program, file);
+  }
+  if (start.starts_with("PK\3\4") && start.substr(0, 512).find("data.pkl") != std::string_view::npos) {
+    return "is a PyTorch checkpoint, which holds no input sizes: run the model under `convtune capture`";
+  }
+  return std::nullopt;
+}
+
+}  // namespace convtune

@@ -1,0 +1,1 @@
+"""Finds the fastest correct way to run each convolution on a GPU."""
