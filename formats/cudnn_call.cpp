@@ -6,14 +6,11 @@
 #include <array>
 #include <numeric>
 
-#include "core/text.hpp"
 #include "formats/cell_text.hpp"
+#include "formats/cudnn_fusion.hpp"
 
 namespace convtune {
 namespace {
-
-using LoggedFields = std::span<const LoggedField>;
-using LoggedSizes = std::vector<std::int64_t>;
 
 /// What the two APIs call a pass and its tensors.
 struct LoggedPass {
@@ -30,56 +27,6 @@ constexpr auto kLoggedPasses = std::to_array<LoggedPass>({
     {Pass::dgrad, "cudnnConvolutionBackwardData", "_CONVOLUTION_BACKWARD_DATA_", {"dxDesc", "wDesc", "dyDesc"}},
     {Pass::wgrad, "cudnnConvolutionBackwardFilter", "_CONVOLUTION_BACKWARD_FILTER_", {"xDesc", "dwDesc", "dyDesc"}},
 });
-
-/// The members of one field, or the arguments of a call.
-class LoggedStruct {
- public:
-  LoggedStruct(std::string_view name, LoggedFields fields) : name_(name), fields_(fields) {}
-
-  /// The members of the first of `fields`.
-  static LoggedStruct under(LoggedFields fields) {
-    std::size_t end = 1;
-    while (end < fields.size() && fields[end].indent > fields[0].indent) ++end;
-    return {fields[0].name, fields.subspan(1, end - 1)};
-  }
-
-  bool has(std::string_view name) const { return !from(name).empty(); }
-  bool says(std::string_view name, std::string_view value) const { return has(name) && text(name) == value; }
-  LoggedStruct member(std::string_view name) const { return under(require(name)); }
-  std::string_view text(std::string_view name) const { return require(name).front().value; }
-
-  LoggedSizes sizes(std::string_view name, std::size_t count = 0) const {
-    const std::string_view list = text(name);
-    const auto fail = [&](std::string_view wanted) {
-      return InputError(fmt::format("{} of {} at line {} is {}, not {}", name, name_, require(name).front().line,
-                                    excerpt(list), wanted));
-    };
-    if (!list.starts_with('[') || !list.ends_with(']')) throw fail("a list");
-    LoggedSizes values;
-    for (const auto item : split(list.substr(1, list.size() - 2), ',')) {
-      const auto value = to_integer(trim_spaces(item));
-      if (!value) throw fail("a list of whole numbers");
-      values.push_back(*value);
-    }
-    if (count != 0 && values.size() != count) throw fail(fmt::format("a list of {}", count));
-    return values;
-  }
-
- private:
-  LoggedFields from(std::string_view name) const {
-    const auto found = std::ranges::find_if(
-        fields_, [&](const LoggedField& field) { return field.indent == fields_[0].indent && field.name == name; });
-    return {found, fields_.end()};
-  }
-
-  LoggedFields require(std::string_view name) const {
-    if (!has(name)) throw InputError(fmt::format("{} lacks {}", name_, name));
-    return from(name);
-  }
-
-  std::string_view name_;
-  LoggedFields fields_;
-};
 
 /// Whether the tensor is packed in `layout`. The stride of a dimension of 1 says nothing. Its sizes must be valid.
 bool is_logged_as(const LoggedStruct& tensor, Layout layout) {
@@ -128,7 +75,7 @@ DataType logged_dtype(std::span<const LoggedStruct> tensors, bool may_use_tf32) 
 }
 
 /// cuDNN logs a call before it checks it, so sizes that do not fit together are no fault of the log.
-Problem logged_geometry(const std::array<LoggedStruct, 3>& tensors, const LoggedStruct& convolution) {
+Problem logged_geometry(std::span<const LoggedStruct> tensors, const LoggedStruct& convolution) {
   const LoggedSizes x = tensors[0].sizes("dimA");
   if (x.size() < 3 || x.size() > 5) throw Indescribable(fmt::format("tensors of {} dimensions", x.size()));
   const LoggedSizes w = tensors[1].sizes("dimA", x.size());
@@ -154,59 +101,79 @@ Problem logged_geometry(const std::array<LoggedStruct, 3>& tensors, const Logged
   return problem;
 }
 
-Problem logged_problem(const LoggedStruct& operation, const LoggedPass& pass, bool may_use_tf32) {
-  const std::array tensors{operation.member(pass.tensors[0]), operation.member(pass.tensors[1]),
-                           operation.member(pass.tensors[2])};
+std::vector<LoggedStruct> logged_tensors(const LoggedStruct& operation, const LoggedPass& pass) {
+  return {operation.member(pass.tensors[0]), operation.member(pass.tensors[1]), operation.member(pass.tensors[2])};
+}
+
+/// All but its type, layout and epilogue.
+Problem logged_problem(const LoggedStruct& operation, const LoggedPass& pass) {
+  const auto tensors = logged_tensors(operation, pass);
   const LoggedStruct convolution = operation.member("convDesc");
   Problem problem = logged_geometry(tensors, convolution);
   const bool one_tap = problem.depth() == problem.group_c();
   if (convolution.text("mode") != "CUDNN_CROSS_CORRELATION" && !one_tap) throw Indescribable("a flipped filter");
-  // A virtual tensor, between two fused operations, is never stored: its type and strides mean nothing.
-  std::vector<LoggedStruct> stored;
-  std::ranges::copy_if(tensors, std::back_inserter(stored),
-                       [](const LoggedStruct& tensor) { return !tensor.says("isVirtual", "true"); });
-  if (stored.empty()) throw Indescribable("tensors that are all virtual");
-  problem.dtype = logged_dtype(stored, may_use_tf32);
-  problem.layout = logged_layout(stored);
   problem.pass = pass.pass;
   return problem;
+}
+
+void add_with_storage(Problem problem, std::vector<LoggedStruct> tensors, bool may_use_tf32, ImportedLayers& layers) {
+  // A virtual tensor, between two fused operations, is never stored: its type and strides mean nothing.
+  std::erase_if(tensors, [](const LoggedStruct& tensor) { return tensor.says("isVirtual", "true"); });
+  if (tensors.empty()) throw Indescribable("tensors that are all virtual");
+  problem.dtype = logged_dtype(tensors, may_use_tf32);
+  problem.layout = logged_layout(tensors);
+  layers.add({.stated = {problem, true, true, true}});
 }
 
 Epilogue logged_epilogue(const LoggedStruct& call) {
   const std::string_view mode = call.member("activationDesc").text("mode");
   const bool relu = mode == "CUDNN_ACTIVATION_RELU";
   if (!relu && mode != "CUDNN_ACTIVATION_IDENTITY") throw Indescribable("the activation " + excerpt(mode));
-  return {.bias = true,
-          .residual = read_real("alpha2", call.text("alpha2"), false) != 0,
-          .activation = relu ? Activation::relu : Activation::none};
+  return {.bias = true, .residual = call.real("alpha2") != 0, .activation = relu ? Activation::relu : Activation::none};
 }
 
 void add_legacy_call(const LoggedPass& pass, LoggedFields fields, ImportedLayers& layers) {
   const LoggedStruct call(pass.function, fields);
-  Problem problem = logged_problem(call, pass, !call.member("convDesc").says("mathType", "CUDNN_FMA_MATH"));
+  Problem problem = logged_problem(call, pass);
   if (pass.function == kFusedFunction) problem.epilogue = logged_epilogue(call);
-  layers.add({.stated = {problem, true, true, true}});
+  add_with_storage(problem, logged_tensors(call, pass), !call.member("convDesc").says("mathType", "CUDNN_FMA_MATH"),
+                   layers);
 }
 
-bool is_logged_operation(const LoggedField& field) { return field.type.starts_with("CUDNN_BACKEND_OPERATION_"); }
+void add_graph_convolution(const LoggedStruct& operation, const LoggedPass& pass,
+                           const std::vector<LoggedStruct>& others, bool may_use_tf32, ImportedLayers& layers) {
+  Problem problem = logged_problem(operation, pass);
+  auto tensors = logged_tensors(operation, pass);
+  const auto fusion = pass.pass == Pass::fwd ? find_logged_fusion(tensors[2], others) : std::nullopt;
+  if (fusion) {
+    problem.epilogue = fusion->epilogue;
+    tensors.insert(tensors.end(), fusion->tensors.begin(), fusion->tensors.end());
+  }
+  add_with_storage(problem, std::move(tensors), may_use_tf32, layers);
+  if (!fusion && !others.empty()) layers.remark("took only the convolution of a fused graph that is no epilogue");
+}
 
 void add_graph_call(std::size_t line, LoggedFields fields, ImportedLayers& layers) {
-  const auto operations = std::ranges::count_if(fields, is_logged_operation);
+  std::vector<LoggedStruct> operations;
+  std::vector<std::string_view> types;
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    if (!fields[i].type.starts_with("CUDNN_BACKEND_OPERATION_")) continue;
+    operations.push_back(LoggedStruct::under(fields.subspan(i)));
+    types.emplace_back(fields[i].type);
+  }
   // The graph API has no switch for TF32: a program allows it by choosing an engine that uses tensor cores.
   const bool tensor_cores = std::ranges::any_of(fields, [](const LoggedField& field) {
     return field.name == "CUDNN_NUMERICAL_NOTE_TENSOR_CORE" && field.value == "true";
   });
-  if (operations == 0) layers.read_at(line, [] { throw Indescribable("a graph that the log does not describe"); });
-  for (std::size_t i = 0; i < fields.size(); ++i) {
+  if (operations.empty()) layers.read_at(line, [] { throw Indescribable("a graph that the log does not describe"); });
+  for (std::size_t i = 0; i < operations.size(); ++i) {
     const auto* pass = std::ranges::find_if(kLoggedPasses, [&](const LoggedPass& known) {
-      return is_logged_operation(fields[i]) && fields[i].type.find(known.operation) != std::string::npos;
+      return types[i].find(known.operation) != std::string_view::npos;
     });
     if (pass == kLoggedPasses.end()) continue;
-    layers.read_at(line, [&] {
-      const Problem problem = logged_problem(LoggedStruct::under(fields.subspan(i)), *pass, tensor_cores);
-      layers.add({.stated = {problem, true, true, true}});
-      if (operations > 1) layers.remark("took the convolution of a fused graph without its other operations");
-    });
+    auto others = operations;
+    others.erase(others.begin() + static_cast<std::ptrdiff_t>(i));
+    layers.read_at(line, [&] { add_graph_convolution(operations[i], *pass, others, tensor_cores, layers); });
   }
 }
 

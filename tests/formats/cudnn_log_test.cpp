@@ -107,6 +107,60 @@ TEST(CudnnLog, ReadsEveryPassOfBothApis) {
   }
 }
 
+/// A step after the convolution, whose output has uid 1. The last step's output is stored.
+struct LoggedStep {
+  std::string mode;
+  std::string addend_sizes;
+  std::string settings;
+  std::string factor = "1";
+};
+
+std::string fused_entry(const std::vector<LoggedStep>& steps) {
+  const auto tensor = [](const std::string& name, const std::string& sizes, std::size_t uid, bool stored) {
+    return "  " + name + "\n   type CUDNN_DATA_FLOAT (0)\n   dimA " + sizes + "\n   strideA [96,1,24,6]\n   uid " +
+           std::to_string(uid) + "\n   isVirtual " + (stored ? "false\n" : "true\n");
+  };
+  std::string operations;
+  for (std::size_t i = steps.size(); i > 0; --i) {  // in any order
+    const LoggedStep& step = steps[i - 1];
+    operations +=
+        " operation =CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR\n  pwDesc\n   mode CUDNN_POINTWISE_" + step.mode;
+    operations +=
+        (step.settings.empty() ? "\n" : "\n   " + step.settings + "\n") + tensor("xDesc", "[2,6,4,4]", i, false);
+    if (!step.addend_sizes.empty()) operations += tensor("bDesc", step.addend_sizes, 100 + i, true);
+    operations += tensor("yDesc", "[2,6,4,4]", i + 1, i == steps.size()) + "  alpha2 " + step.factor + "\n";
+  }
+  return graph_entry({{" numericalNotes", "   uid 1\n   isVirtual true\n" + operations + " numericalNotes"}});
+}
+
+TEST(CudnnLog, AFusedGraphGivesAnEpilogueOrElseANote) {
+  const LoggedStep bias{"ADD", "[1,6,1,1]"};
+  const LoggedStep residual{"ADD", "[2,6,4,4]"};
+  const LoggedStep relu{"RELU_FWD", "", "ReluUpperClip 1.79769e+308"};
+  for (const auto& [log, epilogue] : Cases{
+           {fused_entry({residual, bias, relu}), "bias+residual+relu"},
+           {fused_entry({{"ADD", "[2,6,4,4]", "", "0"}, bias, {"IDENTITY"}}), "bias"},
+           {fused_entry({{"RELU_FWD", "", "ReluUpperClip 6"}}), "relu6"},
+           {fused_entry({bias, {"SWISH_FWD"}}), "bias+silu"},
+           {fused_entry({{"GELU_FWD"}}), "gelu"},
+           {fused_entry({{"RELU_FWD", "", "ReluLowerClipSlope 0.1"}}), "none"},
+           {fused_entry({relu, residual}), "none"},
+           {fused_entry({bias, bias}), "none"},
+           {fused_entry({{"MUL", "[1,6,1,1]"}, relu}), "none"},
+           {log_with(fused_entry({bias, relu}), {{"val=true", "val=false"}}), "none"},
+       }) {
+    const Inputs inputs = read_contents(log);
+    EXPECT_EQ(to_text(inputs.layers.at(0).problem.epilogue), epilogue) << log;
+    EXPECT_EQ(inputs.notes.size(), epilogue == "none" ? 1 : 0) << log;
+  }
+}
+
+TEST(CudnnLog, ALegacyCallCountsOnceThoughItRunsAnEngine) {
+  const std::string log = legacy_entry("cudnnConvolutionForward") + legacy_entry("cudnnBackendExecuteInternal") +
+                          log_entry("cudnnConvolutionForward", "status CUDNN_STATUS_SUCCESS (0)");
+  EXPECT_THAT(read_contents(log).layers, ElementsAre(testing::Field(&Layer::count, 1)));
+}
+
 TEST(CudnnLog, CountsCallsHoweverTheLogIsCutIntoPieces) {
   const std::string log = graph_entry() + std::string(5000, 'x') + "\n" + graph_entry() +
                           legacy_entry("cudnnGetConvolutionForwardWorkspaceSize") + graph_entry();
