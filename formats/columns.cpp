@@ -44,6 +44,7 @@ constexpr std::pair<Field, std::string_view> kOtherHeadings[] = {
     {Field::pad, "padding pads"},
     {Field::stride, "strides"},
     {Field::dilation, "dilations dilationrate dil"},
+    {Field::kernel_size, "kernelshape filtersize ksize"},
 };
 
 /// Tools disagree on what these mean: a depth may be channels, and oneDNN counts dilation from 0.
@@ -83,6 +84,9 @@ std::optional<Field> field_of_key(const std::string& key) {
   const auto found = known_headings().find(key);
   return found == known_headings().end() ? std::nullopt : std::optional(found->second);
 }
+
+/// The field whose value does for a required one too.
+Field stand_in_for(Field field) { return field == Field::r || field == Field::s ? Field::kernel_size : field; }
 
 /// Whether at most `slips` letters added, dropped, changed or swapped turn `a` into `b`.
 bool within_slips(std::string_view a, std::string_view b, int slips) {
@@ -135,7 +139,8 @@ std::optional<Field> field_of_value(std::string_view cell) {
 std::vector<Field> missing_fields(std::span<const std::string> headings) {
   std::vector<Field> missing(kRequiredFields.begin(), kRequiredFields.end());
   for (const auto& heading : headings) {
-    if (const auto field = field_of_key(heading_key(heading))) std::erase(missing, *field);
+    const auto field = field_of_key(heading_key(heading));
+    std::erase_if(missing, [&](Field required) { return field == required || field == stand_in_for(required); });
   }
   return missing;
 }
@@ -179,6 +184,7 @@ bool Columns::lacks(Field field) const {
   if (field == Field::pad) return !find(Field::pad_h) || !find(Field::pad_w);
   if (field == Field::stride) return !find(Field::stride_h) || !find(Field::stride_w);
   if (field == Field::dilation) return !find(Field::dilation_h) || !find(Field::dilation_w);
+  if (field == Field::kernel_size) return !find(Field::r) || !find(Field::s);
   return true;
 }
 
@@ -225,7 +231,9 @@ FieldTexts Columns::texts(std::span<const std::string> cells) const {
     }
   }
   for (const Field field : kRequiredFields) {
-    if (texts[field].empty()) throw InputError(fmt::format("{} has no value, and is required", name_of(field)));
+    if (!texts[field].empty() || !texts[stand_in_for(field)].empty()) continue;
+    throw InputError(
+        fmt::format("{} has no value, and is required", name_of(find(field) ? field : stand_in_for(field))));
   }
   for (const auto column : ignored_) {
     if (column < cells.size()) check_ignored_cell(column, cells[column]);

@@ -74,8 +74,9 @@ std::string_view share_of_axis(Field field, std::string_view text, std::size_t a
 
 /// Gives each axis the value for all axes, where it has none of its own.
 void spread_over_axes(FieldTexts& texts, std::span<const AxisFields> axes) {
-  for (const auto& [all, own] : {std::pair{Field::pad, &AxisFields::pad}, std::pair{Field::stride, &AxisFields::stride},
-                                 std::pair{Field::dilation, &AxisFields::dilation}}) {
+  for (const auto& [all, own] :
+       {std::pair{Field::pad, &AxisFields::pad}, std::pair{Field::stride, &AxisFields::stride},
+        std::pair{Field::dilation, &AxisFields::dilation}, std::pair{Field::kernel_size, &AxisFields::taps}}) {
     for (std::size_t i = 0; i < axes.size() && !texts[all].empty(); ++i) {
       if (!texts[axes[i].*own].empty()) continue;
       const auto share = share_of_axis(all, texts[all], i, axes.size());
@@ -132,7 +133,8 @@ std::optional<DataType> find_dtype(std::string_view text) {
 }
 
 std::optional<Layout> find_layout(std::string_view text) {
-  return find_by_any_name<Layout>(text, std::array{"channels_last nwc ndhwc", "channels_first ncw ncdhw"});
+  return find_by_any_name<Layout>(
+      text, std::array{"channels_last channels_last_3d nwc ndhwc", "channels_first contiguous_format ncw ncdhw"});
 }
 
 std::optional<Pass> find_pass(std::string_view text) {

@@ -71,6 +71,10 @@ void LayerList::add(const StatedLayer& layer) {
   pass_was_open_ |= !layer.stated.has_pass;
   // A name that is the problem's own text would mislead once a flag has changed the problem.
   const bool has_name = !layer.name.empty() && layer.name != to_text(layer.stated.problem);
+  const Axis& height = layer.stated.problem.h;
+  if (height.size == 1 && height.taps == 1 && height.pad > 0 && padded_row_.empty()) {
+    padded_row_ = has_name ? layer.name : to_text(layer.stated.problem);
+  }
   const auto problems = variants(layer.stated);
   combinations_ += problems.size();
   check_problem_limit(combinations_);
@@ -104,6 +108,10 @@ Inputs LayerList::finish(std::vector<std::string> notes) {
   if (merged_ > 1) {
     notes.push_back(
         fmt::format("merged {} repeated problems, adding their counts; the first: {}", merged_, first_merged_));
+  }
+  if (!padded_row_.empty()) {
+    notes.push_back(
+        fmt::format("{}: h and r are 1, yet h is padded: for a 1-D convolution, pad with pad_w alone", padded_row_));
   }
   const auto note_idle = [&](std::string_view field, bool given, bool was_open) {
     if (given && !was_open)

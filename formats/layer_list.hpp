@@ -38,6 +38,7 @@ class LayerList {
   SkippedCombinations skipped_;
   std::size_t merged_ = 0;
   std::string first_merged_;
+  std::string padded_row_;  ///< the first layer that looks 1-D, but whose `pad` has reached h
 };
 
 }  // namespace convtune

@@ -14,12 +14,13 @@ namespace convtune {
 namespace {
 
 /// A spreadsheet's closing row of sums may well be a possible problem, so it is told by its name and its sum.
-bool is_total_row(const FieldTexts& texts, std::span<const StatedLayer> above) {
-  const std::string name = lower_case(texts[Field::name]);
+bool is_total_row(const Columns& columns, std::span<const std::string> cells, std::span<const StatedLayer> above) {
+  const std::size_t name_column = columns.find(Field::name).value_or(cells.size());
+  const std::string name = name_column < cells.size() ? lower_case(cells[name_column]) : "";
   if (above.size() < 2 || (name != "total" && name != "totals" && name != "sum")) return false;
   std::int64_t sum = 0;
   for (const StatedLayer& layer : above) sum += layer.stated.problem.c;
-  return read_whole("c", texts[Field::c]) == sum;
+  return read_whole("c", columns.texts(cells)[Field::c]) == sum;
 }
 
 }  // namespace
@@ -60,7 +61,7 @@ std::vector<StatedLayer> parse_problem_csv(std::string_view text, std::string_vi
   int headers_seen = 0;
   const auto commented_rows = table.for_each_row([&](std::span<const std::string> cells) {
     if (layers.size() == kMaxProblems) throw InputError(fmt::format("over the limit of {} problems", kMaxProblems));
-    if (is_total_row(table.columns().texts(cells), layers)) {
+    if (is_total_row(table.columns(), cells, layers)) {
       notes.push_back(fmt::format("{}: skipped a row of totals", table.place()));
       return;
     }

@@ -68,8 +68,9 @@ CsvReader find_header(std::string_view text, std::string_view source) {
   if (!header.missing.empty()) {
     std::vector<std::string_view> names(header.missing.size());
     std::ranges::transform(header.missing, names.begin(), name_of<Field>);
-    throw InputError(fmt::format("{}:{}: the header has no column {}: n, c, h, w, k, r and s are required", source,
-                                 header.line, fmt::join(names, ", ")));
+    throw InputError(
+        fmt::format("{}:{}: the header has no column {}: n, c, h, w, k, and r and s or kernel_size are required",
+                    source, header.line, fmt::join(names, ", ")));
   }
   if (header.row_above != 0) {
     throw InputError(fmt::format("{}:{}: this row stands above the header on line {}: move the header up", source,

@@ -96,6 +96,7 @@ std::vector<std::string> expand_list(Field field, std::string_view list) {
 std::vector<std::string_view> missing_sizes(const Sweep& sweep) {
   std::vector<std::string_view> missing;
   for (const Field field : {Field::c, Field::h, Field::k, Field::r}) {
+    if (field == Field::r && sweep.values.contains(Field::kernel_size)) continue;
     if (!sweep.values.contains(field)) missing.push_back(name_of(field));
   }
   return missing;

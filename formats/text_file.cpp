@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdint>
 #include <optional>
@@ -18,6 +19,35 @@ namespace convtune {
 namespace {
 
 constexpr std::uintmax_t kMaxFileBytes = std::uintmax_t{1} << 30;
+constexpr std::size_t kMaxLineBytes = std::size_t{1} << 20;
+constexpr std::size_t kMaxLines = 10'000'000;
+
+/// Applies the limits on lines while a file is read, so that one with no line ends is refused at once.
+class LineLimits {
+ public:
+  explicit LineLimits(std::string_view source) : source_(source) {}
+
+  void check(std::string_view bytes) {
+    for (const char byte : bytes) {
+      if (byte == '\n') ++feeds_;
+      if (byte == '\r') ++returns_;
+      length_ = byte == '\n' || byte == '\r' ? 0 : length_ + 1;
+      if (length_ > kMaxLineBytes) {
+        throw InputError(
+            fmt::format("{}:{}: the line is over the limit of 1 MiB: is this a text file?", source_, lines() + 1));
+      }
+    }
+    if (lines() > kMaxLines) throw InputError(fmt::format("{}: is over the limit of {} lines", source_, kMaxLines));
+  }
+
+ private:
+  std::size_t lines() const { return std::max(feeds_, returns_); }
+
+  std::string_view source_;
+  std::size_t feeds_ = 0;
+  std::size_t returns_ = 0;
+  std::size_t length_ = 0;
+};
 
 std::optional<std::string> to_utf8(std::string& bytes, const char* encoding) {
   std::string text(bytes.size() * 3, '\0');  // no byte of these encodings gives more than three
@@ -45,9 +75,12 @@ std::optional<std::string> guess_and_decode(std::string& bytes) {
 std::string unify_line_ends(std::string_view text) {
   std::string unified;
   unified.reserve(text.size());
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    if (text.substr(i, 2) != "\r\n") unified += text[i] == '\r' ? '\n' : text[i];
+  for (auto end = text.find('\r'); end != std::string_view::npos; end = text.find('\r')) {
+    unified += text.substr(0, end);
+    text.remove_prefix(end + 1);
+    if (!text.starts_with('\n')) unified += '\n';
   }
+  unified += text;
   return unified;
 }
 
@@ -84,7 +117,10 @@ std::string InputFile::text(std::string start) {
   };
   struct stat status{};
   if (file_ && fstat(file_.get(), &status) == 0) check_size(static_cast<std::uintmax_t>(status.st_size));
+  LineLimits limits(source_);
+  limits.check(start);
   for (std::string block = next_block(); !block.empty(); block = next_block()) {
+    limits.check(block);
     check_size(start.size() + block.size());
     start += block;
   }

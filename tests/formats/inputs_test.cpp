@@ -55,6 +55,37 @@ TEST(Inputs, AFileMayListProblemTexts) {
   EXPECT_THAT(error_of_contents("n1c1h1w1_k1r1s1\nn1c1\n"), HasSubstr("in:2: n1c1: expected 'h'"));
 }
 
+TEST(Inputs, AFileOfAnotherKindSaysWhatToDoWithIt) {
+  for (const auto& [contents, advice] : Cases{{"\x08\x07\x12\x07pytorch", "python -m convtune.onnx /"},
+                                              {read_file("tests/cache/version1.jsonl"), "name it with --cache"},
+                                              {"\xfd\x37zXZ", "xz -dc /"},
+                                              {"PK\3\4 model/data.pkl", "convtune capture"}}) {
+    EXPECT_THAT(error_of_contents(contents), HasSubstr(advice));
+  }
+}
+
+TEST(Inputs, LinesHaveLimits) {
+  EXPECT_THAT(error_of_contents("a\r\nb\r\n" + std::string((1 << 20) + 1, 'c')),
+              HasSubstr("in:3: the line is over the limit"));
+  EXPECT_THAT(error_of_contents(std::string(10'000'001, '\n')),
+              HasSubstr("over the limit of 10000000 lines"));  // NOLINT(bugprone-string-constructor)
+}
+
+TEST(Inputs, TheModelSuitesHoldTheirModelsWeights) {
+  const auto weights = [](const char* suite, Pass left_out) {
+    std::int64_t sum = 0;
+    for (const Layer& layer : read_inputs({.inputs = {suite}}).layers) {
+      if (layer.problem.pass != left_out) sum += layer.count * layer.problem.w_elements();
+    }
+    return sum;
+  };
+  EXPECT_EQ(weights("unet3d", Pass::wgrad), 19'069'955 - 2'339);  // the paper's parameters, less the biases
+  EXPECT_NEAR(static_cast<double>(weights("hifigan", Pass::wgrad)), 13.92e6, 0.01e6);
+  const std::int64_t resnet = weights("resnet50", Pass::wgrad);
+  EXPECT_EQ(weights("resnet50_training", Pass::dgrad), 2 * resnet);
+  EXPECT_EQ(weights("resnet50_training", Pass::wgrad), 2 * resnet - 64 * 3 * 7 * 7);
+}
+
 TEST(Inputs, BadRequestsGiveOneClearMessage) {
   EXPECT_THAT(error_of_request({}), HasSubstr("no input"));
   for (const char* missing : {"layers.csv", "resnet", "n1c3.csv"}) {

@@ -27,7 +27,7 @@ TEST(ProblemCsv, RoundTripsRandomLayers) {
   }
   const Inputs inputs = read_contents(to_problem_csv(layers));
   EXPECT_EQ(inputs.layers, layers);
-  EXPECT_THAT(inputs.notes, IsEmpty());
+  EXPECT_THAT(inputs.notes, testing::Each(HasSubstr("yet h is padded")));
 }
 
 TEST(ProblemCsv, ReadsFilesAsPeopleSaveThem) {
@@ -42,6 +42,7 @@ TEST(ProblemCsv, ReadsFilesAsPeopleSaveThem) {
            ",batch,in_channels,height,width,out_channels,kernel_h,kernel_w,stride,groups,dtype,,\n"
            "0,2,4,9,8,6,3,1,2,NA,torch.float16,,\n",
            "| n | c | h | w | k | r | s | stride |\n|--|--|--|--|--|--|--|--:|\n| 2 | 4 | 9 | 8 | 6 | 3 | 1 | 2 |\n",
+           "batch,in_channels,out_channels,h,w,kernel_size,stride\n2,4,6,9,8,\"(3, 1)\",2\n",
            "n,c,h,w,k,r,s,stride,stride_w,_stride_note\n2,4,9,8,6,3,1,2x7,2,x\n",
        }) {
     const Inputs inputs = read_contents(contents);
@@ -54,6 +55,19 @@ TEST(ProblemCsv, EndPaddingFollowsTheStartAndDepthIsPaddedOnlyIn3d) {
   EXPECT_THAT(
       texts_of(read_contents("n,c,d,h,w,k,t,r,s,padding,pad_w_end\n1,1,,8,8,1,,3,3,1,\n1,1,4,8,8,1,3,3,3,1,0\n")),
       ElementsAre("n1c1h8w8_k1r3s3_pad1_fp16_nhwc", "n1c1d4h8w8_k1t3r3s3_pad1_padend1x1x0_fp16_nhwc"));
+}
+
+TEST(ProblemCsv, KernelSizeStandsForEveryAxis) {
+  const std::string header = "n,c,d,h,w,k,Kernel Size,padding\n";
+  EXPECT_THAT(
+      texts_of(read_contents(header + "1,1,,8,8,1,3,same\n1,1,4,8,8,1,3,0\n1,1,4,8,8,1,1x3x5,0\n")),
+      ElementsAre("n1c1h8w8_k1r3s3_pad1_fp16_nhwc", "n1c1d4h8w8_k1t3r3s3_fp16_nhwc", "n1c1d4h8w8_k1t1r3s5_fp16_nhwc"));
+  EXPECT_THAT(error_of_contents(header + "1,1,,8,8,1,,0\n"), HasSubstr("in:2: kernel_size has no value"));
+}
+
+TEST(ProblemCsv, WarnsWhenPaddingReachesTheHeightOfOneRow) {
+  EXPECT_THAT(read_contents("name,n,c,h,w,k,r,s,pad\na,1,1,1,8,1,1,3,1\n").notes,
+              ElementsAre(HasSubstr("a: h and r are 1")));
 }
 
 TEST(ProblemCsv, JoinedFilesEachKeepTheirHeader) {
