@@ -6,7 +6,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
@@ -53,14 +52,13 @@ class LogPipe {
   /// Until this, the log does not end when a writer closes it, since another process may yet open it.
   void expect_no_new_writer() { writer_ = FileDescriptor(); }
 
-  /// Waits briefly for more of the log. Returns false at its end.
+  /// Waits briefly for more of the log, and takes all that the pipe holds. Returns false at its end.
   bool pass_on(CudnnLogReader& log) {
     pollfd request{.fd = reader_.get(), .events = POLLIN};
     poll(&request, 1, 100);
-    std::array<char, 65536> block{};
-    const ssize_t got = read(reader_.get(), block.data(), block.size());
+    const ssize_t got = read(reader_.get(), block_.data(), block_.size());
     if (got < 0 && errno != EAGAIN && errno != EINTR) fail();
-    if (got > 0) log.feed({block.data(), static_cast<std::size_t>(got)});
+    if (got > 0) log.feed({block_.data(), static_cast<std::size_t>(got)});
     return got != 0;
   }
 
@@ -73,6 +71,7 @@ class LogPipe {
   std::string folder_;
   FileDescriptor reader_;
   FileDescriptor writer_;
+  std::vector<char> block_ = std::vector<char>(std::size_t{1} << 20);  ///< a pipe holds 16 pages, of up to 64 KiB
 };
 
 pid_t start_logged(CaptureOptions options, const std::string& log_path) {
@@ -88,20 +87,31 @@ pid_t start_logged(CaptureOptions options, const std::string& log_path) {
   return process;
 }
 
+volatile std::sig_atomic_t capture_signal = 0;
+
 /// Returns the program's status, as waitpid gives it.
 int run_logged(const CaptureOptions& options, CudnnLogReader& log) {
   LogPipe log_pipe;
-  // Ctrl-C reaches the program too, and what it ran until then is worth writing. Unlike SIG_IGN, a handler is not
-  // inherited.
-  const auto before = std::signal(SIGINT, [](int /*signal*/) {});
+  // What the program ran until it was stopped is worth writing. Unlike SIG_IGN, a handler is not inherited.
+  for (const int stop : {SIGINT, SIGTERM, SIGHUP}) {
+    if (std::signal(stop, [](int signal) { capture_signal = signal; }) == SIG_IGN) std::signal(stop, SIG_IGN);
+  }
   std::signal(SIGCHLD, SIG_DFL);  // if it came ignored, the status would be lost
   const pid_t process = start_logged(options, log_pipe.path());
   int status = 0;
-  while (waitpid(process, &status, WNOHANG) == 0) log_pipe.pass_on(log);
-  std::signal(SIGINT, before);
-  log_pipe.expect_no_new_writer();
-  while (log_pipe.pass_on(log)) {
+  bool stopped = false;
+  while (waitpid(process, &status, WNOHANG) == 0) {
+    log_pipe.pass_on(log);
+    if (const int signal = capture_signal; signal != 0) {
+      capture_signal = 0;
+      stopped = true;
+      if (signal != SIGINT) kill(process, signal);  // the terminal has sent it Ctrl-C already
+    }
   }
+  log_pipe.expect_no_new_writer();
+  while (!stopped && capture_signal == 0 && log_pipe.pass_on(log)) {
+  }
+  log_pipe.pass_on(log);
   return status;
 }
 
@@ -109,6 +119,7 @@ ExitStatus run_capture(const CaptureOptions& options) {
   if (!options.rest.empty() && options.rest.front() != "--") {
     throw InputError(fmt::format("unexpected '{}': put -- before the program and its arguments", options.rest.front()));
   }
+  if (options.output == "-") throw InputError("--output: name a file, since the program keeps standard output");
   check_writable(options.output);
   CudnnLogReader log("cuDNN's log", CudnnLogReader::OnDamage::skip);
   const int status = run_logged(options, log);

@@ -43,11 +43,29 @@ def test_the_program_keeps_its_arguments_and_streams(capture, arguments):
     [
         ("sys.exit(7)", "exited with status 7"),
         ("os.kill(os.getppid(), 2); os.kill(os.getpid(), 15)", "ended by signal 15"),
+        ("os.kill(os.getppid(), 15); import time; time.sleep(100)", "ended by signal 15"),
     ],
 )
 def test_a_program_that_fails_or_is_interrupted_still_gives_its_problems(user, capture, ending, message):
     assert message in capture(f"convolve(1); {ending}", status=1).stderr
     assert len(user.rows("shapes.csv")) == 1
+
+
+def test_a_signal_ends_the_wait_for_a_process_that_keeps_the_log_open(user, capture):
+    code = """
+convolve(1)
+capture, (ended, running) = os.getppid(), os.pipe()
+log = os.open(os.environ["CUDNN_LOGDEST_DBG"], os.O_WRONLY)
+if os.fork() == 0:
+    import select
+    os.close(running)
+    os.read(ended, 1)
+    os.kill(capture, 15)
+    waiting = select.poll()
+    waiting.register(log, 0)  # until the log has no reader
+    waiting.poll()
+"""
+    assert "wrote 1 problem" in capture(code + "else: os._exit(1)", status=1).stderr
 
 
 def test_a_damaged_call_is_noted(user, capture):
