@@ -67,8 +67,9 @@ TEST(Inputs, AFileOfAnotherKindSaysWhatToDoWithIt) {
 TEST(Inputs, LinesHaveLimits) {
   EXPECT_THAT(error_of_contents("a\r\nb\r\n" + std::string((1 << 20) + 1, 'c')),
               HasSubstr("in:3: the line is over the limit"));
-  EXPECT_THAT(error_of_contents(std::string(10'000'001, '\n')),
-              HasSubstr("over the limit of 10000000 lines"));  // NOLINT(bugprone-string-constructor)
+  std::string blank_lines;
+  blank_lines.append(10'000'001, '\n');
+  EXPECT_THAT(error_of_contents(blank_lines), HasSubstr("over the limit of 10000000 lines"));
 }
 
 TEST(Inputs, TheModelSuitesHoldTheirModelsWeights) {

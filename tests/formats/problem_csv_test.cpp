@@ -31,6 +31,7 @@ TEST(ProblemCsv, RoundTripsRandomLayers) {
 }
 
 TEST(ProblemCsv, ReadsFilesAsPeopleSaveThem) {
+  // NOLINTBEGIN(bugprone-suspicious-missing-comma): two files are too long for a line
   for (const char* contents : {
            "n,c,h,w,k,r,s,stride_h,stride_w\n2,4,9,8,6,3,1,2,2",
            "\xEF\xBB\xBFN;C;H;W;K;R;S;Stride\r\n2;4,0;9;8;6;3;1;2\r\n;;;;;;;\r\n",
@@ -49,6 +50,7 @@ TEST(ProblemCsv, ReadsFilesAsPeopleSaveThem) {
     EXPECT_THAT(texts_of(inputs), ElementsAre("n2c4h9w8_k6r3s1_stride2_fp16_nhwc")) << contents;
     EXPECT_THAT(inputs.notes, IsEmpty()) << contents;
   }
+  // NOLINTEND(bugprone-suspicious-missing-comma)
 }
 
 TEST(ProblemCsv, EndPaddingFollowsTheStartAndDepthIsPaddedOnlyIn3d) {
