@@ -41,15 +41,16 @@ using SharedPlan = std::shared_ptr<const Descriptor>;
 
 class GraphPlan : public Plan {
  public:
-  GraphPlan(CudnnHandle& handle, PlanInfo info, SharedPlan plan)
-      : Plan(std::move(info)), handle_(handle), plan_(std::move(plan)) {}
+  GraphPlan(CudnnHandle& handle, const Problem& problem, PlanInfo info, SharedPlan plan)
+      : Plan(std::move(info)), handle_(handle), tensors_(tensors_of(problem)), plan_(std::move(plan)) {}
 
   void launch(const Operands& operands, cudaStream_t stream) const override {
-    check_cudnn(cudnnBackendExecute(handle_.on(stream), plan_->get(), bind_operands(operands).get()));
+    check_cudnn(cudnnBackendExecute(handle_.on(stream), plan_->get(), bind_operands(tensors_, operands).get()));
   }
 
  private:
   CudnnHandle& handle_;
+  std::vector<Tensor> tensors_;
   SharedPlan plan_;
 };
 
@@ -112,7 +113,11 @@ class GraphProvider : public Provider {
   std::vector<Proposal> propose(const Problem& problem, Effort effort) override {
     ProposalList list;
     const bool has_suggestion = add_first_round(list, problem, GraphForm::convolution, effort);
-    if (is_matmul(problem) && effort != Effort::quick) add_first_round(list, problem, GraphForm::matmul, effort);
+    try {
+      if (is_matmul(problem) && effort != Effort::quick) add_first_round(list, problem, GraphForm::matmul, effort);
+    } catch (const Unsupported&) {
+      if (list.size() == 0) throw;
+    }
     auto proposals = list.take();
     if (proposals.empty()) throw Unsupported("no engine takes this problem");
     // A framework takes the first suggestion that builds.
@@ -137,7 +142,7 @@ class GraphProvider : public Provider {
       if (traits.is_compiled_at_run_time()) count = std::min(count, breadth_of(effort).compiled_neighbours);
       auto neighbours = knob_neighbours(start.config, traits.knobs);
       std::erase_if(neighbours, [&](const EngineConfig& config) {
-        return !has_sensible_split(config, problem.depth(), start.config);
+        return !has_sensible_split(config, sum_length(problem), start.config);
       });
       list.add_accepted(space.operation, neighbours, count);
     }
@@ -163,7 +168,7 @@ class GraphProvider : public Provider {
     PlanInfo info = traits.describe(problem.dtype);
     info.alignment_bytes = kGraphAlignmentBytes;
     info.workspace_bytes = plan->read<std::int64_t>(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64);
-    return std::make_unique<GraphPlan>(handle_, std::move(info), std::move(plan));
+    return std::make_unique<GraphPlan>(handle_, problem, std::move(info), std::move(plan));
   }
 
  private:
@@ -203,7 +208,8 @@ class GraphProvider : public Provider {
     for (const auto& [index, traits] : space.engines) {
       if (listed.contains(index) || !space.may_use(index, problem.dtype)) continue;
       auto samples = sample_knobs({form, index}, traits.knobs, 4 * breadth.omitted_samples);
-      std::erase_if(samples, [&](const EngineConfig& config) { return !has_sensible_split(config, problem.depth()); });
+      std::erase_if(samples,
+                    [&](const EngineConfig& config) { return !has_sensible_split(config, sum_length(problem)); });
       list.add_accepted(space.operation, samples, omitted_samples(problem, form, traits, effort));
     }
     return !listed.empty();

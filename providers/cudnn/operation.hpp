@@ -1,16 +1,8 @@
 #pragma once
 
-#include "core/provider.hpp"
-#include "providers/cudnn/descriptor.hpp"
-#include "providers/cudnn/engine_config.hpp"
+#include "providers/cudnn/operation_graph.hpp"
 
 namespace convtune {
-
-/// The alignment that every tensor is declared with.
-inline constexpr int kGraphAlignmentBytes = 32;
-
-/// Whether the problem is one plain matrix product for each image.
-bool is_matmul(const Problem& problem);
 
 /// A problem as a cuDNN operation graph, and the questions that can be put to it. Methods throw Unsupported.
 class Operation {
@@ -38,8 +30,5 @@ class Operation {
   cudnnHandle_t handle_;
   Descriptor graph_;
 };
-
-/// The pointers for one run of any of an Operation's plans.
-Descriptor bind_operands(const Operands& operands);
 
 }  // namespace convtune

@@ -4,7 +4,9 @@
 #include "providers/cudnn/graph.hpp"
 #include "providers/cudnn/knob_climb.hpp"
 #include "providers/cudnn/legacy.hpp"
+#include "providers/cudnn/legacy_calls.hpp"
 #include "providers/cudnn/operation.hpp"
+#include "support/awkward_problems.hpp"
 #include "support/gpu.hpp"
 #include "support/rig.hpp"
 #include "support/throws.hpp"
@@ -101,6 +103,33 @@ TEST(CudnnOperation, BuildsEveryTypeLayoutAndFormWithNoHandle) {
   EXPECT_THROW(Operation(parse_problem("n2c32h8w8_k64r3s3").problem, GraphForm::matmul, nullptr), Unsupported);
 }
 
+TEST(CudnnOperation, BuildsEveryPassRankAndEpilogueWithNoHandle) {
+  AwkwardProblems problems(7, 1e12);
+  for (int i = 0; i < 200; ++i) {
+    const Problem problem = problems.next_of_any_kind();
+    SCOPED_TRACE(to_text(problem));
+    EXPECT_EQ(error_of<Unsupported>(
+                  [&] { EXPECT_GT(Operation(problem, GraphForm::convolution, nullptr).engine_count(), 0); }),
+              "(no error)");
+  }
+}
+
+/// cuDNN checks that the factors' sizes fit together, and all three differ.
+TEST(CudnnOperation, BuildsEveryPassAndEpilogueAsAMatmul) {
+  for (const char* kind : {"dgrad", "nchw_dgrad", "wgrad", "bias+residual+relu", "nchw_bias+gelu"}) {
+    const Problem problem = parse_problem(std::string("n2c32d3h8w8_k64t1r1s1_") + kind).problem;
+    EXPECT_GT(Operation(problem, GraphForm::matmul, nullptr).engine_count(), 0) << kind;
+  }
+  EXPECT_FALSE(is_matmul(parse_problem("n2c32h8w8_k64r1s1_nchw_wgrad").problem));
+}
+
+TEST(CudnnLegacy, DescribesEveryPassAndRankWithNoHandle) {
+  for (const char* kind : {"dgrad", "nchw_wgrad", "bias+residual+relu", "bias"}) {
+    for (const std::string shape : {"n2c32d5h8w9_k64t2r3s3_pad1_g2_", "n2c32h8w9_k64r3s3_"})
+      EXPECT_NO_THROW(LegacyCalls(parse_problem(shape + kind).problem, CUDNN_FMA_MATH)) << shape << kind;
+  }
+}
+
 TEST(CudnnLegacy, RefusesWhatWouldChangeTheProblem) {
   const auto provider = make_cudnn_legacy_provider();
   const auto reason = [&](const char* problem, const char* config) {
@@ -111,6 +140,9 @@ TEST(CudnnLegacy, RefusesWhatWouldChangeTheProblem) {
   EXPECT_THAT(reason("n1c8h8w8_k8r3s3_pad0_padend1", "algo=gemm math=fma"), testing::HasSubstr("symmetric"));
   EXPECT_THAT(reason("n64c128h513w513_k8r3s3", "algo=gemm math=fma"), testing::HasSubstr("2^31"));
   EXPECT_THAT(reason("n1c8h8w8_k8r3s3", "algo=best"), testing::HasSubstr("bad configuration"));
+  EXPECT_THAT(reason("n1c8h8w8_k8r3s3_dgrad", "algo=gemm math=fma"), testing::HasSubstr("algo=algo_1"));
+  EXPECT_THAT(reason("n1c8h8w8_k8r3s3_bias+silu", "algo=gemm math=fma"), testing::HasSubstr("no activation but ReLU"));
+  EXPECT_THAT(reason("n1c8h8w8_k8r3s3_bias", "algo=gemm math=fma"), testing::HasSubstr("only implicit_precomp_gemm"));
 }
 
 /// cuDNN and our reference were written apart, so their agreement vouches for both descriptions of the problem.
