@@ -19,14 +19,19 @@ constexpr std::size_t kRelaunchedCandidates = 2;
 
 }  // namespace
 
+void require_planar_forward(const Problem& problem) {
+  if (problem.pass != Pass::fwd) throw Unsupported(fmt::format("has no kernel for {}", name_of(problem.pass)));
+  if (problem.is_3d()) throw Unsupported("has no kernel for three dimensions");
+}
+
 KernelFamily::KernelFamily(std::string name, int revision, Device device, Compiler& compiler)
     : name_(std::move(name)), revision_(revision), device_(std::move(device)), compiler_(compiler) {}
 
 ProviderInfo KernelFamily::info() const {
   std::string sources;
   for (const auto& file : kernel_sources()) {
-    if (file.path.starts_with("kernels/device/") || file.path.starts_with("kernels/" + name_ + "/"))
-      sources += file.text;
+    const auto is_in = [&](const std::string& folder) { return file.path.starts_with("kernels/" + folder + "/"); };
+    if (is_in("device") || is_in("steps") || is_in(name_)) sources += file.text;
   }
   return {.name = name_,
           .versions = {{name_, fmt::format("{}.{:.8}", revision_, digest(sources))}, {"nvrtc", nvrtc_version()}}};
@@ -65,6 +70,9 @@ void KernelFamily::start_compiling(const Problem& problem, std::span<const std::
   for (const auto& config : configs) {
     try {
       compiler_.start(source(problem, config), need);
+      if (&config == &configs.front()) {
+        for (const auto& step : step_sources(problem)) compiler_.start(step, need);
+      }
     } catch (const Unsupported&) {
       continue;  // plan says why
     }

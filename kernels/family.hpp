@@ -22,6 +22,13 @@ class KernelFamily : public Provider {
   /// problem.
   virtual std::string source(const Problem& problem, const std::string& config) const = 0;
 
+  /// The detours of providers/detour.hpp that are worth trying with this family.
+  struct Needs {
+    bool relaid = false;
+    bool unfused = false;
+  };
+  virtual Needs needs() const { return {}; }
+
   ProviderInfo info() const override;
   std::vector<Proposal> propose(const Problem& problem, Effort effort) final;
   std::vector<Proposal> refine(const Problem& problem, Effort effort, const Feedback& feedback,
@@ -44,6 +51,12 @@ class KernelFamily : public Provider {
   /// Other ways to launch the same cubin.
   virtual std::vector<std::string> launch_variants(const std::string& /*config*/) const { return {}; }
 
+  /// Further kernels that every plan for the problem needs.
+  virtual std::vector<std::string> step_sources(const Problem& /*problem*/) const { return {}; }
+  std::string step_cubin(const Problem& problem, std::size_t which = 0) {
+    return compiler_.compile(step_sources(problem).at(which));
+  }
+
   /// `config` has passed `source`.
   virtual std::unique_ptr<Plan> make_plan(const Problem& problem, const std::string& config, std::string cubin) = 0;
 
@@ -55,6 +68,9 @@ class KernelFamily : public Provider {
   Device device_;
   Compiler& compiler_;
 };
+
+/// Throws Unsupported unless the problem is a forward pass in one or two dimensions.
+void require_planar_forward(const Problem& problem);
 
 /// A configuration's text with its `overlap` setting, which turns on dependent launch, switched.
 template <class Config>

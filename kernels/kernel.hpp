@@ -4,8 +4,15 @@
 #include <string>
 
 #include "core/cuda.hpp"
+#include "core/provider.hpp"
 
 namespace convtune {
+
+/// Each part of a workspace starts at a multiple of this.
+inline constexpr std::int64_t kWorkspacePartBytes = 256;
+
+/// The kernels' parameter of type `Addends`.
+inline std::array<const void*, 2> addends_of(const Operands& operands) { return {operands.bias, operands.residual}; }
 
 struct LaunchShape {
   dim3 grid;

@@ -14,7 +14,7 @@ struct KernelLayout {
   Constants constants;  ///< the kernel's `Layout`
 };
 
-/// A kernel whose parameters are x, w, y and the number of output pixels.
+/// A kernel whose parameters are x, w, y, the number of output pixels, and the epilogue's addends.
 class PointerPlan : public Plan {
  public:
   PointerPlan(const Problem& problem, const LaunchShape& shape, std::string cubin)
@@ -24,7 +24,7 @@ class PointerPlan : public Plan {
         kernel_(std::move(cubin), kKernelEntry, shape.shared_bytes) {}
 
   void launch(const Operands& operands, cudaStream_t stream) const override {
-    kernel_.launch(shape_, stream, operands.x, operands.w, operands.y, pixels_);
+    kernel_.launch(shape_, stream, operands.x, operands.w, operands.y, pixels_, addends_of(operands));
   }
 
  private:
@@ -61,6 +61,8 @@ class PointerFamily : public KernelFamily {
     return texts;
   }
 
+  Needs needs() const override { return {.relaid = true}; }
+
   std::string source(const Problem& problem, const std::string& text) const override {
     auto config = parse_config<Config>(text);
     const KernelLayout layout = checked_layout(problem, config);
@@ -91,6 +93,7 @@ class PointerFamily : public KernelFamily {
   bool has_dependent_launch() const { return device().capability >= 90; }
 
   void require_no_obstacle(const Problem& problem) const {
+    require_planar_forward(problem);
     if (device().capability < 80) throw Unsupported("needs compute capability 8.0 or later");
     if (const auto obstacle = kernels_.find_obstacle(problem)) throw Unsupported(*obstacle);
   }

@@ -9,10 +9,10 @@ namespace convtune {
 namespace {
 
 /// Offsets are formed for positions in the padding, and for tiles past the end, before they are checked.
-bool needs_wide_index(const Problem& problem) {
+double indexed_elements(const Problem& problem) {
   const auto padded = [](const Axis& axis) { return static_cast<double>(axis.size + axis.pad + axis.pad_end); };
   const double input = static_cast<double>(problem.n * problem.c) * padded(problem.h) * padded(problem.w);
-  return std::max(input, static_cast<double>(std::max(problem.w_elements(), problem.y_elements()))) >= 0x1p30;
+  return std::max(input, static_cast<double>(std::max(problem.w_elements(), problem.y_elements())));
 }
 
 }  // namespace
@@ -20,7 +20,7 @@ bool needs_wide_index(const Problem& problem) {
 std::string constants_definition(std::string_view name, const Constants& constants) {
   std::string text = fmt::format("struct {} {{\n", name);
   for (const auto& [constant, value] : constants)
-    text += fmt::format("  static constexpr int {} = {};\n", constant, value);
+    text += fmt::format("  static constexpr {} {} = {};\n", std::in_range<int>(value) ? "int" : "i64", constant, value);
   return text + "};\n";
 }
 
@@ -30,6 +30,16 @@ std::string element_definition(DataType type) {
   constexpr std::array names{"Half", "BFloat16", "Tf32", "float", "double"};
   return include_line("kernels/device/types.cuh") +
          fmt::format("using Element = {};\n", names.at(static_cast<std::size_t>(type)));
+}
+
+std::string index_definition(double elements) {
+  return fmt::format("using Index = {};\n", elements >= 0x1p30 ? "i64" : "int");
+}
+
+std::string epilogue_definition(const Epilogue& epilogue) {
+  return constants_definition("Epilogue", {{"bias", epilogue.bias},
+                                           {"residual", epilogue.residual},
+                                           {"activation", static_cast<int>(epilogue.activation)}});
 }
 
 std::string shape_definition(const Problem& problem) {
@@ -53,9 +63,8 @@ std::string shape_definition(const Problem& problem) {
                         {"group_c", problem.group_c()},
                         {"group_k", problem.group_k()},
                         {"depth", problem.depth()}};
-  return element_definition(problem.dtype) +
-         fmt::format("using Index = {};\n", needs_wide_index(problem) ? "i64" : "int") +
-         constants_definition("Shape", shape);
+  return element_definition(problem.dtype) + index_definition(indexed_elements(problem)) +
+         epilogue_definition(problem.epilogue) + constants_definition("Shape", shape);
 }
 
 std::string wgmma_definition(DataType type, int width) {
@@ -69,10 +78,11 @@ std::string wgmma_definition(DataType type, int width) {
   return fmt::format(
       "__device__ inline void wgmma(float (&sums)[{0}], u64 a, u64 b, bool accumulate) {{\n"
       "  asm volatile(\"{{ .reg .pred keep; setp.ne.b32 keep, %{2}, 0; \"\n"
-      "      \"wgmma.mma_async.sync.aligned.m64n{3}k16.f32.{4}.{4} {{{5}}}, %{0}, %{1}, keep, 1, 1, 0, 0; }}\"\n"
+      "      \"wgmma.mma_async.sync.aligned.m64n{3}{4} {{{5}}}, %{0}, %{1}, keep, 1, 1{7}; }}\"\n"
       "      : {6} : \"l\"(a), \"l\"(b), \"r\"(int{{accumulate}}));\n}}\n",
-      count, count + 1, count + 2, width, type == DataType::bf16 ? "bf16" : "f16", fmt::join(registers, ","),
-      fmt::join(bindings, ","));
+      count, count + 1, count + 2, width,
+      std::array{"k16.f32.f16.f16", "k16.f32.bf16.bf16", "k8.f32.tf32.tf32"}.at(static_cast<std::size_t>(type)),
+      fmt::join(registers, ","), fmt::join(bindings, ","), type == DataType::tf32 ? "" : ", 0, 0");
 }
 
 }  // namespace convtune

@@ -12,7 +12,7 @@ namespace convtune {
 
 using Constants = std::vector<std::pair<std::string_view, std::int64_t>>;
 
-/// `struct NAME { static constexpr int ...; };`
+/// `struct NAME { static constexpr int ...; };`, with `i64` for what needs it.
 std::string constants_definition(std::string_view name, const Constants& constants);
 
 template <class Config>
@@ -25,11 +25,16 @@ std::string config_definition(const Config& config) {
 /// Includes device/types.cuh and names the type `Element`.
 std::string element_definition(DataType type);
 
-/// `Element`, `Shape`, and `Index`: the narrowest integer that holds every offset. The batch is left out, so that one
-/// kernel serves all batches that agree on `Index`.
+/// `Index`: the narrowest integer that holds every offset into that many elements, and some way past them.
+std::string index_definition(double elements);
+
+std::string epilogue_definition(const Epilogue& epilogue);
+
+/// `Element`, `Index`, `Epilogue` and `Shape`. The batch is left out, so that one kernel serves all batches that agree
+/// on `Index`.
 std::string shape_definition(const Problem& problem);
 
-/// `wgmma(float (&sums)[width / 2], u64 a, u64 b, bool accumulate)` for a 64 x width x 16 product of 16-bit operands.
+/// `wgmma(float (&sums)[width / 2], u64 a, u64 b, bool accumulate)` for a 64 x width product that is 32 bytes deep.
 std::string wgmma_definition(DataType type, int width);
 
 std::string include_line(std::string_view path);

@@ -10,14 +10,18 @@
 namespace convtune {
 namespace {
 
-constexpr int kMappedElementBytes = 2;
 constexpr std::size_t kMaxMapRank = 5;
 
 struct PackedTensor {
   cuuint32_t rank = 0;
   std::array<cuuint64_t, kMaxMapRank> sizes{};
   std::array<cuuint64_t, kMaxMapRank> stride_bytes{};  ///< of the next dimension
-  cuuint64_t bytes = kMappedElementBytes;
+  cuuint64_t bytes;
+  CUtensorMapDataType type;
+
+  explicit PackedTensor(DataType element)
+      : bytes(static_cast<cuuint64_t>(element_bytes(element))),
+        type(element == DataType::tf32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : CU_TENSOR_MAP_DATA_TYPE_UINT16) {}
 
   void add(std::int64_t size) {
     sizes.at(rank) = static_cast<cuuint64_t>(size);
@@ -26,9 +30,9 @@ struct PackedTensor {
   }
 };
 
-CUtensorMapSwizzle swizzle_for(int row_elements) {
-  if (row_elements == 64) return CU_TENSOR_MAP_SWIZZLE_128B;
-  return row_elements == 32 ? CU_TENSOR_MAP_SWIZZLE_64B : CU_TENSOR_MAP_SWIZZLE_32B;
+CUtensorMapSwizzle swizzle_for(int row_bytes) {
+  if (row_bytes == 128) return CU_TENSOR_MAP_SWIZZLE_128B;
+  return row_bytes == 64 ? CU_TENSOR_MAP_SWIZZLE_64B : CU_TENSOR_MAP_SWIZZLE_32B;
 }
 
 CUtensorMap finished(CUtensorMap& map, CUresult status, const PackedTensor& tensor) {
@@ -49,20 +53,20 @@ int upper_corner(const Axis& axis) { return static_cast<int>(axis.pad_end - (axi
 
 }  // namespace
 
-CUtensorMap box_map(const void* tensor, std::initializer_list<BoxedDimension> dimensions) {
+CUtensorMap box_map(DataType type, const void* tensor, std::initializer_list<BoxedDimension> dimensions) {
   static const auto encode =
       reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(driver_function("cuTensorMapEncodeTiled"));
   constexpr std::array<cuuint32_t, kMaxMapRank> steps{1, 1, 1, 1, 1};
-  PackedTensor packed;
+  PackedTensor packed(type);
   std::array<cuuint32_t, kMaxMapRank> box{};
   for (const auto& dimension : dimensions) {
     box.at(packed.rank) = static_cast<cuuint32_t>(dimension.box);
     packed.add(dimension.size);
   }
   CUtensorMap map{};
-  const CUresult status = encode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT16, packed.rank, const_cast<void*>(tensor),
-                                 packed.sizes.data(), packed.stride_bytes.data(), box.data(), steps.data(),
-                                 CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_for(dimensions.begin()->box),
+  const CUresult status = encode(&map, packed.type, packed.rank, const_cast<void*>(tensor), packed.sizes.data(),
+                                 packed.stride_bytes.data(), box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
+                                 swizzle_for(dimensions.begin()->box * element_bytes(type)),
                                  CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   return finished(map, status, packed);
 }
@@ -80,7 +84,7 @@ std::optional<std::string> find_unrolling_obstacle(const Problem& problem) {
 CUtensorMap unrolling_map(const void* x, const Problem& problem, int channels, int pixels) {
   static const auto encode =
       reinterpret_cast<decltype(&cuTensorMapEncodeIm2col)>(driver_function("cuTensorMapEncodeIm2col"));
-  PackedTensor packed;
+  PackedTensor packed(problem.dtype);
   for (const auto size : {problem.c, problem.w.size, problem.h.size, problem.n}) packed.add(size);
   const std::array lower{static_cast<int>(-problem.w.pad), static_cast<int>(-problem.h.pad)};
   const std::array upper{upper_corner(problem.w), upper_corner(problem.h)};
@@ -88,9 +92,9 @@ CUtensorMap unrolling_map(const void* x, const Problem& problem, int channels, i
                                         static_cast<cuuint32_t>(problem.h.stride), 1};
   CUtensorMap map{};
   const CUresult status =
-      encode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT16, packed.rank, const_cast<void*>(x), packed.sizes.data(),
-             packed.stride_bytes.data(), lower.data(), upper.data(), static_cast<cuuint32_t>(channels),
-             static_cast<cuuint32_t>(pixels), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_for(channels),
+      encode(&map, packed.type, packed.rank, const_cast<void*>(x), packed.sizes.data(), packed.stride_bytes.data(),
+             lower.data(), upper.data(), static_cast<cuuint32_t>(channels), static_cast<cuuint32_t>(pixels),
+             steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_for(channels * element_bytes(problem.dtype)),
              CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   return finished(map, status, packed);
 }

@@ -1,5 +1,5 @@
-// Descriptors for the tensor copy engine, over packed tensors of 16-bit elements. The swizzle is as wide as a row of
-// the box, which must be 32, 64 or 128 bytes.
+// Descriptors for the tensor copy engine, over packed tensors of 16-bit or TF32 elements, which it rounds as it loads
+// them. The swizzle is as wide as a row of the box, which must be 32, 64 or 128 bytes.
 #pragma once
 
 #include <cuda.h>
@@ -19,7 +19,7 @@ struct BoxedDimension {
 };
 
 /// Dimensions go from the fastest to the slowest.
-CUtensorMap box_map(const void* tensor, std::initializer_list<BoxedDimension> dimensions);
+CUtensorMap box_map(DataType type, const void* tensor, std::initializer_list<BoxedDimension> dimensions);
 
 /// Why the copy engine cannot unroll this problem's input; nothing if it can.
 std::optional<std::string> find_unrolling_obstacle(const Problem& problem);

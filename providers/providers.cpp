@@ -8,6 +8,7 @@
 #include "providers/cpu.hpp"
 #include "providers/cudnn/graph.hpp"
 #include "providers/cudnn/legacy.hpp"
+#include "providers/detour.hpp"
 
 namespace convtune {
 
@@ -20,6 +21,18 @@ std::vector<std::unique_ptr<KernelFamily>> make_families(const Device& device, C
   return families;
 }
 
+Providers make_own_providers(const Device& device, Compiler& compiler) {
+  Providers providers;
+  for (auto& family : make_families(device, compiler)) {
+    const KernelFamily::Needs needs = family->needs();
+    std::unique_ptr<Provider> provider = std::move(family);
+    if (needs.relaid) provider = with_detour(std::move(provider), make_relaid_detour(compiler));
+    if (needs.unfused) provider = with_detour(std::move(provider), make_unfused_detour(device, compiler));
+    providers.push_back(with_detour(std::move(provider), make_flipped_detour(compiler)));
+  }
+  return providers;
+}
+
 Providers make_providers(const Device& device, Compiler& compiler) {
   Providers providers;
   if (!device.is_gpu()) {
@@ -30,7 +43,10 @@ Providers make_providers(const Device& device, Compiler& compiler) {
   // cuDNN goes first: our kernels compile while it is measured.
   providers.push_back(make_cudnn_legacy_provider());
   providers.push_back(make_cudnn_graph_provider(*device.gpu_index));
-  for (auto& family : make_families(device, compiler)) providers.push_back(std::move(family));
+  for (auto& cudnn : providers) {
+    cudnn = with_detour(with_detour(std::move(cudnn), make_unfused_detour(device, compiler)), make_chunk_detour());
+  }
+  for (auto& own : make_own_providers(device, compiler)) providers.push_back(std::move(own));
   return providers;
 }
 

@@ -4,9 +4,8 @@
 // at a time and some rows ahead. A block's `lanes` threads lie side by side along the channels, and its `tiles` such
 // rows of threads share their filters through shared memory.
 #include "kernels/device/dependent_launch.cuh"
-#include "kernels/device/vectors.cuh"
+#include "kernels/device/epilogue.cuh"
 
-using Sum = SumOf<Element>::Type;
 using Elements = Packed<Element, Config::vector>;
 using Sums = Vector<Sum, Config::vector>;
 
@@ -61,7 +60,7 @@ __device__ inline void add_row(Sums (&sums)[Config::tile_p][Config::tile_q], con
 }
 
 extern "C" __global__ void __launch_bounds__(kThreads)
-    convolve(const Element* x, const Element* w, Element* y, i64 pixels) {
+    convolve(const Element* x, const Element* w, Element* y, i64 pixels, Addends addends) {
   auto& filters = *reinterpret_cast<Filters*>(shared_memory);
   const int lane = threadIdx.x % Config::lanes;
   const int first_channel = blockIdx.x % kSlices * kBlockChannels;
@@ -100,13 +99,23 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     add_row(sums, patch[i], i, filters, lane);
   }
 
-  Element* first = y + ((i64{image} * Shape::p + p) * Shape::q + q) * Shape::c + channel;
+  const i64 first = ((i64{image} * Shape::p + p) * Shape::q + q) * Shape::c + channel;
+  const auto for_outputs = [&](auto visit) {
 #pragma unroll
-  for (int i = 0; i < Config::tile_p; ++i) {
+    for (int i = 0; i < Config::tile_p; ++i) {
 #pragma unroll
-    for (int j = 0; j < Config::tile_q; ++j) {
-      if (!is_used || p + i * Layout::gap_p >= Shape::p || q + j * Layout::gap_q >= Shape::q) continue;
-      Elements::store(first + (i64{i} * Layout::gap_p * Shape::q + j * Layout::gap_q) * Shape::c, sums[i][j]);
+      for (int j = 0; j < Config::tile_q; ++j) {
+        const bool present = is_used && p + i * Layout::gap_p < Shape::p && q + j * Layout::gap_q < Shape::q;
+        visit(sums[i][j], (i64{i} * Layout::gap_p * Shape::q + j * Layout::gap_q) * Shape::c, present);
+      }
     }
-  }
+  };
+  for_outputs([&](Sums& own, i64 offset, bool present) {
+    if constexpr (Epilogue::bias) add_elements<Config::vector>(own.at, addends.bias + channel);
+    if constexpr (Epilogue::residual) add_elements<Config::vector>(own.at, addends.residual + first + offset, present);
+    activate<Config::vector>(own.at);
+  });
+  for_outputs([&, corner = y + first](const Sums& own, i64 offset, bool present) {
+    if (present) Elements::store(corner + offset, own);
+  });
 }

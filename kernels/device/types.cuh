@@ -22,6 +22,15 @@ struct alignas(sizeof(T) * kCount) Vector {
   T at[kCount];
 };
 
+template <bool kIsFirst, class First, class Second>
+struct Either {
+  using Type = First;
+};
+template <class First, class Second>
+struct Either<false, First, Second> {
+  using Type = Second;
+};
+
 template <class T>
 struct SumOf {
   using Type = float;

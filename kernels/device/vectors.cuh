@@ -6,15 +6,7 @@
 template <class T, int kCount>
 struct Packed {
   static constexpr bool kIsPaired = sizeof(T) == 2 && kCount > 1;
-  template <bool kPaired, class = void>
-  struct WordOf {
-    using Type = T;
-  };
-  template <class Unused>
-  struct WordOf<true, Unused> {
-    using Type = u32;
-  };
-  using Words = Vector<typename WordOf<kIsPaired>::Type, kIsPaired ? kCount / 2 : kCount>;
+  using Words = Vector<typename Either<kIsPaired, u32, T>::Type, kIsPaired ? kCount / 2 : kCount>;
 
   Words words;
 

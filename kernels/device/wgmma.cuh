@@ -37,10 +37,17 @@ __device__ void pin(float (&sums)[kBlocks][kCount]) {
 }
 
 /// Stores four 8x8 matrices of 16-bit values. Lanes 8i to 8i+7 give the addresses of matrix i's rows.
-__device__ inline void store_matrices(u32 row, u32 a, u32 b, u32 c, u32 d) {
-  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row), "r"(a), "r"(b), "r"(c),
-               "r"(d)
-               : "memory");
+template <bool kTransposed>
+__device__ void store_matrices(u32 row, u32 a, u32 b, u32 c, u32 d) {
+  if constexpr (kTransposed) {
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row), "r"(a), "r"(b),
+                 "r"(c), "r"(d)
+                 : "memory");
+  } else {
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row), "r"(a), "r"(b), "r"(c),
+                 "r"(d)
+                 : "memory");
+  }
 }
 
 /// Moves registers between a block's warpgroups. Every warp of a warpgroup must call it.

@@ -2,14 +2,11 @@
 
 #include <algorithm>
 
-#include "kernels/tensor_map.hpp"
-
 namespace convtune {
 namespace {
 
 constexpr int kOutputSlotBytes = 16 * 128;
 constexpr int kMaxHopperStages = 16;
-constexpr std::int64_t kMaxHopperCount = std::int64_t{1} << 30;
 
 int team_warpgroups(const HopperConfig& config) { return config.pingpong != 0 ? 1 : config.warpgroups; }
 int row_blocks(const HopperConfig& config) { return config.tile_m / 64 / team_warpgroups(config); }
@@ -18,12 +15,18 @@ bool is_consistent(const HopperConfig& config) {
   const int rows_in_one_copy = config.multicast == 2 ? config.tile_m / 2 : config.tile_m;
   const bool is_persistent_only = config.pingpong + config.resident + config.multicast + config.bulk_store > 0;
   return config.tile_m % (64 * team_warpgroups(config)) == 0 && rows_in_one_copy <= 256 && config.tile_n % 16 == 0 &&
-         (config.tile_c == 16 || config.tile_c == 32 || config.tile_c == 64) &&
+
          (config.pingpong == 0 || config.warpgroups == 2) && (config.split == 1 || !is_persistent_only) &&
          (config.resident == 0 || config.multicast != 1) && (config.bulk_store == 0 || config.tile_n >= 64);
 }
 
+/// As `kWritesRows` in the kernel.
+bool writes_rows(const Problem& problem) { return element_bytes(problem.dtype) == 2 && problem.layout == Layout::nhwc; }
+
 bool suits(const Problem& problem, const HopperConfig& config) {
+  const int row_bytes = step_row_bytes(problem, config);
+  if (row_bytes != 32 && row_bytes != 64 && row_bytes != 128) return false;
+  if (config.bulk_store != 0 && !writes_rows(problem)) return false;
   const bool is_grouped = problem.groups > 1;
   // A step that ran into the next group would multiply its values by zero, which does not clear an Inf or a NaN.
   if (is_grouped && problem.group_c() % config.tile_c != 0) return false;
@@ -31,8 +34,8 @@ bool suits(const Problem& problem, const HopperConfig& config) {
   return config.multicast != 2 || ceil_div(problem.group_k(), config.tile_n) % 2 == 0;
 }
 
-bool assign_registers(const HopperConfig& config, HopperLayout& layout) {
-  const int needed = row_blocks(config) * config.tile_n / 2 + 32;
+bool assign_registers(const Problem& problem, const HopperConfig& config, HopperLayout& layout) {
+  const int needed = row_blocks(config) * config.tile_n / 2 + (problem.epilogue == Epilogue{} ? 32 : 40);
   // Each of a multiprocessor's four schedulers has 512 registers a lane for its warps.
   const auto scheduler_warps = ceil_div(std::int64_t{config.blocks} * (4 * config.warpgroups + 1), 4);
   layout.threads = 128 * config.warpgroups + 32;
@@ -56,13 +59,15 @@ bool assign_grid(const Problem& problem, const Device& device, const HopperConfi
   return layout.items * layout.cluster <= kMaxHopperCount && layout.clusters > 0;
 }
 
-bool assign_shared_memory(const Device& device, const HopperConfig& config, HopperLayout& layout) {
+bool assign_shared_memory(const Problem& problem, const Device& device, const HopperConfig& config,
+                          HopperLayout& layout) {
   constexpr int reserved_bytes = 1024;  // by the system, for each block
   constexpr int barrier_bytes = (2 * kMaxHopperStages + 1) * 8;
   const int room =
       (device.block_shared_bytes + reserved_bytes) / config.blocks / 1024 * 1024 - reserved_bytes - barrier_bytes;
-  layout.filters_at = config.stages * config.tile_m * config.tile_c * 2;
-  layout.filter_slot_bytes = static_cast<int>(round_up(std::int64_t{2} * config.tile_n * config.tile_c, 1024));
+  layout.filters_at = config.stages * config.tile_m * step_row_bytes(problem, config);
+  layout.filter_slot_bytes =
+      static_cast<int>(round_up(std::int64_t{config.tile_n} * step_row_bytes(problem, config), 1024));
   const auto filter_bytes =
       std::int64_t{config.resident != 0 ? layout.steps : config.stages} * layout.filter_slot_bytes;
   if (filter_bytes > room) return false;
@@ -72,6 +77,10 @@ bool assign_shared_memory(const Device& device, const HopperConfig& config, Hopp
   const int whole_tile_slots = row_blocks(config) * static_cast<int>(ceil_div(config.tile_n, 64));
   const int spare_slots = (room - layout.output_at) / slot_row_bytes;
   layout.output_slots = config.bulk_store != 0 ? std::clamp(spare_slots, 2, std::max(2, whole_tile_slots)) : 1;
+  layout.stages_residual =
+      problem.epilogue.residual && writes_rows(problem) && problem.group_k() % 8 == 0 && config.split == 1;
+  if (layout.stages_residual) layout.output_slots = whole_tile_slots;
+  if (element_bytes(problem.dtype) != 2) layout.output_slots = 0;
   const auto inbox_bytes = round_up(config.tile_m * config.tile_n / 128, config.split) * 512;
   layout.barriers_at =
       layout.output_at + (config.split > 1 ? static_cast<int>(inbox_bytes) : layout.output_slots * slot_row_bytes);
@@ -81,22 +90,12 @@ bool assign_shared_memory(const Device& device, const HopperConfig& config, Hopp
 
 }  // namespace
 
-std::optional<std::string> find_hopper_obstacle(const Problem& problem, const Device& device) {
-  if (device.capability != 90) return "needs compute capability 9.0";
-  if (element_bytes(problem.dtype) != 2) return "takes only fp16 and bf16";
-  if (problem.layout != Layout::nhwc) return "takes only nhwc";
-  if (problem.c % 8 != 0) return "the copy engine needs c to be a multiple of 8";
-  if (problem.groups > 1 && problem.group_c() % 16 != 0) return "a group's input channels must be a multiple of 16";
-  if (problem.pixels() > kMaxHopperCount) return "takes up to 2^30 output pixels";
-  return find_unrolling_obstacle(problem);
-}
-
 std::optional<HopperLayout> lay_out(const Problem& problem, const Device& device, const HopperConfig& config) {
   if (!is_consistent(config) || !suits(problem, config)) return std::nullopt;
   HopperLayout layout;
   layout.steps = static_cast<int>(problem.h.taps * problem.w.taps * ceil_div(problem.group_c(), config.tile_c));
-  if (layout.steps < config.split || !assign_registers(config, layout) ||
-      !assign_grid(problem, device, config, layout) || !assign_shared_memory(device, config, layout)) {
+  if (layout.steps < config.split || !assign_registers(problem, config, layout) ||
+      !assign_grid(problem, device, config, layout) || !assign_shared_memory(problem, device, config, layout)) {
     return std::nullopt;
   }
   return layout;
@@ -108,7 +107,8 @@ std::optional<HopperConfig> with_most_stages(const Problem& problem, const Devic
   if (!layout) return std::nullopt;
   const auto block_steps = ceil_div(layout->steps, config.split) * ceil_div(layout->items, layout->clusters);
   // Beyond this many bytes in flight, more stages only take room from a neighbouring block.
-  const int stage_bytes = (config.tile_m + (config.resident != 0 ? 0 : config.tile_n)) * config.tile_c * 2;
+  const int stage_bytes =
+      (config.tile_m + (config.resident != 0 ? 0 : config.tile_n)) * step_row_bytes(problem, config);
   const int enough = std::clamp(128 * 1024 / stage_bytes, 8, kMaxHopperStages);
   config.stages = static_cast<int>(std::clamp<std::int64_t>(block_steps, 2, enough));
   while (!lay_out(problem, device, config)) --config.stages;

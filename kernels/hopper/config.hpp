@@ -8,10 +8,13 @@
 
 namespace convtune {
 
+/// The kernel counts pixels and tiles in 32 bits.
+inline constexpr std::int64_t kMaxHopperCount = std::int64_t{1} << 30;
+
 struct HopperConfig {
   int tile_m = 0;      ///< output pixels
   int tile_n = 0;      ///< output channels
-  int tile_c = 64;     ///< input channels in one step
+  int tile_c = 64;     ///< input channels in one step: 32, 64 or 128 bytes
   int warpgroups = 0;  ///< that multiply
   int stages = 0;
   int blocks = 1;      ///< on one multiprocessor
@@ -28,7 +31,7 @@ struct HopperConfig {
     using Self = HopperConfig;
     return std::to_array<Setting<Self>>({{"tile_m", &Self::tile_m, 64, 384},
                                          {"tile_n", &Self::tile_n, 16, 256},
-                                         {"tile_c", &Self::tile_c, 16, 64, true},
+                                         {"tile_c", &Self::tile_c, 8, 64, true},
                                          {"warpgroups", &Self::warpgroups, 1, 3},
                                          {"stages", &Self::stages, 2, 16},
                                          {"blocks", &Self::blocks, 1, 4, true},
@@ -54,14 +57,17 @@ struct HopperLayout {
   int filter_slot_bytes = 0;
   int output_at = 0;
   int output_slots = 0;
+  bool stages_residual = false;  ///< it is fetched into the output slots, while the products run
   int barriers_at = 0;
   int shared_bytes = 0;
 };
 
-/// Why the family does not take the problem; nothing if it does.
-std::optional<std::string> find_hopper_obstacle(const Problem& problem, const Device& device);
+inline int step_row_bytes(const Problem& problem, const HopperConfig& config) {
+  return config.tile_c * element_bytes(problem.dtype);
+}
 
-/// Nothing if the settings contradict each other, or do not suit the problem or fit the device.
+/// `problem` is with_engine_channels, here and in ranking.hpp. Nothing if the settings contradict each other, or do not
+/// suit the problem or fit the device.
 std::optional<HopperLayout> lay_out(const Problem& problem, const Device& device, const HopperConfig& config);
 
 /// `config` with as many stages as fit and can be used, or nothing if it is invalid with any number.

@@ -1,6 +1,7 @@
 #include "kernels/hopper/hopper.hpp"
 
 #include "core/error.hpp"
+#include "kernels/hopper/inputs.hpp"
 #include "kernels/hopper/ranking.hpp"
 #include "kernels/kernel.hpp"
 #include "kernels/source.hpp"
@@ -11,9 +12,13 @@ namespace {
 
 class HopperPlan : public Plan {
  public:
-  HopperPlan(const Problem& problem, const HopperConfig& config, const HopperLayout& layout, std::string cubin)
-      : Plan({.dependent_launch = config.overlap != 0}),
-        problem_(problem),
+  HopperPlan(const Problem& problem, const HopperConfig& config, const HopperLayout& layout, std::string cubin,
+             std::optional<RearrangeStep> inputs)
+      : Plan({.workspace_bytes = inputs ? inputs->target_bytes() : 0,
+              .numerics = direct_numerics(problem.dtype),
+              .dependent_launch = config.overlap != 0}),
+        problem_(with_engine_channels(problem)),
+        inputs_(std::move(inputs)),
         config_(config),
         shape_{.grid = static_cast<unsigned>(layout.clusters * layout.cluster),
                .threads = layout.threads,
@@ -22,22 +27,27 @@ class HopperPlan : public Plan {
                .dependent_launch = config.overlap != 0},
         kernel_(std::move(cubin), kKernelEntry, layout.shared_bytes) {}
 
-  void launch(const Operands& operands, cudaStream_t stream) const override {
+  void launch(const Operands& given, cudaStream_t stream) const override {
+    const Operands operands = inputs_ ? inputs_->placed_in(given.workspace, given) : given;
+    if (inputs_) inputs_->launch(given, operands, stream, shape_.dependent_launch);
     const int input_rows = config_.tile_m / (config_.multicast == 2 ? 2 : 1);
     const int filter_rows = config_.tile_n / (config_.multicast == 1 ? 2 : 1);
-    const CUtensorMap x = problem_.is_pointwise()
-                              ? box_map(operands.x, {{problem_.c, config_.tile_c}, {problem_.pixels(), input_rows}})
-                              : unrolling_map(operands.x, problem_, config_.tile_c, input_rows);
+    const CUtensorMap x =
+        problem_.is_pointwise()
+            ? box_map(problem_.dtype, operands.x, {{problem_.c, config_.tile_c}, {problem_.pixels(), input_rows}})
+            : unrolling_map(operands.x, problem_, config_.tile_c, input_rows);
     const CUtensorMap w = box_map(
-        operands.w,
+        problem_.dtype, operands.w,
         {{problem_.group_c(), config_.tile_c}, {problem_.h.taps * problem_.w.taps, 1}, {problem_.k, filter_rows}});
-    const CUtensorMap y =
-        config_.bulk_store != 0 ? box_map(operands.y, {{problem_.k, 64}, {problem_.pixels(), 16}}) : CUtensorMap{};
-    kernel_.launch(shape_, stream, x, w, y, operands.y, static_cast<int>(problem_.pixels()));
+    const CUtensorMap y = config_.bulk_store != 0
+                              ? box_map(problem_.dtype, operands.y, {{problem_.k, 64}, {problem_.pixels(), 16}})
+                              : CUtensorMap{};
+    kernel_.launch(shape_, stream, x, w, y, operands.y, static_cast<int>(problem_.pixels()), addends_of(operands));
   }
 
  private:
   Problem problem_;
+  std::optional<RearrangeStep> inputs_;
   HopperConfig config_;
   LaunchShape shape_;
   Kernel kernel_;
@@ -48,15 +58,14 @@ class HopperFamily : public KernelFamily {
   HopperFamily(const Device& device, Compiler& compiler) : KernelFamily("hopper", 1, device, compiler) {}
 
   std::vector<std::string> rank(const Problem& problem, std::size_t count) const override {
-    if (const auto obstacle = find_hopper_obstacle(problem, device())) throw Unsupported(*obstacle);
-    return cheapest(estimate_hopper_configs(problem, device()), count);
+    return cheapest(estimate_hopper_configs(as_seen(problem), device()), count);
   }
 
   std::string source(const Problem& problem, const std::string& text) const override {
     auto config = parse_config<HopperConfig>(text);
     const HopperLayout layout = checked_layout(problem, config);
     config.overlap = 0;  // the launch decides it, so both share one cubin
-    return shape_definition(problem) + config_definition(config) +
+    return shape_definition(as_seen(problem)) + config_definition(config) +
            constants_definition("Layout", {{"threads", layout.threads},
                                            {"consumer_registers", layout.consumer_registers},
                                            {"producer_registers", layout.producer_registers},
@@ -64,6 +73,7 @@ class HopperFamily : public KernelFamily {
                                            {"filter_slot_bytes", layout.filter_slot_bytes},
                                            {"output_at", layout.output_at},
                                            {"output_slots", layout.output_slots},
+                                           {"stages_residual", layout.stages_residual},
                                            {"barriers_at", layout.barriers_at}}) +
            wgmma_definition(problem.dtype, config.tile_n) + include_line("kernels/hopper/hopper.cuh");
   }
@@ -75,7 +85,7 @@ class HopperFamily : public KernelFamily {
 
   std::vector<std::string> neighbours(const Problem& problem, const std::string& text) const override {
     std::vector<std::string> texts;
-    for (const auto& config : hopper_neighbours(problem, device(), parse_config<HopperConfig>(text))) {
+    for (const auto& config : hopper_neighbours(as_seen(problem), device(), parse_config<HopperConfig>(text))) {
       texts.push_back(format_config(config));
     }
     return texts;
@@ -85,15 +95,30 @@ class HopperFamily : public KernelFamily {
     return {with_other_overlap<HopperConfig>(text)};
   }
 
+  std::vector<std::string> step_sources(const Problem& problem) const override {
+    const Rearrangements inputs = engine_inputs(problem);
+    if (inputs.empty()) return {};
+    return {RearrangeStep::source(problem.dtype, inputs)};
+  }
+
   std::unique_ptr<Plan> make_plan(const Problem& problem, const std::string& text, std::string cubin) override {
     const auto config = parse_config<HopperConfig>(text);
-    return std::make_unique<HopperPlan>(problem, config, checked_layout(problem, config), std::move(cubin));
+    std::optional<RearrangeStep> step;
+    if (const Rearrangements inputs = engine_inputs(problem); !inputs.empty())
+      step.emplace(problem.dtype, inputs, step_cubin(problem));
+    return std::make_unique<HopperPlan>(problem, config, checked_layout(problem, config), std::move(cubin),
+                                        std::move(step));
   }
 
  private:
-  HopperLayout checked_layout(const Problem& problem, const HopperConfig& config) const {
+  Problem as_seen(const Problem& problem) const {
+    require_planar_forward(problem);
     if (const auto obstacle = find_hopper_obstacle(problem, device())) throw Unsupported(*obstacle);
-    if (const auto layout = lay_out(problem, device(), config)) return *layout;
+    return with_engine_channels(problem);
+  }
+
+  HopperLayout checked_layout(const Problem& problem, const HopperConfig& config) const {
+    if (const auto layout = lay_out(as_seen(problem), device(), config)) return *layout;
     throw Unsupported("this configuration does not suit the problem or the GPU");
   }
 };

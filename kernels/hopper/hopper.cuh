@@ -1,10 +1,11 @@
-// The implicit GEMM for Hopper: fp16 and bf16, channels last.
+// The implicit GEMM for Hopper: fp16, bf16 and tf32. Its inputs have their channels last; its output has either layout.
 //
 // Blocks are persistent, and each tile is tile_m output pixels by tile_n channels. One warp has the copy engine unroll
 // the input, a filter tap and tile_c channels a step, into a ring of stages; the warpgroups multiply them with wgmma.
 // config.hpp describes the variations: ping-pong, a resident filter, multicast and split-K.
 #include "kernels/device/dependent_launch.cuh"
-#include "kernels/hopper/output.cuh"
+#include "kernels/hopper/split.cuh"
+#include "kernels/hopper/writer.cuh"
 
 constexpr int kRowBytes = Config::tile_c * sizeof(Element);
 constexpr int kInputBytes = Config::tile_m * kRowBytes;
@@ -120,11 +121,12 @@ __device__ void consume(const Output& output, const Schedule& schedule, StageRin
                         int warp) {
   const int team = kTeams == 1 ? 0 : warp / kTeamWarps;
   const int team_warp = warp - team * kTeamWarps;
-  StagedWriter writer(warp);
+  TileWriter writer(warp);
   if (team == 1) ring.advance<kSteps>();
   wait_for_predecessor();
   release_successor();
   for (u32 item = schedule.first + team * schedule.stride; item < schedule.items; item += kTeams * schedule.stride) {
+    if constexpr (Layout::stages_residual) writer.fetch_residual(output, schedule.tile(item), team_warp);
     // A barrier's parity tells only two laps of the ring apart, so a team may not wait for its stages before the other
     // has had all of its own.
     if (Config::pingpong && item != schedule.first) wait_at(1 + team, 2 * kWarpgroupSize);
@@ -148,7 +150,7 @@ __device__ void consume(const Output& output, const Schedule& schedule, StageRin
 
 extern "C" __global__ void __launch_bounds__(Layout::threads, Config::blocks)
     convolve(const __grid_constant__ TensorMap x, const __grid_constant__ TensorMap w,
-             const __grid_constant__ TensorMap y_map, Element* y, int pixels) {
+             const __grid_constant__ TensorMap y_map, Element* y, int pixels, Addends addends) {
   const int warp = warp_index();
   const Schedule schedule(pixels);
   const StageRing ring{shared_address(shared_memory) + Layout::barriers_at};
@@ -175,7 +177,7 @@ extern "C" __global__ void __launch_bounds__(Layout::threads, Config::blocks)
     if (kPair == 2) sync_cluster();
   } else {
     if constexpr (Layout::consumer_registers > 0) raise_register_count<Layout::consumer_registers>();
-    consume({y_map, y, pixels}, schedule, ring, reducer, warp);
+    consume({y_map, y, pixels, addends}, schedule, ring, reducer, warp);
     if (kPair == 2) sync_cluster();  // the other block may still arrive on this one's barriers
   }
 }

@@ -8,7 +8,7 @@ namespace convtune {
 namespace {
 
 // One multiprocessor of an H100, in clocks.
-constexpr double kProductsPerClock = 2048;
+constexpr double kProductBytesPerClock = 4096;  // 2048 products of 16-bit values, or 1024 of TF32
 constexpr double kSharedBytesPerClock = 128;
 constexpr double kLoadBytesPerClock = 50;
 constexpr double kStoreBytesPerClock = 32;
@@ -43,12 +43,12 @@ std::set<int> tile_widths(std::int64_t channels) {
   return widths;
 }
 
-double step_clocks(const HopperConfig& config, double block_steps) {
+double step_clocks(const Problem& problem, const HopperConfig& config, double block_steps) {
   const double rows = config.tile_m;
   const double width = config.tile_n;
-  const double row_bytes = 2.0 * config.tile_c;
+  const double row_bytes = step_row_bytes(problem, config);
   const double filter_rows = config.resident != 0 ? 0 : width;
-  const double multiplying = rows * width * config.tile_c / kProductsPerClock;
+  const double multiplying = rows * width * row_bytes / kProductBytesPerClock;
   const double reading = (rows / 64 * (64 + width) + (rows + filter_rows) / 2) * row_bytes / kSharedBytesPerClock;
   const double loaded_rows = rows * (config.multicast == 2 ? 0.6 : 1) + filter_rows * (config.multicast == 1 ? 0.6 : 1);
   const double loading = loaded_rows * std::max(row_bytes, 64.0) / kLoadBytesPerClock;
@@ -66,8 +66,9 @@ double hopper_clocks(const Problem& problem, const Device& device, const HopperC
   const double tiles = std::max(rounds, std::ceil(std::max(static_cast<double>(layout.items) * layout.cluster, blocks) /
                                                   std::min(blocks, usable)));
   const double steps = std::ceil(static_cast<double>(layout.steps) / config.split);
-  const double multiplying = steps * step_clocks(config, steps * rounds);
-  const double tile_bytes = 2.0 * config.tile_m * config.tile_n;
+  const double multiplying = steps * step_clocks(problem, config, steps * rounds);
+  const double tile_bytes =
+      (problem.epilogue.residual ? 1.5 : 1) * element_bytes(problem.dtype) * config.tile_m * config.tile_n;
   const double storing = config.split > 1 ? 700 + 2 * tile_bytes / kStoreBytesPerClock
                                           : 200 + tile_bytes / kStoreBytesPerClock * (config.bulk_store != 0 ? 0.7 : 1);
   const bool hides_stores = config.pingpong != 0 || blocks > device.multiprocessors;
@@ -91,12 +92,12 @@ void add_variations(const Problem& problem, const Device& device, HopperConfig c
                     std::vector<Estimated<HopperConfig>>& all) {
   constexpr int choices = 3 * 3 * 2 * 3 * 2;
   for (int choice = 0; choice < choices; ++choice) {
-    config.tile_c = 64 >> choice % 3;
+    config.tile_c = (128 >> choice % 3) / element_bytes(problem.dtype);
     config.blocks = 1 + choice / 3 % 3;
     config.resident = choice / 9 % 2;
     config.multicast = choice / 18 % 3;
     config.bulk_store = choice / 54;
-    if (config.tile_c > 16 && config.tile_c >= 2 * problem.group_c()) continue;
+    if (step_row_bytes(problem, config) > 32 && config.tile_c >= 2 * problem.group_c()) continue;
     const auto staged = searchable(problem, device, config);
     const auto layout = staged ? lay_out(problem, device, *staged) : std::nullopt;
     if (!staged || !layout) continue;
@@ -145,7 +146,9 @@ std::vector<HopperConfig> hopper_neighbours(const Problem& problem, const Device
   add(&HopperConfig::bulk_store, 1 - config.bulk_store);
   add(&HopperConfig::blocks, config.blocks == 2 ? 1 : 2);
   for (const int multicast : {0, 1, 2}) add(&HopperConfig::multicast, multicast);
-  if (problem.group_c() % 64 != 0 && problem.group_c() > 32) add(&HopperConfig::tile_c, config.tile_c == 64 ? 32 : 64);
+  const int widest = 128 / element_bytes(problem.dtype);
+  if (problem.group_c() % widest != 0 && problem.group_c() > widest / 2)
+    add(&HopperConfig::tile_c, config.tile_c == widest ? widest / 2 : widest);
   return neighbours;
 }
 

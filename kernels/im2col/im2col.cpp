@@ -97,12 +97,16 @@ class Im2colFamily : public KernelFamily {
   }
 
   std::vector<std::string> rank(const Problem& problem, std::size_t /*count*/) const override {
+    require_planar_forward(problem);
+    if (problem.epilogue != Epilogue{}) throw Unsupported("fuses no epilogue");
     if (unrolled_bytes(problem) > static_cast<double>(device().memory_bytes)) {
       throw Unsupported(
           fmt::format("the unrolled input takes {}, more than the GPU has", format_bytes(unrolled_bytes(problem))));
     }
     return {kIm2colConfig};
   }
+
+  Needs needs() const override { return {.unfused = true}; }
 
   std::string source(const Problem& problem, const std::string& config) const override {
     if (config != rank(problem, 1).front())

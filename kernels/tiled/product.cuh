@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/device/ampere.cuh"
+#include "kernels/device/pairs.cuh"
 #include "kernels/tiled/stage.cuh"
 
 constexpr int kWarpRows = Config::tile_m / Config::warps_m;
@@ -9,7 +10,6 @@ constexpr int kWarpColumns = Config::tile_n / Config::warps_n;
 constexpr int kRowBlocks = kWarpRows / 16;
 constexpr int kColumnBlocks = kWarpColumns / 8;
 
-using Sum = SumOf<Element>::Type;
 using Sums = Sum[kRowBlocks][kColumnBlocks][4];
 
 template <class T>

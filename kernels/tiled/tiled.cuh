@@ -1,4 +1,5 @@
-// The portable implicit GEMM, for every problem and every GPU from compute capability 8.0.
+// The portable implicit GEMM, for every forward pass in one or two dimensions, and every GPU from compute
+// capability 8.0.
 //
 // A block computes tile_m output pixels by tile_n channels of one group. It walks the depth tile_k columns at a time,
 // unrolling that part of the input straight into shared memory, stages - 1 steps ahead of the arithmetic.
@@ -15,35 +16,25 @@ struct SharedTiles {
 };
 static_assert(sizeof(SharedTiles) == Layout::shared_bytes);
 
-__device__ void store_sums(Element* y, const Sums& sums, Index first_pixel, Index pixels, int group,
-                           int first_channel) {
-  constexpr bool kInPairs = Shape::channels_last && Shape::group_k % 2 == 0;
-  constexpr Index kChannelStride = Shape::channels_last ? 1 : kImagePixels;
+/// Calls visit(pair, its sums) for all that this lane holds.
+template <class Visit>
+__device__ void for_own_pairs(Sums& sums, Index first_pixel, Index pixels, int group, int first_channel, Visit visit) {
   const int lane = threadIdx.x % kWarpSize;
 #pragma unroll
   for (int row = 0; row < 2 * kRowBlocks; ++row) {
     const Index pixel = first_pixel + row * 8 + lane / 4;
     if (pixel >= pixels) break;
-    const Index start =
-        Shape::channels_last ? pixel * Shape::k : pixel / kImagePixels * kImagePixels * Shape::k + pixel % kImagePixels;
 #pragma unroll
     for (int block = 0; block < kColumnBlocks; ++block) {
-      const int channel = first_channel + block * 8 + lane % 4 * 2;
-      if (channel >= Shape::group_k) break;
-      const Sum* pair = &sums[row / 2][block][row % 2 * 2];
-      Element* target = y + start + (group * Shape::group_k + channel) * kChannelStride;
-      if (kInPairs) {
-        *reinterpret_cast<Vector<Element, 2>*>(target) = {narrow<Element>(pair[0]), narrow<Element>(pair[1])};
-      } else {
-        target[0] = narrow<Element>(pair[0]);
-        if (channel + 1 < Shape::group_k) target[kChannelStride] = narrow<Element>(pair[1]);
-      }
+      const int channel = group * Shape::group_k + first_channel + block * 8 + lane % 4 * 2;
+      visit(OutputPair<>{output_offset(pixel), true, channel, (group + 1) * Shape::group_k},
+            &sums[row / 2][block][row % 2 * 2]);
     }
   }
 }
 
 extern "C" __global__ void __launch_bounds__(kThreads)
-    convolve(const Element* x, const Element* w, Element* y, i64 all_pixels) {
+    convolve(const Element* x, const Element* w, Element* y, i64 all_pixels, Addends addends) {
   auto& shared = *reinterpret_cast<SharedTiles*>(shared_memory);
   const Index pixels = all_pixels;
 
@@ -95,5 +86,9 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     multiply<Element>(sums, shared.stages[step % Config::stages], warp_row, warp_column);
     finish_loading(step + Config::stages - 1);
   }
-  store_sums(y, sums, first_pixel + warp_row, pixels, group, first_channel + warp_column);
+  const auto for_each = [&](auto visit) {
+    for_own_pairs(sums, first_pixel + warp_row, pixels, group, first_channel + warp_column, visit);
+  };
+  if constexpr (kHasEpilogue) for_each([&](const OutputPair<>& pair, Sum* own) { pair.finish(own, addends); });
+  for_each([&](const OutputPair<>& pair, const Sum* own) { pair.store(y, own); });
 }

@@ -5,6 +5,7 @@
 // builds every tap's fragments from that. A deep input comes in `chunks` parts. No product mixes two groups, so an Inf
 // or a NaN stays in its own.
 #include "kernels/device/dependent_launch.cuh"
+#include "kernels/device/pairs.cuh"
 #include "kernels/window/tiles.cuh"
 
 constexpr int kRowBlocks = ceil_div(kTilePixels, 16 * Config::warps_m);
@@ -77,6 +78,22 @@ __device__ inline void multiply(Sums& sums, const int (&corners)[2 * kRowBlocks]
   }
 }
 
+__device__ inline void finish_sums(Sums& sums, const Addends& addends, const Tile& tile, int first_channel, int job) {
+  const int group_start = first_channel + job / kGroupJobs * kBlockGroupK;
+#pragma unroll
+  for (int row = 0; row < 2 * kRowBlocks; ++row) {
+    const int p = tile.p + fragment_pixel(row) / Config::tile_q;
+    const int q = tile.q + fragment_pixel(row) % Config::tile_q;
+#pragma unroll
+    for (int j = 0; j < kColumnBlocks; ++j) {
+      const int channel = group_start + job % kGroupJobs * kColumnBlocks * 8 + j * 8 + threadIdx.x % 4 * 2;
+      const OutputPair<kBlockGroupK % 2 == 0> pair{output_offset((Index{tile.image} * Shape::p + p) * Shape::q + q),
+                                                   p < Shape::p && q < Shape::q, channel, group_start + kBlockGroupK};
+      pair.finish(&sums[row / 2][j][row % 2 * 2], addends);
+    }
+  }
+}
+
 __device__ inline void stage_sums(const Sums& sums, int job) {
 #pragma unroll
   for (int row = 0; row < 2 * kRowBlocks; ++row) {
@@ -98,7 +115,7 @@ __device__ inline void stage_sums(const Sums& sums, int job) {
 }
 
 extern "C" __global__ void __launch_bounds__(kThreads, Layout::blocks)
-    convolve(const Element* x, const Element* w, Element* y, i64 pixels) {
+    convolve(const Element* x, const Element* w, Element* y, i64 pixels, Addends addends) {
   constexpr u32 kSlices = Shape::k / Config::tile_k;
   constexpr u32 kTilesDown = ceil_div(Shape::p, Config::tile_p);
   constexpr u32 kTilesAcross = ceil_div(Shape::q, Config::tile_q);
@@ -132,12 +149,15 @@ extern "C" __global__ void __launch_bounds__(kThreads, Layout::blocks)
       commit_copies();
       wait_for_copies<0>();
       __syncthreads();  // the window is whole, and the last tile's outputs have left
-                        // With several chunks a warp has one job, whose sums carry over.
+
+      // With several chunks a warp has one job, whose sums carry over.
 #pragma unroll 1
       for (int job = first_job; job < kJobs; job += Config::warps_n) {
         if (chunk == 0) clear(sums);
         multiply(sums, corners, job, chunk);
-        if (chunk == Config::chunks - 1) stage_sums(sums, job);
+        if (chunk < Config::chunks - 1) continue;
+        if constexpr (kHasEpilogue) finish_sums(sums, addends, tile_at(index), first_channel, job);
+        stage_sums(sums, job);
       }
       __syncthreads();
       if (chunk + 1 < Config::chunks) load_window(x, tile_at(index), first_group, chunk + 1);

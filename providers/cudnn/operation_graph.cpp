@@ -39,15 +39,15 @@ constexpr auto kPassAttributes = std::to_array<PassAttributes>(
       CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA}});
 
 /// One operation of the epilogue.
-struct PointwiseStep {
+struct PointwiseOperation {
   cudnnPointwiseMode_t mode;
   std::optional<Tensor> addend;
   std::optional<double> upper_clip;
 };
 
 /// In the one order that cuDNN's precompiled fused engines recognise.
-std::vector<PointwiseStep> pointwise_steps(const Epilogue& epilogue) {
-  std::vector<PointwiseStep> steps;
+std::vector<PointwiseOperation> pointwise_operations(const Epilogue& epilogue) {
+  std::vector<PointwiseOperation> steps;
   if (epilogue.residual) steps.push_back({CUDNN_POINTWISE_ADD, Tensor::residual});
   if (epilogue.bias) steps.push_back({CUDNN_POINTWISE_ADD, Tensor::bias});
   if (epilogue.activation == Activation::relu) steps.push_back({CUDNN_POINTWISE_RELU_FWD});
@@ -62,14 +62,14 @@ class GraphBuilder {
   GraphBuilder(const Problem& problem, GraphForm form) : problem_(problem), form_(form) {}
 
   std::vector<Descriptor> operations() const {
-    const auto steps = pointwise_steps(problem_.epilogue);
+    const auto steps = pointwise_operations(problem_.epilogue);
     const auto result_after = [&](std::size_t done) {
       return done == steps.size() ? stored(output_of(problem_.pass)) : unstored(done);
     };
     std::vector<Descriptor> all;
     Descriptor result = result_after(0);
     all.push_back(form_ == GraphForm::matmul ? matmul(result) : convolution(result));
-    for (const PointwiseStep& step : steps) {
+    for (const PointwiseOperation& step : steps) {
       const Descriptor before = std::exchange(result, result_after(all.size()));
       all.push_back(pointwise(step, before, result));
     }
@@ -165,7 +165,7 @@ class GraphBuilder {
         .finalize();
   }
 
-  Descriptor pointwise(const PointwiseStep& step, const Descriptor& before, const Descriptor& result) const {
+  Descriptor pointwise(const PointwiseOperation& step, const Descriptor& before, const Descriptor& result) const {
     Descriptor function(CUDNN_BACKEND_POINTWISE_DESCRIPTOR);
     function.set(CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE, step.mode)
         .set(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE, compute_type(problem_.dtype));

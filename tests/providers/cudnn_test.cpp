@@ -8,7 +8,7 @@
 #include "providers/cudnn/operation.hpp"
 #include "support/awkward_problems.hpp"
 #include "support/gpu.hpp"
-#include "support/rig.hpp"
+#include "support/random_cases.hpp"
 #include "support/throws.hpp"
 
 namespace convtune {
@@ -163,6 +163,35 @@ TEST(GpuCudnn, FirstChoicesMatchTheReferenceInEveryTypeAndLayout) {
                   "(no error)");
       }
     }
+  }
+}
+
+/// cuDNN has plans that are wrong, so any one of its first choices will do.
+TEST(GpuCudnn, SomeChoiceMatchesTheReferenceInEveryPassRankAndEpilogue) {
+  SKIP_WITHOUT_GPU();
+  Rig rig(0);
+  const Providers providers = make_providers(rig.device, rig.compiler);
+  const auto is_served = [&](Provider& provider, const Problem& problem, bool is_fused) {
+    return std::ranges::any_of(provider.propose(problem, Effort::quick), [&](const Proposal& proposal) {
+      std::string fault = "not run";
+      if (is_fused && proposal.config.starts_with("unfused")) return false;
+      error_of<Unsupported>([&] { fault = rig.verify(problem, *provider.plan(problem, proposal.config)).fault; });
+      return fault.empty();
+    });
+  };
+  for (const std::string shape : {"n3c32h13w11_k48r3s2_pad2x1_stride2x1_", "n2c16d6h7w8_k32t3r3s3_pad1_"}) {
+    for (const char* kind :
+         {"dgrad", "wgrad", "fp32_nchw_dgrad", "tf32_nchw_wgrad", "bias+residual+relu", "tf32_nchw_bias+relu"}) {
+      const Problem problem = parse_problem(shape + kind).problem;
+      for (const auto& provider : std::span(providers).first(2))
+        EXPECT_TRUE(is_served(*provider, problem, !problem.is_3d()))
+            << provider->info().name << " " << to_text(problem);
+    }
+  }
+  AwkwardProblems problems(8, 2e9);
+  for (std::size_t i = 0; i < random_case_count(500) / 5; ++i) {
+    const Problem problem = problems.next_of_any_kind();
+    EXPECT_NO_THROW(EXPECT_TRUE(is_served(*providers.at(1), problem, false)) << to_text(problem)) << to_text(problem);
   }
 }
 

@@ -1,33 +1,9 @@
 #include <gtest/gtest.h>
 
-#include <cstdlib>
-
-#include "core/problem_text.hpp"
-#include "providers/providers.hpp"
-#include "support/awkward_problems.hpp"
-#include "support/gpu.hpp"
-#include "support/rig.hpp"
+#include "support/kernel_paths.hpp"
 
 namespace convtune {
 namespace {
-
-/// compute-sanitizer runs ask for fewer.
-std::size_t random_problem_count() {
-  const char* count = std::getenv("CONVTUNE_TEST_PROBLEMS");
-  return count == nullptr ? 500 : std::stoul(count);
-}
-
-std::vector<std::string> family_names() {
-  Compiler compiler(90, {});
-  std::vector<std::string> names;
-  for (const auto& family : make_families(imagined_gpu(90), compiler)) names.push_back(family->info().name);
-  return names;
-}
-
-std::unique_ptr<KernelFamily> family_named(const std::string& name, const Device& device, Compiler& compiler) {
-  auto families = make_families(device, compiler);
-  return std::move(*std::ranges::find(families, name, [](const auto& family) { return family->info().name; }));
-}
 
 std::vector<std::string> configs_or_none(const KernelFamily& family, const Problem& problem, std::size_t count) {
   try {
@@ -41,14 +17,16 @@ std::vector<std::string> configs_or_none(const KernelFamily& family, const Probl
 /// of the exact sizes, and must give the same bits.
 void expect_same_bits_in_tight_memory(Rig& rig, const Problem& problem, const Plan& plan) {
   const Operands verified = rig.arena.operands(0);
-  const Buffer x = rig.backend->allocate(problem.x_bytes());
-  const Buffer w = rig.backend->allocate(problem.w_bytes());
-  const Buffer y = rig.backend->allocate(problem.y_bytes());
-  const Buffer workspace = rig.backend->allocate(plan.info().workspace_bytes);
-  rig.backend->copy(x.get(), verified.x, problem.x_bytes());
-  rig.backend->copy(w.get(), verified.w, problem.w_bytes());
-  plan.launch({x.get(), w.get(), y.get(), workspace.get()}, rig.backend->stream());
-  EXPECT_TRUE(rig.download(y.get(), problem.y_bytes()) == rig.download(verified.y, problem.y_bytes()));
+  std::vector<Buffer> buffers;
+  const auto allocate = [&](std::int64_t bytes) { return buffers.emplace_back(rig.backend->allocate(bytes)).get(); };
+  Operands tight{.workspace = allocate(plan.info().workspace_bytes)};
+  for (const Tensor tensor : tensors_of(problem)) pointer_to(tight, tensor) = allocate(bytes_of(problem, tensor));
+  for (const Tensor input : inputs_of(problem))
+    rig.backend->copy(pointer_to(tight, input), pointer_to(verified, input), bytes_of(problem, input));
+  plan.launch(tight, rig.backend->stream());
+  const Tensor output = output_of(problem.pass);
+  EXPECT_TRUE(rig.download(pointer_to(tight, output), bytes_of(problem, output)) ==
+              rig.download(pointer_to(verified, output), bytes_of(problem, output)));
 }
 
 class GpuFamily : public testing::TestWithParam<std::string> {};
@@ -56,46 +34,53 @@ class GpuFamily : public testing::TestWithParam<std::string> {};
 TEST_P(GpuFamily, MatchesTheReferenceOnRandomProblems) {
   SKIP_WITHOUT_GPU();
   Rig rig(0);
-  // On an imagined small GPU, small problems too give each persistent block many tiles.
-  std::vector<std::unique_ptr<KernelFamily>> families;
-  for (const int multiprocessors : {rig.device.multiprocessors, 2, 6}) {
-    Device device = rig.device;
-    device.multiprocessors = multiprocessors;
-    families.push_back(family_named(GetParam(), device, rig.compiler));
-  }
-  struct Case {
-    KernelFamily* family;
-    Problem problem;
-    std::string config;
+  FamilyCases family(GetParam(), rig.device, rig.compiler);
+  const auto cases = family.draw(random_case_count(500), 2e9);
+  if (cases.empty()) GTEST_SKIP() << GetParam() << " takes no problem on " << rig.device.name;
+  expect_cases_to_verify(rig, cases, [&](const Problem& problem, const Plan& plan) {
+    expect_same_bits_in_tight_memory(rig, problem, plan);
+  });
+}
+
+TEST_P(GpuFamily, GivesTheSameBitsOnAHundredRuns) {
+  SKIP_WITHOUT_GPU();
+  Rig rig(0);
+  FamilyCases family(GetParam(), rig.device, rig.compiler);
+  const auto cases = family.draw(random_case_count(500) / 20 + 1, 2e9);
+  if (cases.empty()) GTEST_SKIP() << GetParam() << " takes no problem on " << rig.device.name;
+  expect_cases_to_verify(rig, cases, [&](const Problem& /*problem*/, const Plan& plan) {
+    EXPECT_TRUE(plan.info().deterministic);
+    EXPECT_TRUE(Verifier(*rig.backend, rig.arena).is_repeatable(plan, 100));
+  });
+}
+
+TEST(GpuKernels, EveryPathMatchesTheReference) {
+  SKIP_WITHOUT_GPU();
+  Rig rig(0);
+  if (rig.device.capability != 90) GTEST_SKIP() << "needs compute capability 9.0";
+  expect_kernel_paths_to_verify(rig, rig.device, rig.compiler);
+}
+
+/// A block that ends while its partner's arrivals are on their way lets another take over its shared memory, which
+/// shows only now and then.
+TEST(GpuHopper, PairsThatShareAMultiprocessorSurviveManyLaunches) {
+  SKIP_WITHOUT_GPU();
+  Rig rig(0);
+  if (rig.device.capability != 90) GTEST_SKIP() << "needs compute capability 9.0";
+  const auto hopper = take_named(make_families(rig.device, rig.compiler), "hopper");
+  const auto pair_of = [&](const char* text, const std::string& config) {
+    return KernelCase{hopper.get(), parse_problem(text).problem, "tile_m=128 " + config + " resident=1 multicast=2"};
   };
-  AwkwardProblems problems(1, 2e9);
-  RandomValues random(2);
-  std::vector<Case> cases;
-  for (int drawn = 0; cases.size() < random_problem_count(); ++drawn) {
-    if (drawn == 20'000 && cases.empty()) GTEST_SKIP() << GetParam() << " takes no problem on " << rig.device.name;
-    Case made{families[cases.size() % families.size()].get(), problems.next()};
-    // Half of the configurations are among those that a search would try, and half are any at all.
-    const auto configs = configs_or_none(*made.family, made.problem, cases.size() % 2 == 0 ? 16 : SIZE_MAX);
-    if (configs.empty()) continue;
-    made.config = configs[static_cast<std::size_t>(random.between(0, std::ssize(configs) - 1))];
-    made.family->prepare(made.problem, {&made.config, 1});
-    cases.push_back(std::move(made));
-  }
-  for (const auto& [family, problem, config] : cases) {
-    SCOPED_TRACE(to_text(problem) + " " + config);
-    try {
-      const auto plan = family->plan(problem, config);
-      const Verdict verdict = rig.verify(problem, *plan);
-      EXPECT_EQ(verdict.fault, "");
-      EXPECT_EQ(verdict.coverage, Coverage::full);
-      if (verdict.fault.empty()) expect_same_bits_in_tight_memory(rig, problem, *plan);
-    } catch (const Unsupported& error) {
-      ADD_FAILURE() << error.what();
-    } catch (const DeviceFault& error) {
-      FAIL() << error.what();
-    }
-  }
-  RecordProperty("problems", static_cast<int>(cases.size()));
+  const std::vector cases{pair_of("n32c96h56w56_k24r1s1", "tile_n=16 tile_c=32 warpgroups=2 stages=6 blocks=3"),
+                          pair_of("n32c64h56w56_k64r1s1", "tile_n=16 warpgroups=2 stages=5 blocks=2"),
+                          pair_of("n32c16h112w112_k96r1s1", "tile_n=48 tile_c=16 warpgroups=2 stages=16 blocks=2")};
+  expect_cases_to_verify(rig, cases, [&](const Problem& /*problem*/, const Plan& plan) {
+    const Recording launches = rig.backend->record([&] {
+      for (int i = 0; i < kMaxLaunches; ++i) plan.launch(rig.arena.operands(0), rig.backend->stream());
+    });
+    rig.backend->time_us(launches, static_cast<int>(random_case_count(500)), L2Mode::cold);
+    EXPECT_TRUE(Verifier(*rig.backend, rig.arena).is_repeatable(plan, 10));
+  });
 }
 
 /// Each launch reads what the one before wrote, and overwrites what that one read. Run back to back, where they may
@@ -132,8 +117,9 @@ TEST(GpuDependentLaunch, ChainedConvolutionsWaitForEachOther) {
   Rig rig(0);
   int chained = 0;
   for (const auto& family : make_families(rig.device, rig.compiler)) {
-    for (const char* text : {"n1c256h14w14_k256r3s3_pad1", "n1c64h28w28_k64r1s1", "n8c64h56w56_k64r3s3_pad1",
-                             "n4c96h28w28_k96r3s3_pad1_g96", "n4c128h28w28_k128r3s3_pad1_g16"}) {
+    for (const char* text :
+         {"n1c256h14w14_k256r3s3_pad1", "n1c64h28w28_k64r1s1", "n8c64h56w56_k64r3s3_pad1",
+          "n4c96h28w28_k96r3s3_pad1_g96", "n4c128h28w28_k128r3s3_pad1_g16", "n2c64h28w28_k64r3s3_pad1_nchw"}) {
       const Problem problem = parse_problem(text).problem;
       Feedback feedback;
       for (const auto& config : configs_or_none(*family, problem, 3))

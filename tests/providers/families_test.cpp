@@ -4,6 +4,8 @@
 #include "bench/backend.hpp"
 #include "core/problem_text.hpp"
 #include "kernels/hopper/hopper.hpp"
+#include "kernels/steps/pointwise.hpp"
+#include "kernels/steps/rearrange.hpp"
 #include "kernels/tiled/tiled.hpp"
 #include "providers/providers.hpp"
 #include "support/awkward_problems.hpp"
@@ -24,11 +26,16 @@ TEST_P(EveryTarget, CompilesEachFamilyThatAppliesAndTheVerifier) {
   Compiler compiler(GetParam(), {}, bench_sources());
   std::vector<std::string> sources{task_source(DataType::fp16),
                                    task_source(GetParam() == 90 ? DataType::fp64 : DataType::tf32)};
+  const Problem fused = parse_problem("n2c24h9w9_k24r3s3_bias+residual+gelu").problem;
+  sources.push_back(PointwiseStep::source(fused));
+  sources.push_back(RearrangeStep::source(fused.dtype, {{Tensor::w, to_flipped_filter(fused)},
+                                                        {Tensor::y, to_channels_first(shape_of(fused, Tensor::y))}}));
   std::set<std::string> applied;
   for (const auto& family : make_families(imagined_gpu(GetParam()), compiler)) {
-    for (const char* text : {"n8c64h28w28_k96r3s3_pad1_fp16_nhwc", "n8c3h33w31_k10r5s5_stride2_bf16_nchw",
-                             "n2c24h9w9_k24r3s3_g4_tf32_nhwc", "n2c16h8w8_k32r1s1_fp32_nchw",
-                             "n2c5h9w9_k7r2s3_dil2_fp64_nhwc", "n2c24h9w9_k24r3s3_g24_bf16", "n2c3h9w9_k24r3s3"}) {
+    for (const char* text :
+         {"n8c64h28w28_k96r3s3_pad1_fp16_nhwc", "n8c3h33w31_k10r5s5_stride2_bf16_nchw",
+          "n2c24h9w9_k24r3s3_g4_tf32_nhwc", "n2c16h8w8_k32r1s1_fp32_nchw", "n2c5h9w9_k7r2s3_dil2_fp64_nhwc_silu",
+          "n2c24h9w9_k24r3s3_g24_bf16_bias+relu6", "n2c3h9w9_k24r3s3_residual+silu"}) {
       const Problem problem = parse_problem(text).problem;
       const auto refusal =
           error_of<Unsupported>([&] { sources.push_back(family->source(problem, family->rank(problem, 1).at(0))); });
@@ -51,6 +58,8 @@ TEST(HopperFamily, CompilesEveryVariation) {
             "tile_m=128 tile_n=64 warpgroups=2 stages=4 pingpong=1 resident=1 bulk_store=1"},
            {"n32c256h14w14_k512r3s3_pad1_bf16", "tile_m=192 tile_n=192 warpgroups=3 stages=3 multicast=1"},
            {"n32c24h56w56_k288r1s1", "tile_m=64 tile_n=144 tile_c=32 warpgroups=1 stages=4 blocks=2 multicast=2"},
+           {"n3c64h13w11_k128r1s1_bias+residual+relu", "tile_m=64 tile_n=128 warpgroups=1 stages=3 bulk_store=1"},
+           {"n3c64h13w11_k128r1s1_nchw", "tile_m=64 tile_n=128 warpgroups=1 stages=3"},
            {"n1c48h7w7_k3r3s3_g3", "tile_m=64 tile_n=16 tile_c=16 warpgroups=1 stages=3 split=3"}}) {
     sources.push_back(family->source(parse_problem(problem).problem, config));
   }
@@ -71,9 +80,9 @@ TEST(HopperFamily, SaysWhyItHasNoCandidate) {
   const auto reason = [&](const char* text) {
     return error_of<Unsupported>([&] { family->rank(parse_problem(text).problem, 1); });
   };
-  EXPECT_THAT(reason("n1c64h8w8_k64r1s1_fp32"), testing::HasSubstr("fp16 and bf16"));
-  EXPECT_THAT(reason("n1c64h8w8_k64r1s1_nchw"), testing::HasSubstr("nhwc"));
-  EXPECT_THAT(reason("n1c3h8w8_k64r1s1"), testing::HasSubstr("multiple of 8"));
+  EXPECT_THAT(reason("n1c64h8w8_k64r1s1_fp32"), testing::HasSubstr("fp16, bf16 and tf32"));
+  EXPECT_THAT(reason("n1c9h8w8_k1r1s1"), testing::HasSubstr("more room"));
+  EXPECT_THAT(reason("n1c3h8w8_k64r1s1"), testing::HasSubstr("too few input channels"));
   EXPECT_THAT(reason("n1c64h80w80_k64r1s1_stride9"), testing::HasSubstr("strides up to 8"));
   EXPECT_THAT(reason("n1c64h8w8_k64r1s1_pad200"), testing::HasSubstr("padding"));
 }

@@ -1,0 +1,40 @@
+#include "kernels/hopper/inputs.hpp"
+
+#include "kernels/hopper/config.hpp"
+#include "kernels/tensor_map.hpp"
+
+namespace convtune {
+
+std::optional<std::string> find_hopper_obstacle(const Problem& problem, const Device& device) {
+  if (device.capability != 90) return "needs compute capability 9.0";
+  if (problem.dtype == DataType::fp32 || problem.dtype == DataType::fp64) return "takes only fp16, bf16 and tf32";
+  if (problem.pixels() > kMaxHopperCount) return "takes up to 2^30 output pixels";
+  const Problem padded = with_engine_channels(problem);
+  if (padded.c >= 2 * problem.c) return "a group has too few input channels for the copy engine";
+  const bool is_lean = padded.x_bytes() + padded.w_bytes() <= problem.x_bytes() + problem.w_bytes() + problem.y_bytes();
+  if (!is_lean) return "padding the channels for the copy engine would take more room than the operands";
+  return find_unrolling_obstacle(problem);
+}
+
+Problem with_engine_channels(Problem problem) {
+  // The narrowest step of 32 bytes may run past the tensor's channels, where it reads zeros, but not into another
+  // group.
+  const int unit = (problem.groups > 1 ? 32 : 16) / element_bytes(problem.dtype);
+  problem.c = problem.groups * round_up(problem.group_c(), unit);
+  return problem;
+}
+
+Rearrangements engine_inputs(const Problem& problem) {
+  const Problem padded = with_engine_channels(problem);
+  Rearrangements all;
+  for (const Tensor tensor : {Tensor::x, Tensor::w}) {
+    const TensorShape shape = shape_of(problem, tensor);
+    if (padded.c == problem.c && (problem.layout == Layout::nhwc || shape.positions() == 1)) continue;
+    const bool is_by_group = tensor == Tensor::x && padded.c != problem.c;
+    all.emplace_back(tensor, to_channels_last(shape, problem.layout, is_by_group ? problem.groups : 1,
+                                              is_by_group ? padded.group_c() : shape_of(padded, tensor).channels));
+  }
+  return all;
+}
+
+}  // namespace convtune

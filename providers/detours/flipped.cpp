@@ -1,0 +1,54 @@
+#include "kernels/steps/rearrange.hpp"
+#include "providers/detours/parts.hpp"
+
+namespace convtune {
+namespace {
+
+Rearrangements filter_flip(const Problem& problem) { return {{Tensor::w, to_flipped_filter(problem)}}; }
+
+/// From the output back to the input.
+Axis reversed(const Axis& axis) {
+  if (axis.stride != 1) throw Unsupported("takes only data gradients of stride 1");
+  if (std::max(axis.pad, axis.pad_end) >= axis.reach())
+    throw Unsupported("takes only data gradients with less padding than the filter spans");
+  return {axis.output(), axis.taps, axis.reach() - 1 - axis.pad, axis.reach() - 1 - axis.pad_end, 1, axis.dilation};
+}
+
+class FlippedDetour : public KernelDetour {
+ public:
+  explicit FlippedDetour(Compiler& compiler) : KernelDetour("flipped", compiler) {}
+
+  std::unique_ptr<Plan> plan(const Problem& problem, const Problem& inner, const PlanMaker& make_plan) override {
+    const std::shared_ptr<Plan> forward = make_plan(inner);
+    const auto flip = std::make_shared<RearrangeStep>(problem.dtype, filter_flip(problem), cubin(problem));
+    PlanInfo info = forward->info();
+    const std::int64_t room_at = extend_workspace(info, flip->target_bytes());
+    return std::make_unique<CompoundPlan>(info, [=](const Operands& operands, cudaStream_t stream) {
+      Operands flipped = flip->placed_in(advanced_by(operands.workspace, room_at), operands);
+      flip->launch(operands, flipped, stream, forward->info().dependent_launch);
+      std::swap(flipped.x, flipped.y);
+      forward->launch(flipped, stream);
+    });
+  }
+
+ protected:
+  bool applies_to(const Problem& problem) const override { return problem.pass == Pass::dgrad; }
+
+  Problem rewritten(Problem problem) const override {
+    std::swap(problem.c, problem.k);
+    problem.pass = Pass::fwd;
+    for (Axis* axis : {&problem.d, &problem.h, &problem.w}) *axis = reversed(*axis);
+    if (const auto defect = find_defect(problem)) throw Unsupported("as a forward pass, " + *defect);
+    return problem;
+  }
+
+  std::vector<std::string> sources(const Problem& problem) const override {
+    return {RearrangeStep::source(problem.dtype, filter_flip(problem))};
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Detour> make_flipped_detour(Compiler& compiler) { return std::make_unique<FlippedDetour>(compiler); }
+
+}  // namespace convtune

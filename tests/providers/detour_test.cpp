@@ -1,0 +1,106 @@
+#include "providers/detour.hpp"
+
+#include <gmock/gmock.h>
+
+#include "providers/cpu.hpp"
+#include "support/random_cases.hpp"
+#include "support/throws.hpp"
+
+namespace convtune {
+namespace {
+
+using testing::ElementsAre;
+
+std::vector<std::string> configs_in(const std::vector<Proposal>& proposals) {
+  std::vector<std::string> configs;
+  for (const auto& proposal : proposals) configs.push_back(proposal.config);
+  return configs;
+}
+
+TEST(ChunkDetour, TakesTheFewestEqualChunksUnderTwoToThe31) {
+  const auto word = [](const char* text) { return make_chunk_detour()->word_for(parse_problem(text).problem); };
+  EXPECT_EQ(word("n64c128h513w513_k128r3s3_stride2"), "chunk=32");
+  EXPECT_EQ(word("n63c128h513w513_k128r3s3_stride2"), std::nullopt);
+  EXPECT_EQ(word("n9c1h4096w4096_k32r1s1_dgrad"), "chunk=3");
+  EXPECT_EQ(word("n4099c1h1023w1023_k1r1s1"), "chunk=1376") << "an image has 2 bytes over a multiple of 4";
+  EXPECT_EQ(word("n64c128h513w513_k128r3s3_wgrad"), std::nullopt);
+  EXPECT_EQ(word("n2c514h2048w2048_k1r3s3"), std::nullopt) << "one image is too large already";
+}
+
+TEST(ChunkDetour, MatchesTheReferenceWithALastChunkOfAnotherSize) {
+  Rig rig({});
+  const auto provider = with_detour(make_cpu_direct_provider(), make_chunk_detour(1000));
+  std::vector<KernelCase> cases;
+  for (const char* text : {"n7c8h6w6_k4r3s3_bias+residual", "n7c8h6w6_k4r3s3_nchw_dgrad"}) {
+    const Problem problem = parse_problem(text).problem;
+    EXPECT_THAT(configs_in(provider->propose(problem, Effort::normal)), ElementsAre("loops", "chunk=3 loops"));
+    for (const char* config : {"chunk=3 loops", "chunk=100 loops"}) cases.push_back({provider.get(), problem, config});
+  }
+  expect_cases_to_verify(rig, cases);
+  const auto reason = [&](const char* text, const char* config) {
+    return error_of<Unsupported>([&] { provider->plan(parse_problem(text).problem, config); });
+  };
+  EXPECT_THAT(reason("n4c1h3w3_k1r1s1", "chunk=1 loops"), testing::HasSubstr("multiples of 8 bytes"));
+  EXPECT_THAT(reason("n4c8h3w3_k8r1s1_wgrad", "chunk=2 loops"), testing::HasSubstr("whole batch"));
+  EXPECT_THAT(reason("n4c8h3w3_k8r1s1", "chunk=0 loops"), testing::HasSubstr("bad configuration"));
+}
+
+/// Takes batches up to a limit, and refines each candidate into one that names the batch it was asked about.
+class ChoosyProvider : public Provider, public TrialMemory {
+ public:
+  explicit ChoosyProvider(std::int64_t largest_batch) : largest_batch_(largest_batch) {}
+
+  ProviderInfo info() const override { return {"choosy"}; }
+  Operands lend(std::int64_t /*workspace_bytes*/) override { return {}; }
+  std::unique_ptr<Plan> plan(const Problem& /*problem*/, const std::string& /*config*/) override { return nullptr; }
+
+  std::vector<Proposal> propose(const Problem& problem, Effort /*effort*/) override {
+    if (problem.n > largest_batch_) throw Unsupported("too large");
+    return {{"first", {Role::heuristic}}};
+  }
+
+  std::vector<Proposal> refine(const Problem& problem, Effort /*effort*/, const Feedback& feedback,
+                               TrialMemory& /*memory*/) override {
+    std::vector<Proposal> proposals;
+    for (const auto& measured : feedback.measured) proposals.push_back({measured.config + std::to_string(problem.n)});
+    return proposals;
+  }
+
+ private:
+  std::int64_t largest_batch_;
+};
+
+TEST(Detour, KeepsTheRoutesApartAndTakesOnlyARoleThatIsFree) {
+  const Problem problem = parse_problem("n8c16h2w2_k16r1s1").problem;
+  const auto taking = [](std::int64_t batch) {
+    return with_detour(std::make_unique<ChoosyProvider>(batch), make_chunk_detour(300));
+  };
+  const auto both = taking(8)->propose(problem, Effort::normal);
+  ASSERT_THAT(configs_in(both), ElementsAre("first", "chunk=4 first"));
+  EXPECT_THAT(both[0].roles, ElementsAre(Role::heuristic));
+  EXPECT_THAT(both[1].roles, testing::IsEmpty());
+  EXPECT_THAT(taking(4)->propose(problem, Effort::normal).at(0).roles, ElementsAre(Role::heuristic));
+  EXPECT_THROW(taking(1)->propose(problem, Effort::normal), Unsupported);
+
+  ChoosyProvider memory(0);
+  const Feedback feedback{.measured = {{.config = "chunk=4 a"}, {.config = "b"}, {}}};
+  EXPECT_THAT(configs_in(taking(8)->refine(problem, Effort::normal, feedback, memory)),
+              ElementsAre("b8", "chunk=4 a4"));
+}
+
+TEST(OwnProviders, SayWhyTheyHaveNoCandidate) {
+  Compiler compiler(90, {});
+  for (const auto& provider : make_own_providers(imagined_gpu(90), compiler)) {
+    const auto reason = [&](const char* text) {
+      return error_of<Unsupported>([&] { provider->propose(parse_problem(text).problem, Effort::quick); });
+    };
+    EXPECT_EQ(reason("n1c16h8w8_k16r3s3_wgrad"), "has no kernel for wgrad");
+    EXPECT_EQ(reason("n1c16h8w8_k16r3s3_stride2_dgrad"), "takes only data gradients of stride 1");
+    EXPECT_THAT(reason("n1c16h8w8_k16r1s1_pad1_dgrad"), testing::HasSubstr("less padding"));
+    EXPECT_EQ(reason("n1c16d4h8w8_k16t3r3s3_nchw_relu"), "has no kernel for three dimensions");
+    EXPECT_THROW(provider->plan(parse_problem("n1c16h8w8_k16r3s3").problem, "flipped x"), Unsupported);
+  }
+}
+
+}  // namespace
+}  // namespace convtune

@@ -1,0 +1,69 @@
+// Our kernels and their launchers, run on the CPU under the verifier. This shows their arithmetic, indexing and
+// barriers to be right as far as the emulator knows the hardware. It takes the place of no run on a GPU.
+#include <gmock/gmock.h>
+
+#include "kernels/kernel.hpp"
+#include "kernels/source.hpp"
+#include "providers/cpu.hpp"
+#include "providers/detour.hpp"
+#include "support/kernel_paths.hpp"
+#include "support/throws.hpp"
+
+namespace convtune {
+namespace {
+
+class Emulated : public testing::TestWithParam<std::string> {
+ protected:
+  Rig rig{{}};
+  Compiler compiler{90, {}};
+};
+
+TEST_P(Emulated, FamilyMatchesTheReferenceOnRandomProblems) {
+  FamilyCases family(GetParam(), imagined_gpu(90), compiler);
+  const auto cases = family.draw(random_case_count(6), 1e7);
+  ASSERT_FALSE(cases.empty());
+  expect_cases_to_verify(rig, cases);
+}
+
+std::vector<std::string> families_without_cublas() {
+  auto names = family_names();
+  std::erase(names, "im2col");
+  return names;
+}
+
+INSTANTIATE_TEST_SUITE_P(All, Emulated, testing::ValuesIn(families_without_cublas()),
+                         [](const auto& named) { return named.param; });
+
+TEST_F(Emulated, EveryPathOfTheKernelsMatchesTheReference) {
+  expect_kernel_paths_to_verify(rig, imagined_gpu(90), compiler);
+}
+
+TEST_F(Emulated, AnEpilogueByItselfMatchesTheReference) {
+  const auto provider = with_detour(make_cpu_direct_provider(), make_unfused_detour(imagined_gpu(90), compiler));
+  std::vector<KernelCase> cases;
+  for (const char* text : {"n2c4h6w6_k16r3s3_bias+residual+relu", "n2c4d3h6w6_k5t2r3s3_bf16_nchw_bias+gelu",
+                           "n3c4h5w5_k7r3s3_fp32_residual+silu", "n3c4h3w3_k6r3s3_fp64_nchw_bias+relu6"})
+    cases.push_back({provider.get(), parse_problem(text).problem, "unfused loops"});
+  expect_cases_to_verify(rig, cases);
+}
+
+TEST_F(Emulated, ABrokenKernelIsCaught) {
+  const auto fault_of = [&](const std::string& body) {
+    const Kernel kernel(
+        compiler.compile(include_line("kernels/device/barriers.cuh") +
+                         "extern \"C\" __global__ void convolve() { const u32 start = shared_address(shared_memory);" +
+                         body + "}"),
+        "convolve");
+    return error_of<DeviceFault>([&] { kernel.launch({.threads = 64, .shared_bytes = 8}, nullptr); });
+  };
+  EXPECT_EQ(
+      fault_of("if (threadIdx.x == 0) init_barrier(start, 65); __syncthreads(); arrive(start); wait_for(start, 0);"),
+      "every thread waits for another");
+  EXPECT_EQ(fault_of("shared_memory[8] = 1;"), "a write past the end of shared memory");
+  EXPECT_EQ(
+      fault_of("if (threadIdx.x == 0) init_barrier(start, 64); __syncthreads(); arrive(start); wait_for(start, 0);"),
+      "(no error)");
+}
+
+}  // namespace
+}  // namespace convtune

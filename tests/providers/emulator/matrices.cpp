@@ -1,0 +1,128 @@
+// The tensor cores' instructions.
+#include <bit>
+
+#include "core/element.hpp"
+#include "providers/emulator/instructions.hpp"
+
+namespace emulator {
+namespace {
+
+using convtune::DataType;
+
+/// A factor of 32 bytes: 16 values of 16 bits, or 8 of TF32.
+using Factor = std::array<unsigned, 8>;
+using Widened = std::array<float, 16>;
+
+DataType factor_type(const Statement& s) {
+  return s.has("tf32") ? DataType::tf32 : s.has("bf16") ? DataType::bf16 : DataType::fp16;
+}
+
+Widened widened(const Factor& words, DataType type) {
+  static const auto halves = [] {
+    std::vector<float> table;
+    for (unsigned bits = 0; bits < 1 << 16; ++bits)
+      table.push_back(static_cast<float>(convtune::load_element(&bits, 0, DataType::fp16)));
+    return table;
+  }();
+  Widened values{};
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    if (type == DataType::tf32) {
+      values[i] = std::bit_cast<float>(words[i] & ~0x1fffU);
+    } else {
+      values[i] = type == DataType::fp16 ? halves[words[i] & 0xffff] : std::bit_cast<float>(words[i] << 16);
+      values[i + 8] = type == DataType::fp16 ? halves[words[i] >> 16] : std::bit_cast<float>(words[i] & ~0xffffU);
+    }
+  }
+  return values;
+}
+
+float dot(const Widened& a, const Widened& b) {
+  float sum = 0;
+  for (std::size_t i = 0; i < a.size(); ++i) sum += a[i] * b[i];
+  return sum;
+}
+
+/// Calls visit(matrix, half, element) for the two elements that this lane holds of each 8x8 matrix.
+template <class Visit>
+void for_own_matrix_elements(const Statement& s, unsigned row_address, Visit visit) {
+  const auto& rows = exchange({row_address});
+  const unsigned lane = self().lane;
+  const bool is_transposed = s.has(".trans");
+  for (unsigned matrix = 0; matrix + 1 < s.order.size(); ++matrix) {
+    for (unsigned half = 0; half < 2; ++half) {
+      const unsigned row = is_transposed ? lane % 4 * 2 + half : lane / 4;
+      const unsigned column = is_transposed ? lane / 4 : lane % 4 * 2 + half;
+      visit(matrix, half, shared_bytes_at(rows[matrix * 8 + row][0], 16, 16) + std::size_t{2} * column);
+    }
+  }
+  sync_warp();
+}
+
+void load_matrices(const Statement& s) {
+  for_own_matrix_elements(s, s.word(s.order.size() - 1), [&](unsigned matrix, std::size_t half, const char* element) {
+    std::memcpy(reinterpret_cast<char*>(&s.at<unsigned>(matrix)) + 2 * half, element, 2);
+  });
+}
+
+void store_matrices(const Statement& s) {
+  for_own_matrix_elements(s, s.word(0), [&](unsigned matrix, std::size_t half, char* element) {
+    std::memcpy(element, reinterpret_cast<const char*>(&s.at<unsigned>(matrix + 1)) + 2 * half, 2);
+  });
+}
+
+void warp_product(const Statement& s) {
+  const DataType type = factor_type(s);
+  const auto& lanes = exchange({s.word(4), s.word(5), s.word(6), s.word(7), s.word(8), s.word(9)});
+  // Four lanes hold a row, in two registers each.
+  const auto gathered = [&](unsigned row, std::size_t first, std::size_t second) {
+    Factor words{};
+    for (unsigned i = 0; i < 8; ++i) words[i] = lanes[row * 4 + i % 4][i < 4 ? first : second];
+    return widened(words, type);
+  };
+  const unsigned lane = self().lane;
+  for (unsigned i = 0; i < 4; ++i)
+    s.at<float>(i) += dot(gathered(lane / 4, i / 2, i / 2 + 2), gathered(lane % 4 * 2 + i % 2, 4, 5));
+}
+
+/// One row of an operand whose depth is contiguous and swizzled, the only kind that our kernels use.
+Widened described_row(std::uint64_t descriptor, unsigned row, DataType type) {
+  if (descriptor >> 62 == 0) fault("an operand of wgmma that is not swizzled");
+  const unsigned row_bytes = 256 >> (descriptor >> 62);
+  const auto address = static_cast<unsigned>((descriptor & 0x3fff) * 16 + row / 8 * (descriptor >> 32 & 0x3fff) * 16) +
+                       row % 8 * row_bytes;
+  Factor words{};
+  for (unsigned half = 0; half < 2; ++half)
+    std::memcpy(&words[std::size_t{4} * half], shared_bytes_at(swizzled(address + half * 16, row_bytes), 16, 16), 16);
+  return widened(words, type);
+}
+
+void warpgroup_product(const Statement& s) {
+  const auto count = static_cast<unsigned>(s.order.size() - 3);
+  const unsigned row = self().builtins.thread.x / 32 % 4 * 16 + self().lane / 4;
+  issue(self().products, [=, sums = &s.at<float>(1), accumulates = s.word(0) != 0, a = s.at<std::uint64_t>(count + 1),
+                          b = s.at<std::uint64_t>(count + 2), type = factor_type(s)] {
+    const std::array rows{described_row(a, row, type), described_row(a, row + 8, type)};
+    for (unsigned i = 0; i < count; ++i) {
+      const float sum = dot(rows[i % 4 / 2], described_row(b, i / 4 * 8 + self().lane % 4 * 2 + i % 2, type));
+      sums[i] = accumulates ? sums[i] + sum : sum;
+    }
+  });
+}
+
+void await_products(const Statement& s) {
+  self().products.finish_all_but(s.word(0));
+  sync_warp();
+}
+
+}  // namespace
+
+std::vector<Instruction> matrix_instructions() {
+  return {{"ldmatrix", load_matrices},
+          {"stmatrix", store_matrices},
+          {"mma.sync.aligned.m16n8", warp_product},
+          {"wgmma.mma_async", warpgroup_product},
+          {"wgmma.commit_group", [](const Statement&) { self().products.commit(); }},
+          {"wgmma.wait_group", await_products}};
+}
+
+}  // namespace emulator

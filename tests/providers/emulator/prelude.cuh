@@ -1,0 +1,70 @@
+// The parts of CUDA C++ that our kernels use, for the host compiler. Its own errors stand in for misaligned accesses.
+#pragma once
+
+#include "interface.hpp"
+
+#define __CUDA_ARCH__ 900
+#define __device__
+#define __global__
+#define __shared__
+#define __grid_constant__
+#define __align__(bytes)
+#define __launch_bounds__(...)
+#define threadIdx emulator::builtins->thread
+#define blockIdx emulator::builtins->block
+#define blockDim emulator::builtins->threads
+#define gridDim emulator::builtins->blocks
+#define __syncthreads emulator::sync_block
+#define __syncwarp emulator::sync_warp
+#define __expf __builtin_expf
+#define expf __builtin_expf
+#define erff __builtin_erff
+#define exp __builtin_exp
+#define erf __builtin_erf
+// So that the kernels' own declaration of the array declares this pointer again.
+#define shared_memory (*block_memory)
+extern char (*block_memory)[] __asm__("_ZN8emulator12block_memoryE");
+
+inline float __fdividef(float a, float b) { return a / b; }
+inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
+inline unsigned long __cvta_generic_to_shared(const void* pointer) {
+  return static_cast<const char*>(pointer) - shared_memory + emulator::kFirstSharedAddress;
+}
+
+template <class A, class B>
+auto min(A a, B b) -> decltype(a + b) {
+  return a < b ? a : b;
+}
+
+template <class T>
+T __shfl_sync(unsigned, T value, int lane) {
+  return __builtin_bit_cast(T, emulator::shuffle(__builtin_bit_cast(unsigned, value), lane));
+}
+
+template <class T>
+T __shfl_xor_sync(unsigned mask, T value, int lanes) {
+  return __shfl_sync(mask, value, threadIdx.x % 32 ^ lanes);
+}
+
+namespace emulator {
+
+template <class T>
+Operand operand(const T& value) {
+  return {const_cast<T*>(&value), sizeof value};
+}
+
+template <class... Operands>
+void ptx(const char* text, Operands... operands) {
+  const Operand all[] = {operands..., {}};
+  execute(text, all);
+}
+
+template <class... Parameters>
+void call(void (*kernel)(Parameters...), void** arguments) {
+  struct InOrder {
+    InOrder(void (*function)(Parameters...), const Parameters&... values) { function(values...); }
+  };
+  InOrder{kernel, *static_cast<Parameters*>(*arguments++)...};
+}
+
+}  // namespace emulator

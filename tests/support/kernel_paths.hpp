@@ -1,0 +1,58 @@
+#pragma once
+
+#include "support/random_cases.hpp"
+
+namespace convtune {
+
+struct KernelPath {
+  const char* family;
+  const char* problem;
+  const char* config;  ///< or, with no settings, the start of one that a search proposes
+};
+
+/// Small problems that between them reach every way in which a kernel loads, finishes and stores.
+inline constexpr auto kKernelPaths = std::to_array<KernelPath>({
+    {"hopper", "n3c64h13w11_k128r1s1_bias+residual+relu",
+     "tile_m=64 tile_n=128 warpgroups=2 stages=3 pingpong=1 resident=1 bulk_store=1"},
+    {"hopper", "n3c32h13w11_k152r3s1_bf16_residual+gelu",
+     "tile_m=128 tile_n=80 tile_c=32 warpgroups=2 stages=2 multicast=2"},
+    {"hopper", "n2c64h9w9_k21r1s2_bias+residual+relu6", "tile_m=192 tile_n=16 warpgroups=3 stages=2 multicast=1"},
+    {"hopper", "n1c64h7w7_k24r3s3_pad1_bias+residual+silu", "tile_m=64 tile_n=32 warpgroups=1 stages=3 split=3"},
+    {"hopper", "n2c64h5w5_k19r2s2_nchw_bias+residual", "tile_m=64 tile_n=32 warpgroups=1 stages=2 split=2"},
+    {"hopper", "n3c24h8w8_k80r3s3_pad1_nchw_bias+relu", "tile_m=128 tile_n=80 tile_c=32 warpgroups=2 stages=4"},
+    {"hopper", "n3c16h7w7_k19r1s1_bf16_nchw", "tile_m=64 tile_n=32 tile_c=16 warpgroups=1 stages=2"},
+    {"hopper", "n2c36h9w9_k40r3s3_stride2_tf32_bias+residual+gelu",
+     "tile_m=64 tile_n=48 tile_c=32 warpgroups=1 stages=4"},
+    {"hopper", "n2c7h14w14_k19r3s3_tf32_nchw", "tile_m=128 tile_n=16 tile_c=8 warpgroups=2 stages=4 pingpong=1"},
+    {"hopper", "n1c64h5w5_k16r3s3_tf32", "tile_m=64 tile_n=16 tile_c=16 warpgroups=1 stages=4 split=4"},
+    {"hopper", "n2c72h8w8_k72r3s3_pad1_g3", ""},
+    {"hopper", "n2c18h8w8_k32r3s2_pad1x0_padend2x1_dil2_dgrad", "flipped "},
+    {"tiled", "n2c6h8w8_k10r3s2_g2_fp64_nchw_dgrad", "flipped tile"},
+    {"tiled", "n2c5h9w9_k7r3s3_fp32_nchw_bias+residual+silu", "tile"},
+    {"tiled", "n2c5h9w9_k8r3s3_fp64_bias+residual+gelu", ""},
+    {"depthwise", "n2c24h9w9_k24r3s3_pad1_g24_nchw_bias+residual+relu6", "relaid "},
+    {"depthwise", "n2c16h9w9_k16r3s3_pad1_g16_fp32_nchw_dgrad", "flipped relaid "},
+    {"window", "n2c3h19w19_k32r3s3_pad1_stride2_bias+residual+relu", ""},
+    {"window", "n2c16h9w9_k12r3s3_pad1_g4_bf16_bias+residual+silu", ""},
+});
+
+/// Runs them all, on a GPU of compute capability 9.0 imagined to be so small that blocks take several tiles.
+inline void expect_kernel_paths_to_verify(Rig& rig, Device device, Compiler& compiler) {
+  device.multiprocessors = 2;
+  const Providers providers = make_own_providers(device, compiler);
+  std::vector<KernelCase> cases;
+  for (const auto& [family, text, start] : kKernelPaths) {
+    KernelCase made{
+        std::ranges::find(providers, family, [](const auto& provider) { return provider->info().name; })->get(),
+        parse_problem(text).problem, start};
+    for (const Proposal& proposal : made.provider->propose(made.problem, Effort::quick)) {
+      if (made.config.find('=') == std::string::npos && proposal.config.starts_with(made.config))
+        made.config = proposal.config;
+    }
+    made.provider->prepare(made.problem, {&made.config, 1});
+    cases.push_back(std::move(made));
+  }
+  expect_cases_to_verify(rig, cases);
+}
+
+}  // namespace convtune

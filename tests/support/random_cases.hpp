@@ -1,0 +1,103 @@
+// Seeded problems, each with a configuration, for comparing a provider with the reference.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+
+#include "core/problem_text.hpp"
+#include "providers/providers.hpp"
+#include "support/awkward_problems.hpp"
+#include "support/gpu.hpp"
+#include "support/rig.hpp"
+
+namespace convtune {
+
+struct KernelCase {
+  Provider* provider;
+  Problem problem;
+  std::string config;
+};
+
+/// CONVTUNE_TEST_PROBLEMS asks for more or fewer.
+inline std::size_t random_case_count(std::size_t usual) {
+  const char* count = std::getenv("CONVTUNE_TEST_PROBLEMS");
+  return count == nullptr ? usual : std::stoul(count);
+}
+
+inline std::vector<std::string> family_names() {
+  Compiler compiler(90, {});
+  std::vector<std::string> names;
+  for (const auto& family : make_families(imagined_gpu(90), compiler)) names.push_back(family->info().name);
+  return names;
+}
+
+template <class Kind>
+std::unique_ptr<Kind> take_named(std::vector<std::unique_ptr<Kind>> all, const std::string& name) {
+  return std::move(*std::ranges::find(all, name, [](const auto& provider) { return provider->info().name; }));
+}
+
+/// One family, for the device and for imagined small ones, where small problems too give each persistent block many
+/// tiles. Half of its cases are plain forward passes, with any configuration at all. The others may be of any kind, and
+/// have one that a search would try.
+class FamilyCases {
+ public:
+  FamilyCases(const std::string& name, Device device, Compiler& compiler) {
+    for (const int multiprocessors : {device.multiprocessors, 2, 6}) {
+      device.multiprocessors = multiprocessors;
+      families_.push_back(take_named(make_families(device, compiler), name));
+      providers_.push_back(take_named(make_own_providers(device, compiler), name));
+    }
+  }
+
+  /// Their kernels start compiling. Empty if the family takes no problem on this device.
+  std::vector<KernelCase> draw(std::size_t count, double max_flops) {
+    AwkwardProblems problems(1, max_flops);
+    RandomValues random(2);
+    std::vector<KernelCase> cases;
+    for (int drawn = 0; cases.size() < count && (drawn < 20'000 || !cases.empty()); ++drawn) {
+      const std::size_t size = cases.size() % families_.size();
+      const bool is_plain = cases.size() % 2 == 0;
+      KernelCase made{providers_[size].get(), is_plain ? problems.next() : problems.next_of_any_kind()};
+      std::vector<std::string> configs;
+      try {
+        if (is_plain) configs = families_[size]->rank(made.problem, cases.size() % 4 == 0 ? 16 : SIZE_MAX);
+        for (const auto& proposal :
+             is_plain ? std::vector<Proposal>() : made.provider->propose(made.problem, Effort::normal))
+          configs.push_back(proposal.config);
+      } catch (const Unsupported&) {
+        continue;
+      }
+      made.config = configs.at(static_cast<std::size_t>(random.between(0, std::ssize(configs) - 1)));
+      made.provider->prepare(made.problem, {&made.config, 1});
+      cases.push_back(std::move(made));
+    }
+    return cases;
+  }
+
+ private:
+  std::vector<std::unique_ptr<KernelFamily>> families_;
+  Providers providers_;
+};
+
+/// Calls `also` with each plan that passes, while the rig holds its operands.
+inline void expect_cases_to_verify(Rig& rig, const std::vector<KernelCase>& cases,
+                                   const std::function<void(const Problem&, const Plan&)>& also = {}) {
+  for (const auto& [provider, problem, config] : cases) {
+    SCOPED_TRACE(to_text(problem) + " " + config);
+    try {
+      const auto plan = provider->plan(problem, config);
+      const Verdict verdict = rig.verify(problem, *plan);
+      EXPECT_EQ(verdict.fault, "");
+      EXPECT_EQ(verdict.coverage, Coverage::full);
+      if (verdict.fault.empty() && also) also(problem, *plan);
+    } catch (const Unsupported& error) {
+      ADD_FAILURE() << error.what();
+    } catch (const DeviceFault& error) {
+      FAIL() << error.what();
+    }
+  }
+  testing::Test::RecordProperty("problems", static_cast<int>(cases.size()));
+}
+
+}  // namespace convtune
