@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "bench/statistics.hpp"
 #include "bench/stopwatch.hpp"
@@ -55,7 +56,10 @@ Inventory LocalTestbed::inventory() {
 }
 
 Backend& LocalTestbed::backend() {
-  if (!backend_) backend_ = device_.is_gpu() ? make_gpu_backend(device_, compiler_) : make_cpu_backend(device_);
+  if (backend_) return *backend_;
+  backend_ = device_.is_gpu() ? make_gpu_backend(device_, compiler_) : make_cpu_backend(device_);
+  if (device_.is_gpu() && std::getenv("CONVTUNE_NO_MONITOR") == nullptr)
+    guard_ = SampleGuard(start_monitor([uuid = gpu_uuid(*device_.gpu_index)] { return open_nvml_probe(uuid); }));
   return *backend_;
 }
 
@@ -167,7 +171,7 @@ std::vector<double> LocalTestbed::sample_us(const CandidateId& candidate, int la
       uncaptured_.insert(candidate);
     }
   }
-  auto samples = backend().time_us(recorded.recording, count, l2_);
+  auto samples = guard_.take([&] { return backend().time_us(recorded.recording, count, l2_); });
   for (double& sample : samples) sample /= launches;
   return samples;
 }
@@ -177,6 +181,10 @@ Verdict LocalTestbed::verify(const CandidateId& candidate) {
   const auto recorded = recordings_.find(candidate);
   const bool is_recorded = recorded != recordings_.end() && recorded->second.workspace == arena_->operands(0).workspace;
   return verifier_.value().verify(plan, is_recorded ? recorded->second.recording : Recording());
+}
+
+bool LocalTestbed::is_repeatable(const CandidateId& candidate, int runs) {
+  return verifier_.value().is_repeatable(runnable(candidate), runs);
 }
 
 double LocalTestbed::host_us(const CandidateId& candidate, int calls) {

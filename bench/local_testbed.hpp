@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "bench/sample_guard.hpp"
 #include "bench/testbed.hpp"
 
 namespace convtune {
@@ -22,7 +23,9 @@ class LocalTestbed : public Testbed, private TrialMemory {
   PlanInfo plan(const CandidateId& candidate) override;
   double probe_us(const CandidateId& candidate, double give_up_us) override;
   std::vector<double> sample_us(const CandidateId& candidate, int launches, int count) override;
+  std::string disturbance() override { return guard_.disturbance(); }
   Verdict verify(const CandidateId& candidate) override;
+  bool is_repeatable(const CandidateId& candidate, int runs) override;
   double host_us(const CandidateId& candidate, int calls) override;
 
   /// Throws DeviceFault if an earlier failure has left the device unusable.
@@ -46,6 +49,7 @@ class LocalTestbed : public Testbed, private TrialMemory {
   Device device_;
   Compiler compiler_;
   std::unique_ptr<Backend> backend_;
+  SampleGuard guard_;
   std::vector<std::pair<std::string, std::unique_ptr<Provider>>> providers_;
   std::map<DataType, Ceilings> ceilings_;
   std::optional<Arena> arena_;

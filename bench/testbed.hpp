@@ -55,7 +55,11 @@ class Testbed {
   virtual double probe_us(const CandidateId& candidate, double give_up_us) = 0;
   /// `count` samples, each the mean of `launches` calls on different operands.
   virtual std::vector<double> sample_us(const CandidateId& candidate, int launches, int count) = 0;
+  /// What troubled the samples since the last call in spite of retakes, such as throttling; empty if nothing.
+  virtual std::string disturbance() = 0;
   virtual Verdict verify(const CandidateId& candidate) = 0;
+  /// Whether `runs` calls on the same operands give the same bits.
+  virtual bool is_repeatable(const CandidateId& candidate, int runs) = 0;
   /// The CPU time to enqueue one call: the median of `calls`.
   virtual double host_us(const CandidateId& candidate, int calls) = 0;
 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/input_options.hpp"
-#include "tuner/search.hpp"
+#include "tuner/crew.hpp"
 
 namespace convtune {
 
@@ -13,8 +13,10 @@ struct DeviceOptions {
   bool warm = false;
 };
 
+enum class DeviceCount { one, several };
+
 /// `options` must outlive the parsing.
-void add_device_options(CLI::App& command, DeviceOptions& options);
+void add_device_options(CLI::App& command, DeviceOptions& options, DeviceCount count = DeviceCount::one);
 
 struct OpenDevice {
   std::unique_ptr<Testbed> testbed;
@@ -23,6 +25,12 @@ struct OpenDevice {
 };
 
 /// Starts the worker. Throws InputError or MachineError.
-OpenDevice open_device(const DeviceOptions& options);
+OpenDevice open_device(const DeviceOptions& options, const std::function<bool()>& must_stop = {});
+
+/// The devices that a value of --device names: one, a list, or `all`. Throws InputError or MachineError.
+std::vector<std::string> list_devices(std::string_view text);
+
+/// Starts a worker on each of `devices`, which stand in for `options.device`. Throws InputError or MachineError.
+Crew open_crew(DeviceOptions options, std::span<const std::string> devices, const Deadline& deadline);
 
 }  // namespace convtune

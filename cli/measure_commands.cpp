@@ -7,14 +7,19 @@ namespace {
 std::shared_ptr<RunOptions> add_run_options(CLI::App& command, Action& action) {
   auto options = std::make_shared<RunOptions>();
   add_input_options(command, options->input);
-  add_device_options(command, options->device);
-  command
-      .add_option_function<std::string>(
-          "--csv", [options](const std::string& path) { options->csv = path; },
-          "Write every candidate's measurement here")
+  add_device_options(command, options->device, DeviceCount::several);
+  add_search_flags(command, options->search);
+  add_optional_text(command, "--shard", options->shard,
+                    "Do only part I of N, counting from 0, into files of its own; auto asks Slurm or MPI")
+      ->type_name("I/N");
+  add_optional_text(command, "--csv", options->csv, "Write every candidate's measurement here")->type_name("FILE");
+  add_optional_text(command, "--html", options->html, "Write the report here at the end, as one page")
       ->type_name("FILE");
   command.add_flag("--all", options->list_all, "List every candidate in the rankings, not only the finalists");
-  command.callback([options, &action] { action = [options] { return run_layers(*options); }; });
+  command.callback([options, &command, &action] {
+    options->names_device = command.count("--device") > 0;
+    action = [options] { return run_layers(*options); };
+  });
   return options;
 }
 
@@ -43,8 +48,10 @@ void add_tune_command(CLI::App& app, Action& action) {
       ->capture_default_str();
   command.add_flag("--retune", options->retune, "Measure again what the cache already holds");
   command.footer(R"(Examples:
-  convtune tune resnet50 --csv results.csv
+  convtune tune resnet50 --csv results.csv --html report.html
   convtune tune layers.csv --batch 1,8,32 --dtype bf16 --cache model.jsonl
+  convtune tune resnet50 --device all --time-budget 10m --max-workspace 256MiB --deterministic
+  convtune tune layers.csv --shard 0/4 --csv results.csv
   convtune tune lenet --device cpu)");
 }
 

@@ -1,244 +1,244 @@
 #include "cli/run.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <unistd.h>
 
-#include "bench/stopwatch.hpp"
-#include "cache/cache.hpp"
+#include <numeric>
+
 #include "cli/entry.hpp"
+#include "cli/progress_line.hpp"
+#include "cli/run_cache.hpp"
+#include "cli/run_results.hpp"
 #include "core/error.hpp"
 #include "core/problem_text.hpp"
-#include "formats/results_csv.hpp"
 #include "report/figures.hpp"
-#include "report/progress.hpp"
-#include "report/ranking.hpp"
-#include "report/summary.hpp"
-#include "report/table.hpp"
-#include "tuner/decisions.hpp"
-#include "tuner/worker_testbed.hpp"
+#include "tuner/caching.hpp"
+#include "tuner/schedule.hpp"
+#include "tuner/screening.hpp"
+#include "tuner/trial.hpp"
 
 namespace convtune {
 namespace {
 
-// Enough to keep all cores compiling while the GPU measures.
-constexpr std::size_t kLayersAhead = 6;
-
 constexpr const char* kConfigNeedsProvider = "--config needs --providers to name its one provider";
 
-bool is_same_file(const std::filesystem::path& a, const std::filesystem::path& b) {
-  std::error_code error;
-  return std::filesystem::equivalent(a, b, error) ||
-         std::filesystem::weakly_canonical(std::filesystem::absolute(a), error) ==
-             std::filesystem::weakly_canonical(std::filesystem::absolute(b), error);
-}
-
-void check_csv_path(const RunOptions& options) {
-  const std::string& path = *options.csv;
-  if (path.empty() || path == "-") throw InputError("--csv takes a file's name: the tables go to standard output");
-  const auto overwrites = [&](const std::string& input) {
-    const std::filesystem::path file = input == "-" ? "/dev/stdin" : input;
-    return std::filesystem::is_regular_file(file) && is_same_file(file, path);
-  };
-  const bool is_a_cache = path.ends_with(".jsonl") || (options.cache && is_same_file(*options.cache, path));
-  if (is_a_cache || std::ranges::any_of(options.input.inputs, overwrites)) {
-    throw InputError(fmt::format("{}: the results would overwrite an input or a cache: name another file", path));
-  }
-  check_writable(path);
-}
-
-/// Grows layer by layer, so a run that is stopped keeps what it has. An older file stays until there is a valid result.
-class ResultsFile {
- public:
-  explicit ResultsFile(std::string path) : path_(std::move(path)) {}
-
-  bool is_written() const { return static_cast<bool>(file_); }
-
-  void add(const LayerResult& result) {
-    unwritten_ += results_rows(result);
-    if (!file_ && winner_of(result) == nullptr && std::filesystem::is_regular_file(path_)) return;
-    if (!file_) file_ = FileDescriptor(open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-    if (!file_ || !write_all(file_.get(), std::exchange(unwritten_, ""))) throw_write_error(path_, errno);
-  }
-
- private:
-  std::string path_;
-  std::string unwritten_ = results_header();
-  FileDescriptor file_;
+/// All that the arguments say, checked as far as that needs no device.
+struct RunPlan {
+  RunOptions options;
+  std::vector<Layer> layers;
+  Criteria criteria;
+  std::optional<double> budget_s;
+  std::optional<RunCache> cache;
+  std::vector<std::string> devices;
 };
 
-/// On a terminal, one line that is written over; in a log, a line a layer.
-class ProgressLine {
+std::vector<Layer> layers_of_shard(std::vector<Layer> layers, const Shard& shard) {
+  const std::vector<int> shards = assign_shards(layers, shard.count);
+  std::vector<Layer> own;
+  for (std::size_t i = 0; i < layers.size(); ++i) {
+    if (shards[i] == shard.index) own.push_back(std::move(layers[i]));
+  }
+  fmt::print(stderr, "Shard {} of {} has {} of {}.\n", shard.index, shard.count, own.size(),
+             count_of(static_cast<double>(layers.size()), "layer"));
+  return own;
+}
+
+RunPlan plan_run(const RunOptions& asked) {
+  const auto shard = asked.shard ? std::optional(parse_shard(*asked.shard, std::getenv)) : std::nullopt;
+  RunPlan plan{.layers = load_layers(asked.input),
+               .criteria = read_criteria(asked.search),
+               .budget_s = read_time_budget_s(asked.search)};
+  plan.options = with_output_paths(asked, shard);
+  if (!asked.configs.empty() && asked.device.providers.empty()) throw InputError(kConfigNeedsProvider);
+  if (asked.cache) plan.cache.emplace(*plan.options.cache, shard ? asked.cache : std::nullopt);
+  plan.devices = list_devices(asked.device.device);
+  if (!shard) return plan;
+  // A launcher that gives each rank a GPU of its own shows it only that one.
+  if (!asked.names_device && shard->local_rank > 0) plan.devices = {std::to_string(shard->local_rank % gpu_count())};
+  plan.layers = layers_of_shard(std::move(plan.layers), *shard);
+  return plan;
+}
+
+Crew crew_for(const RunPlan& plan, const Deadline& deadline) {
+  Crew crew = open_crew(plan.options.device, plan.devices, deadline);
+  SearchOptions& search = crew.search;
+  search.configs = plan.options.configs;
+  if (!search.configs.empty() && search.providers.size() != 1) throw InputError(kConfigNeedsProvider);
+  search.skips_excluded = plan.options.search.skip_excluded;
+  search.criteria = plan.criteria;
+  Limits& limits = search.criteria.limits;
+  if (!limits.denied.empty()) resolve_denied(limits, crew.testbeds.front()->inventory().providers);
+  if (std::ranges::all_of(search.providers,
+                          [&](const auto& provider) { return limits.denied.contains(provider.name); }))
+    throw InputError("--deny leaves no provider that may win");
+  return crew;
+}
+
+class Run : private CrewListener {
  public:
-  void show(const Progress& progress, std::string_view name) {
-    if (is_terminal_) {
-      fmt::print(stderr, "{}", shorten(progress.line(name), 79));
-      is_shown_ = true;
-    } else if (progress.total > 1) {
-      fmt::print(stderr, "{}\n", progress.line(name));
-    }
-  }
-
-  void clear() {
-    if (std::exchange(is_shown_, false)) fmt::print(stderr, "\r\033[K");
-  }
-
- private:
-  bool is_terminal_ = isatty(STDERR_FILENO) != 0;
-  bool is_shown_ = false;
-};
-
-class Run {
- public:
-  Run(const RunOptions& options, std::vector<Layer> layers, std::optional<Cache> cache)
-      : options_(options), layers_(std::move(layers)), cache_(std::move(cache)), device_(open_device(options.device)) {
-    device_.search.configs = options.configs;
-    if (!options.configs.empty() && device_.search.providers.size() != 1) throw InputError(kConfigNeedsProvider);
-    if (options.csv) csv_.emplace(*options.csv);
-  }
+  explicit Run(RunPlan plan)
+      : plan_(std::move(plan)),
+        deadline_(plan_.budget_s),
+        crew_(crew_for(plan_, deadline_)),
+        results_(plan_.options, crew_.search.criteria.limits) {}
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
-  ~Run() { line_.clear(); }
+  ~Run() override { line_.clear(); }
 
   ExitStatus run() {
-    print_cache_warnings();
-    // Layers that the cache holds take no time, so they are left out of the progress.
-    std::vector<std::optional<LayerResult>> cached;
-    for (const Layer& layer : layers_) {
-      cached.push_back(from_cache(layer));
-      if (!cached.back()) pending_.push_back(&layer);
+    std::vector<std::size_t> order(plan_.layers.size());
+    std::iota(order.begin(), order.end(), 0);
+    if (plan_.budget_s)
+      std::ranges::stable_sort(order, is_costlier, [&](std::size_t i) -> auto& { return plan_.layers[i]; });
+    for (const std::size_t place : order) enlist(place);
+    if (plan_.cache) plan_.cache->print_warnings();
+
+    run_jobs(crew_, jobs_, deadline_, *this);
+    line_.clear();
+    pass_on_hits(plan_.layers.size());
+    if (plan_.cache) {
+      plan_.cache->finish();
+      plan_.cache->print_warnings();
     }
-    for (std::size_t i = 0; i < layers_.size(); ++i) {
-      if (cached[i] && options_.list_all) print_output(format_ranking(*cached[i], detail()) + "\n");
-      keep(cached[i] ? std::move(*cached[i]) : measure(layers_[i]));
-    }
-    if (cache_) cache_->compact();
-    print_cache_warnings();
-    print_ending();
+    if (results_.finish()) print_tally();
+    if (cut_short_ + unreached_ > 0) print_budget_note();
     return status_;
   }
 
  private:
-  Search request() const { return {.providers = device_.search.providers, .effort = device_.search.effort}; }
+  struct Hit {
+    LayerResult result;
+    bool has_excluded;
+  };
 
-  Search completed_search(const LayerResult& result) const {
-    Search search = request();
-    std::erase_if(search.providers,
-                  [&](const ProviderInfo& provider) { return was_cut_short(result.candidates, provider); });
-    return search;
-  }
-
-  RankingDetail detail() const {
-    return options_.list_all || !options_.configs.empty() ? RankingDetail::all : RankingDetail::finalists;
-  }
-
-  std::optional<LayerResult> from_cache(const Layer& layer) const {
-    if (!cache_ || options_.retune) return std::nullopt;
-    const CacheEntry* entry = cache_->find(make_key(layer.problem, device_.environment, device_.search.l2));
-    if (entry == nullptr || !covers(*entry, request())) return std::nullopt;
-    return to_result(*entry, layer, request());
-  }
-
-  LayerResult measure(const Layer& layer) {
-    line_.show({.done = started_, .total = pending_.size(), .elapsed_s = stopwatch_.elapsed_s()}, layer.name);
-    ++started_;
-    if (const auto reason = find_unimplemented(layer.problem))
-      return refusal(layer, Status::unsupported, *reason, ExitStatus::failed);
-    try {
-      for (; anticipated_ < std::min(started_ + kLayersAhead, pending_.size()); ++anticipated_) {
-        anticipate(*device_.testbed, pending_[anticipated_]->problem, device_.search);
+  /// Layers that the cache holds take no time, so they are no jobs, and are left out of the progress.
+  void enlist(std::size_t place) {
+    Job job{plan_.layers[place]};
+    if (const CacheEntry* entry = plan_.cache ? plan_.cache->find(job.layer, crew_) : nullptr) {
+      LayerResult known = recall(*entry, job.layer, crew_.search);
+      if (!plan_.options.retune && covers(*entry, request_of(crew_.search))) {
+        hits_.emplace(place, Hit{std::move(known), knows_excluded(*entry, crew_.search)});
+        return;
       }
-      LayerResult result = search(*device_.testbed, layer, device_.environment, device_.search);
-      line_.clear();
-      const bool has_verdict =
-          std::ranges::any_of(result.candidates, [](const Measurement& m) { return m.verified.has_value(); });
-      if (cache_ && has_verdict) cache_->add(make_entry(result, completed_search(result)));
-      print_output(format_ranking(result, detail()) + "\n");
-      if (winner_of(result) == nullptr) {
-        fail(layer, "no candidate is valid", ExitStatus::failed);
-      } else if (!options_.configs.empty() && !std::ranges::all_of(result.candidates, is_timed_ok)) {
-        fail(layer, "not every --config is valid", ExitStatus::failed);
-      }
-      ++measured_;
-      return result;
-    } catch (const OutOfMemory& error) {
-      return refusal(layer, Status::over_limit, error.what(), ExitStatus::machine_lacks);
-    } catch (const ProblemLost& error) {
-      return refusal(layer, Status::crashed, error.what(), ExitStatus::failed);
-    } catch (const DeviceFault& error) {
-      return refusal(layer, Status::crashed, error.what(), ExitStatus::failed);
+      if (const Measurement* winner = find_role(known.candidates, Role::winner)) job.incumbent = id_of(*winner);
+    }
+    jobs_.push_back(std::move(job));
+    places_.push_back(place);
+  }
+
+  /// Those before `place`, so that a run which measures in the inputs' order writes its results in that order.
+  void pass_on_hits(std::size_t place) {
+    for (; !hits_.empty() && hits_.begin()->first < place; hits_.erase(hits_.begin())) {
+      auto& [its_place, hit] = *hits_.begin();
+      results_.add(its_place, std::move(hit.result), hit.has_excluded, plan_.options.list_all);
     }
   }
 
-  /// The result of a layer that no provider was asked about. The run goes on.
-  LayerResult refusal(const Layer& layer, Status status, const std::string& reason, ExitStatus exit_status) {
-    fail(layer, reason, exit_status);
-    LayerResult result{.layer = layer, .environment = device_.environment, .l2 = device_.search.l2};
-    for (const auto& provider : device_.search.providers)
-      result.candidates.push_back({.provider = provider.name, .status = status, .reason = reason});
-    return result;
+  void end_job(std::size_t job) {
+    line_.clear();
+    ++ended_;
+    pass_on_hits(places_[job]);
   }
 
-  void fail(const Layer& layer, std::string_view reason, ExitStatus exit_status) {
+  void on_start(std::size_t job) override {
+    line_.show({.done = ended_, .total = jobs_.size(), .elapsed_s = deadline_.elapsed_s(), .budget_s = plan_.budget_s},
+               jobs_[job].layer.name);
+  }
+
+  void on_result(std::size_t job, LayerResult result) override {
     line_.clear();
+    if (plan_.cache) plan_.cache->add(result, crew_);
+    end_job(job);
+    const bool is_cut_short = ran_out_of_time(result.candidates);
+    const auto failure = is_cut_short ? std::nullopt : find_failure(result);
+    ++(is_cut_short ? cut_short_ : measured_);
+    results_.add(places_[job], std::move(result), !crew_.search.skips_excluded, true);
+    if (failure) fail(job, *failure, ExitStatus::failed);
+  }
+
+  void on_refusal(std::size_t job, Status status, const std::string& reason) override {
+    end_untried(job, status, reason);
+    fail(job, reason, status == Status::over_limit ? ExitStatus::machine_lacks : ExitStatus::failed);
+  }
+
+  void on_unreached(std::size_t job) override {
+    ++unreached_;
+    end_untried(job, Status::over_limit, std::string(kOutOfTime));
+  }
+
+  void on_device_lost(std::size_t device, const std::string& reason) override {
+    line_.clear();
+    fmt::print(stderr, "warning: going on without device {}: {}\n", plan_.devices[device], printable(reason));
+  }
+
+  std::optional<std::string> find_failure(const LayerResult& result) const {
+    const Limits& limits = crew_.search.criteria.limits;
+    if (find_role(result.candidates, Role::winner) == nullptr)
+      return limits_in_force(limits).any() ? "no candidate is valid within the limits" : "no candidate is valid";
+    const auto is_valid = [&](const Measurement& m) { return is_timed_ok(m) && allows(limits, m); };
+    if (!plan_.options.configs.empty() && !std::ranges::all_of(result.candidates, is_valid))
+      return "not every --config is valid";
+    return std::nullopt;
+  }
+
+  /// For a layer that no provider was asked about.
+  void end_untried(std::size_t job, Status status, const std::string& reason) {
+    end_job(job);
+    LayerResult result{.layer = jobs_[job].layer,
+                       .environment = crew_.environment,
+                       .l2 = crew_.search.l2,
+                       .objective = crew_.search.criteria.objective};
+    for (const auto& provider : crew_.search.providers)
+      result.candidates.push_back({.provider = provider.name, .status = status, .reason = reason});
+    results_.add(places_[job], std::move(result), false, false);
+  }
+
+  void fail(std::size_t job, std::string_view reason, ExitStatus exit_status) {
+    const Layer& layer = jobs_[job].layer;
     const std::string text = to_text(layer.problem);
     print_error(fmt::format("{}: {}", layer.name == text ? text : layer.name + " (" + text + ")", reason));
     status_ = std::max(status_, exit_status);
   }
 
-  /// The summary needs only the finalists, and a long sweep has hundreds of other candidates a layer.
-  void keep(LayerResult result) {
-    if (csv_) csv_->add(result);
-    std::erase_if(result.candidates, [](const Measurement& m) { return m.stage != Stage::final && m.roles.empty(); });
-    result.candidates.shrink_to_fit();
-    results_.push_back(std::move(result));
-  }
-
-  void print_cache_warnings() {
-    for (; cache_ && warned_ < cache_->warnings().size(); ++warned_)
-      fmt::print(stderr, "warning: {}\n", printable(cache_->warnings()[warned_]));
-  }
-
-  void print_ending() const {
-    if (csv_ && !csv_->is_written())
-      fmt::print(stderr, "note: with no valid result, {} is left as it was\n", printable(*options_.csv));
-    if (std::ranges::none_of(results_, [](const LayerResult& result) { return winner_of(result) != nullptr; })) return;
-    print_output(format_summary(results_));
+  void print_tally() const {
+    const RunOptions& options = plan_.options;
     std::string line = fmt::format("Measured {} in {}.", count_of(static_cast<double>(measured_), "layer"),
-                                   format_duration(stopwatch_.elapsed_s()));
-    if (started_ < layers_.size())
-      line += fmt::format(" The cache already held {}; --retune measures again.", layers_.size() - started_);
-    if (cache_) line += fmt::format(" Cache: {}", *options_.cache);
-    if (csv_) line += fmt::format("{} Results: {}", cache_ ? " " : "", *options_.csv);
+                                   format_duration(deadline_.elapsed_s()));
+    if (const std::size_t held = plan_.layers.size() - jobs_.size(); held > 0)
+      line += fmt::format(" The cache already held {}; --retune measures again.", held);
+    const char* gap = " ";
+    for (const auto& [label, path] :
+         {std::pair{"Cache", options.cache}, {"Results", options.csv}, {"Report", options.html}}) {
+      if (path) line += fmt::format("{}{}: {}", std::exchange(gap, "  "), label, *path);
+    }
     fmt::print(stderr, "{}\n", printable(line));
   }
 
-  const RunOptions& options_;
-  Stopwatch stopwatch_;
-  std::vector<Layer> layers_;
-  std::optional<Cache> cache_;
-  OpenDevice device_;
-  std::optional<ResultsFile> csv_;
+  void print_budget_note() const {
+    const char* advice = measured_ == 0                         ? " No layer fitted: allow more, or use --effort quick."
+                         : plan_.cache && !plan_.options.retune ? " The same command goes on with those."
+                                                                : "";
+    fmt::print(stderr, "note: --time-budget ran out, with {} of {} unfinished{}.{}\n", cut_short_ + unreached_,
+               count_of(static_cast<double>(plan_.layers.size()), "layer"), plan_.cache ? " and not cached" : "",
+               advice);
+  }
+
+  RunPlan plan_;
+  Deadline deadline_;
+  Crew crew_;
+  RunResults results_;
   ProgressLine line_;
-  std::vector<const Layer*> pending_;
-  std::size_t started_ = 0;
+  std::map<std::size_t, Hit> hits_;  ///< by place among the inputs
+  std::vector<Job> jobs_;
+  std::vector<std::size_t> places_;  ///< of the jobs
+  std::size_t ended_ = 0;
   std::size_t measured_ = 0;
-  std::size_t anticipated_ = 0;
-  std::size_t warned_ = 0;
-  std::vector<LayerResult> results_;
+  std::size_t cut_short_ = 0;
+  std::size_t unreached_ = 0;
   ExitStatus status_ = ExitStatus::done;
 };
 
 }  // namespace
 
-ExitStatus run_layers(const RunOptions& options) {
-  // Every mistake in the arguments shows before the device is started.
-  auto layers = load_layers(options.input);
-  if (options.csv) check_csv_path(options);
-  if (!options.configs.empty() && options.device.providers.empty()) throw InputError(kConfigNeedsProvider);
-  if (options.cache == "-") throw InputError("--cache takes a file's name");
-  auto cache = options.cache ? std::optional(Cache::open(*options.cache)) : std::nullopt;
-  return Run(options, std::move(layers), std::move(cache)).run();
-}
+ExitStatus run_layers(const RunOptions& asked) { return Run(plan_run(asked)).run(); }
 
 }  // namespace convtune

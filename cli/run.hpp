@@ -3,19 +3,24 @@
 
 #include "cli/command.hpp"
 #include "cli/device_options.hpp"
+#include "cli/search_flags.hpp"
 
 namespace convtune {
 
 struct RunOptions {
   InputRequest input;
   DeviceOptions device;
+  bool names_device = false;  ///< or else a rank takes the GPU of its own number
+  SearchFlags search;
+  std::optional<std::string> shard;
   std::vector<std::string> configs;
   std::optional<std::string> csv;
+  std::optional<std::string> html;
   std::optional<std::string> cache;
   bool retune = false;
   bool list_all = false;
 };
 
-ExitStatus run_layers(const RunOptions& options);
+ExitStatus run_layers(const RunOptions& asked);
 
 }  // namespace convtune

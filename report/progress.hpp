@@ -12,8 +12,9 @@ struct Progress {
   std::size_t total = 0;
   double elapsed_s = 0;
   std::size_t cached = 0;  ///< those of `done` that took no time, and so say nothing of the pace
+  std::optional<double> budget_s;
 
-  /// At the pace so far; nothing until a layer has been measured.
+  /// At the pace so far, and within the budget; nothing until a layer has been measured.
   std::optional<double> left_s() const;
 
   /// `[12/112] resnet50_n1.11  0:24 elapsed, about 3:20 left`, where 12 is `done`. No newline.

@@ -157,10 +157,11 @@ std::string finalists_table(const LayerResult& result, const Ranked& finalists, 
   return format_table(columns, rows, kRankingIndent) + footnotes.text();
 }
 
-/// A failure, a provider with nothing to offer, or somebody's choice that did not reach the table.
+/// A failure, a provider with nothing to offer, or a finalist or somebody's choice that did not reach the table.
 bool needs_a_line(const Measurement& candidate) {
   return candidate.status == Status::wrong || candidate.status == Status::crashed ||
-         candidate.status == Status::timeout || candidate.config.empty() || !candidate.roles.empty();
+         candidate.status == Status::timeout || candidate.config.empty() || !candidate.roles.empty() ||
+         candidate.stage == Stage::final;
 }
 
 std::string_view outcome_of(const Measurement& candidate) {

@@ -1,1 +1,1 @@
-convtune_folder(USES bench)
+convtune_folder(USES cache bench)

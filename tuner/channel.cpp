@@ -18,13 +18,14 @@ bool Channel::send(std::string line) {
   return true;
 }
 
-Channel::Received Channel::receive(std::optional<double> limit_s) {
+Channel::Received Channel::receive(std::optional<double> limit_s, const std::function<bool()>& must_stop) {
   // The wait is counted in short turns, so the time that a user keeps the job suspended counts as only one.
   constexpr int turn_ms = 100;
   double waited_s = 0;
   std::array<char, 16384> block{};
   while (unread_.find('\n') == std::string::npos) {
     if (limit_s && waited_s >= *limit_s) return {.silence = Silence::timed_out};
+    if (must_stop && must_stop()) return {.silence = Silence::abandoned};
     pollfd readable{.fd = socket_.get(), .events = POLLIN};
     if (poll(&readable, 1, limit_s ? turn_ms : -1) <= 0) {
       waited_s += turn_ms / 1e3;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -15,14 +16,14 @@ class Channel {
   /// False if the other end is closed.
   bool send(std::string line);
 
-  enum class Silence { closed, timed_out };
+  enum class Silence { closed, timed_out, abandoned };
   struct Received {
     std::string line;
     std::optional<Silence> silence;
   };
 
-  /// With no limit, waits for as long as the other end lives.
-  Received receive(std::optional<double> limit_s);
+  /// With no limit, waits for as long as the other end lives. With one, asks `must_stop` ten times a second.
+  Received receive(std::optional<double> limit_s, const std::function<bool()>& must_stop = {});
 
   void close() { socket_ = FileDescriptor(); }
 

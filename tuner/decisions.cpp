@@ -15,6 +15,8 @@ constexpr double kGiveUpSlackUs = 25;
 constexpr double kVerifyFactor = 1.15;
 constexpr double kNearTieFactor = 1.05;
 constexpr double kVerySlowFactor = 30;
+// Anything shorter costs little to measure in full.
+constexpr double kCostlyRunUs = 10'000;
 
 bool is_same_kind(const Measurement& a, const Measurement& b) {
   const auto kind = [](const PlanInfo& plan) {
@@ -45,7 +47,10 @@ double best_time_us(Measurements all, std::string_view provider) {
 double give_up_us(Measurements all, const Measurement& candidate) {
   if (!candidate.roles.empty()) return kNever;
   const double best_of_kind = best_of_kind_us(all, candidate);
-  if (best_of_kind == kNever) return kNever;
+  if (best_of_kind == kNever) {
+    return std::max(
+        {kCostlyRunUs, kVerySlowFactor * best_time_us(all), kGiveUpFactor * best_time_us(all, candidate.provider)});
+  }
   // To be worth measuring it must come near its provider's best, or else clearly improve on its own kind.
   return std::min(kGiveUpFactor * best_of_kind,
                   std::max(kGiveUpFactor * best_time_us(all, candidate.provider), best_of_kind / kVerifyFactor)) +
@@ -97,15 +102,6 @@ bool was_cut_short(Measurements all, const ProviderInfo& provider) {
     if (candidate.status == Status::over_limit) return has_none && provider.vendor;
     return (candidate.status == Status::crashed || candidate.status == Status::timeout) &&
            (has_none || candidate.config.empty());
-  });
-}
-
-void award_roles(std::vector<Measurement>& all, std::span<const ProviderInfo> providers) {
-  award(all, Role::winner, [](const Measurement& /*any*/) { return true; });
-  award(all, Role::cudnn_best, [&](const Measurement& candidate) {
-    return std::ranges::any_of(providers, [&](const ProviderInfo& provider) {
-      return provider.vendor && provider.name == candidate.provider;
-    });
   });
 }
 

@@ -14,8 +14,8 @@ using Measurements = std::span<const Measurement>;
 double best_time_us(Measurements all, std::string_view provider = {});
 
 /// The time of one run beyond which a planned candidate is dropped at once. It is infinite for one that has a role or
-/// is the first of its kind: a kind is what a user may insist on, such as determinism or no workspace, or ask about,
-/// such as FFT.
+/// is its provider's first, and long for the first of its kind: a kind is what a user may insist on, such as
+/// determinism or no workspace, or ask about, such as FFT.
 double give_up_us(Measurements all, const Measurement& candidate);
 
 /// Whether a screened candidate might still win, or become the best of its kind.
@@ -31,8 +31,5 @@ inline constexpr int kSamplesPerTurn = 3;
 
 /// Whether failures that may pass kept a provider from showing what it can do, so that it should be searched again.
 bool was_cut_short(Measurements all, const ProviderInfo& provider);
-
-/// Gives `winner` and `cudnn_best` to the fastest verified finalists.
-void award_roles(std::vector<Measurement>& all, std::span<const ProviderInfo> providers);
 
 }  // namespace convtune

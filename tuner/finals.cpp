@@ -4,7 +4,6 @@
 #include <random>
 
 #include "bench/statistics.hpp"
-#include "tuner/decisions.hpp"
 #include "tuner/trial.hpp"
 
 namespace convtune {
@@ -17,6 +16,7 @@ struct Finalist {
   int turns;
   std::vector<double> samples_us;
   double host_us = 0;
+  std::string disturbance;
 };
 
 /// False if a finalist failed.
@@ -35,7 +35,11 @@ bool take_turns(Testbed& testbed, std::vector<Finalist>& finalists, int launches
   // load.
   Measurement& fastest = *finalists.front().candidate;
   const int warm_ups = static_cast<int>(std::min(kWarmUpUs / (fastest.time_us() * launches), 16.0));
-  if (!attempt(fastest, [&] { testbed.sample_us(id_of(fastest), launches, warm_ups); })) return false;
+  const auto warm_up = [&] {
+    testbed.sample_us(id_of(fastest), launches, warm_ups);
+    testbed.disturbance();  // of samples that do not count
+  };
+  if (!attempt(fastest, warm_up)) return false;
 
   std::mt19937 random(1);
   for (int turn = 0; turn < all_turns; ++turn) {
@@ -47,6 +51,8 @@ bool take_turns(Testbed& testbed, std::vector<Finalist>& finalists, int launches
       const bool has_run = attempt(*finalist.candidate, [&] {
         const auto samples_us = testbed.sample_us(id_of(*finalist.candidate), launches, kSamplesPerTurn);
         finalist.samples_us.insert(finalist.samples_us.end(), samples_us.begin(), samples_us.end());
+        if (auto disturbance = testbed.disturbance(); !disturbance.empty())
+          finalist.disturbance = std::move(disturbance);
       });
       if (!has_run) return false;
     }
@@ -55,48 +61,55 @@ bool take_turns(Testbed& testbed, std::vector<Finalist>& finalists, int launches
 }
 
 /// A race can pass one check and fail the next, so those that may be chosen are checked again after all their runs.
-bool still_verify(Testbed& testbed, const std::vector<Finalist>& finalists) {
-  return std::ranges::all_of(finalists, [&](const Finalist& finalist) {
+bool still_verify(Testbed& testbed, const std::vector<Finalist>& finalists, const Judge& judge) {
+  bool all_hold = true;
+  for (const Finalist& finalist : finalists) {
     Measurement& candidate = *finalist.candidate;
-    const auto check = [&] {
-      candidate.plan = testbed.plan(id_of(candidate));
-      verify(testbed, candidate);
+    const auto standing = [&] {
+      return std::tuple(candidate.status, candidate.plan->deterministic, judge.breaches_of(candidate));
     };
-    return attempt(candidate, check) && candidate.status == Status::ok;
-  });
+    const auto before = standing();
+    attempt(candidate, [&] {
+      refresh_plan(testbed, candidate);
+      verify(testbed, candidate);
+      check_determinism(testbed, candidate);
+    });
+    all_hold = all_hold && standing() == before;
+  }
+  return all_hold;
 }
 
 /// Candidates were pruned against rivals that may have failed since. The fastest of them are verified until each
 /// provider's best is again one that is known to be right.
-void recall_pruned(Testbed& testbed, std::vector<Measurement>& candidates) {
+void recall_pruned(Testbed& testbed, std::vector<Measurement>& candidates, const Judge& judge) {
   std::vector<Measurement*> pruned;
   for (auto& candidate : candidates) {
     if (candidate.status == Status::pruned) pruned.push_back(&candidate);
   }
   std::ranges::stable_sort(pruned, {}, &Measurement::time_us);
   for (Measurement* candidate : pruned) {
-    if (candidate->time_us() < best_time_us(candidates, candidate->provider))
-      attempt(*candidate, [&] { verify(testbed, *candidate); });
+    if (judge.slowness(candidates, *candidate) < 1) attempt(*candidate, [&] { verify(testbed, *candidate); });
   }
 }
 
 }  // namespace
 
-void run_finals(Testbed& testbed, std::vector<Measurement>& candidates, int operand_sets, Effort effort) {
+void run_finals(Testbed& testbed, std::vector<Measurement>& candidates, int operand_sets, Effort effort,
+                const Judge& judge) {
   while (true) {
-    recall_pruned(testbed, candidates);
-    const double best_us = best_time_us(candidates);
-    const int launches = launches_for(best_us, kFinalSampleUs, operand_sets);
+    recall_pruned(testbed, candidates, judge);
+    const int launches = judge.final_launches(candidates, operand_sets);
     std::vector<Finalist> finalists;
-    for (const std::size_t i : choose_finalists(candidates, effort)) {
-      finalists.push_back({&candidates[i], turns_for(candidates[i].time_us(), best_us, launches, effort)});
+    for (const std::size_t i : judge.choose_finalists(candidates, effort)) {
+      finalists.push_back({&candidates[i], judge.turns_for(candidates, candidates[i], launches, effort)});
     }
     if (finalists.empty()) return;
-    if (!take_turns(testbed, finalists, launches) || !still_verify(testbed, finalists)) continue;
+    if (!take_turns(testbed, finalists, launches) || !still_verify(testbed, finalists, judge)) continue;
     for (const auto& finalist : finalists) {
       finalist.candidate->stage = Stage::final;
       finalist.candidate->timing = summarize(finalist.samples_us);
       finalist.candidate->host_us = finalist.host_us;
+      note_disturbance(*finalist.candidate, finalist.disturbance);
     }
     return;
   }

@@ -1,11 +1,13 @@
 #pragma once
 
 #include "bench/testbed.hpp"
+#include "tuner/judge.hpp"
 
 namespace convtune {
 
 /// Times the finalists afresh, with one launch count and in shuffled turns, so that a drifting clock favours none. If
-/// one fails now, it loses its status and the finals start again without it.
-void run_finals(Testbed& testbed, std::vector<Measurement>& candidates, int operand_sets, Effort effort);
+/// one fails now, or proves less exact or repeatable than it seemed, the finals start again in that knowledge.
+void run_finals(Testbed& testbed, std::vector<Measurement>& candidates, int operand_sets, Effort effort,
+                const Judge& judge = Judge({}));
 
 }  // namespace convtune

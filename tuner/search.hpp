@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bench/testbed.hpp"
+#include "tuner/judge.hpp"
 
 namespace convtune {
 
@@ -10,6 +11,13 @@ struct SearchOptions {
   L2Mode l2 = L2Mode::cold;
   /// If not empty, the only configurations to measure. There must be one provider.
   std::vector<std::string> configs;
+  Criteria criteria;
+  /// Whether what a limit excludes is left unmeasured, where that can be known beforehand.
+  bool skips_excluded = false;
+  /// The cache's present choice. It is always a finalist, and wins a tie.
+  std::optional<CandidateId> incumbent;
+  /// Once it says so, screening ends and the finals are short.
+  std::function<bool()> is_out_of_time;
 };
 
 /// Those of `available` that `names` selects, in their own order; all if there are no names. A name may also be the
@@ -19,8 +27,9 @@ std::vector<ProviderInfo> select_providers(std::span<const ProviderInfo> availab
 /// Lets the providers start compiling for a problem that will be searched soon.
 void anticipate(Testbed& testbed, const Problem& problem, const SearchOptions& options);
 
-/// Screens and verifies all that the providers propose, holds the finals and awards the roles. Throws OutOfMemory if
-/// the problem's own tensors do not fit.
+/// Screens and verifies all that the providers propose, holds the finals and awards the roles. A measured candidate
+/// that breaks a limit cannot win, but keeps its status until `exclude_all`. Throws OutOfMemory if the problem's own
+/// tensors do not fit.
 LayerResult search(Testbed& testbed, const Layer& layer, const Environment& environment, const SearchOptions& options);
 
 }  // namespace convtune

@@ -1,6 +1,23 @@
 #include "tuner/trial.hpp"
 
 namespace convtune {
+namespace {
+
+// Sums by atomics differ somewhere in nearly every run, and each run costs every finalist of every layer.
+constexpr int kRepeatedRuns = 4;
+
+constexpr std::string_view kDisturbedNote = "timed while ";
+
+void add_plan_note(PlanInfo& plan, std::string_view note) {
+  plan.notes.append(plan.notes.empty() ? "" : "; ").append(note);
+}
+
+void withdraw_determinism(PlanInfo& plan) {
+  plan.deterministic = false;
+  add_plan_note(plan, "claims to be deterministic, but its runs differ");
+}
+
+}  // namespace
 
 bool attempt(Measurement& candidate, const std::function<void()>& work) {
   const auto fail = [&](Status status, const std::exception& error) {
@@ -26,8 +43,33 @@ void verify(Testbed& testbed, Measurement& candidate) {
   Verdict verdict = testbed.verify(id_of(candidate));
   candidate.status = verdict.fault.empty() ? Status::ok : Status::wrong;
   candidate.reason = std::move(verdict.fault);
-  candidate.error = verdict.error;
+  // Where runs differ, the worst counts.
+  candidate.error = verdict.fault.empty() ? std::max(candidate.error, verdict.error) : verdict.error;
   candidate.verified = verdict.coverage;
+}
+
+void check_determinism(Testbed& testbed, Measurement& candidate) {
+  if (candidate.status != Status::ok || !candidate.plan->deterministic) return;
+  if (!testbed.is_repeatable(id_of(candidate), kRepeatedRuns)) withdraw_determinism(*candidate.plan);
+}
+
+void refresh_plan(Testbed& testbed, Measurement& candidate) {
+  PlanInfo plan = testbed.plan(id_of(candidate));
+  if (plan.deterministic && candidate.plan && !candidate.plan->deterministic) withdraw_determinism(plan);
+  candidate.plan = std::move(plan);
+}
+
+void note_disturbance(Measurement& candidate, const std::string& disturbance) {
+  if (!disturbance.empty()) add_plan_note(candidate.plan.value(), std::string(kDisturbedNote) + disturbance);
+}
+
+std::string_view disturbance_of(const Measurement& candidate) {
+  if (!candidate.plan) return {};
+  std::string_view notes = candidate.plan->notes;
+  const std::size_t start = notes.find(kDisturbedNote);
+  if (start == std::string_view::npos) return {};
+  notes.remove_prefix(start + kDisturbedNote.size());
+  return notes.substr(0, notes.find(';'));
 }
 
 }  // namespace convtune

@@ -15,4 +15,16 @@ bool attempt(Measurement& candidate, const std::function<void()>& work);
 /// Sets the status from the verifier's verdict.
 void verify(Testbed& testbed, Measurement& candidate);
 
+/// Holds a verified plan to its claim of being deterministic, and withdraws the claim if its runs differ.
+void check_determinism(Testbed& testbed, Measurement& candidate);
+
+/// Asks what the plan says of itself now that it has been timed. A claim that was withdrawn stays so.
+void refresh_plan(Testbed& testbed, Measurement& candidate);
+
+/// Flags the candidate's time in its notes, unless `disturbance` is empty.
+void note_disturbance(Measurement& candidate, const std::string& disturbance);
+
+/// What that was; empty if the time is not flagged.
+std::string_view disturbance_of(const Measurement& candidate);
+
 }  // namespace convtune

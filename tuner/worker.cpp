@@ -1,6 +1,7 @@
 #include "tuner/worker.hpp"
 
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -37,6 +38,8 @@ Json dispatch(Testbed& testbed, const Json& request) {
   if (method == "probe_us") return call(testbed, &Testbed::probe_us, request);
   if (method == "sample_us") return call(testbed, &Testbed::sample_us, request);
   if (method == "verify") return call(testbed, &Testbed::verify, request);
+  if (method == "disturbance") return testbed.disturbance();
+  if (method == "is_repeatable") return call(testbed, &Testbed::is_repeatable, request);
   if (method == "host_us") return call(testbed, &Testbed::host_us, request);
   throw std::logic_error("unknown request " + method);
 }
@@ -83,6 +86,8 @@ class Worker {
 void serve_if_worker(int argc, char** argv, const ProviderFactory& make_providers) {
   if (argc != 3 || argv[1] != kWorkerArgument) return;
   prctl(PR_SET_PDEATHSIG, SIGKILL);  // even a hung worker goes with its parent
+  const rlimit no_core_file{};       // a night's crashes would fill the disk, at gigabytes each
+  setrlimit(RLIMIT_CORE, &no_core_file);
   Channel channel{FileDescriptor(kWorkerSocket)};
   Worker worker(argv[2], make_providers);
   for (auto request = channel.receive({}); !request.silence; request = channel.receive({})) {

@@ -58,12 +58,13 @@ int WorkerProcess::end(double grace_s) {
   return status;
 }
 
-std::string WorkerProcess::ask(std::string request, double limit_s) {
+std::string WorkerProcess::ask(std::string request, double limit_s, const std::function<bool()>& must_stop) {
   channel_.send(std::move(request));  // a worker that is gone shows in the answer
-  auto [line, silence] = channel_.receive(limit_s);
+  auto [line, silence] = channel_.receive(limit_s, must_stop);
   if (!silence) return line;
-  if (silence == Channel::Silence::timed_out) {
+  if (silence != Channel::Silence::closed) {
     end(0);
+    if (silence == Channel::Silence::abandoned) throw Abandoned();
     throw Hang(fmt::format("no answer within {:.3g} s", limit_s));
   }
   const int status = end(5);

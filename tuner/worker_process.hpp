@@ -20,7 +20,11 @@ struct WorkerDied : DeviceFault {
   using DeviceFault::DeviceFault;
 };
 
-/// A running worker. It is started by exec, since a forked copy cannot use CUDA.
+/// The run was told to stop in the middle of a request. It is no runtime_error, so that nothing takes it for a fault.
+struct Abandoned : std::exception {};
+
+/// A running worker. It is started by exec, since a forked copy cannot use CUDA, and is killed when the thread that
+/// started it ends, however that comes about.
 class WorkerProcess {
  public:
   /// Throws MachineError.
@@ -29,8 +33,8 @@ class WorkerProcess {
   WorkerProcess& operator=(const WorkerProcess&) = delete;
   ~WorkerProcess();
 
-  /// Throws Hang, or WorkerDied. Either way it is gone.
-  std::string ask(std::string request, double limit_s);
+  /// Throws Hang, WorkerDied or Abandoned, and is then gone.
+  std::string ask(std::string request, double limit_s, const std::function<bool()>& must_stop);
 
  private:
   /// Gives it `grace_s` to leave by itself. Returns its wait status.

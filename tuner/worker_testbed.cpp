@@ -58,6 +58,12 @@ class WorkerTestbed : public Testbed {
     return ask(launches * count, {"sample_us", candidate, launches, count});
   }
 
+  std::string disturbance() override { return worker_ ? ask(0, {"disturbance"}) : ""; }
+
+  bool is_repeatable(const CandidateId& candidate, int runs) override {
+    return ask(runs, {"is_repeatable", candidate, runs});
+  }
+
   Verdict verify(const CandidateId& candidate) override { return ask(4, {"verify", candidate}); }
 
   double host_us(const CandidateId& candidate, int calls) override { return ask(calls, {"host_us", candidate, calls}); }
@@ -99,10 +105,14 @@ class WorkerTestbed : public Testbed {
 
   Json exchange(int runs, const Json& request) {
     try {
-      Json answer = Json::parse(worker_->ask(to_line(request), options_.patience_s + runs * slowest_run_s_));
+      Json answer = Json::parse(worker_->ask(to_line(request), options_.patience_s + runs * slowest_run_s_,
+                                             request.at(0) == "inventory" ? nullptr : options_.must_stop));
       if (answer.contains("error")) rethrow(answer.at("error"), answer.at("message"));
       return std::move(answer.at("result"));
     } catch (const DeviceFault&) {
+      worker_.reset();
+      throw;
+    } catch (const Abandoned&) {
       worker_.reset();
       throw;
     }

@@ -9,6 +9,8 @@ struct WorkerOptions {
   std::string device;                                ///< as --device takes it
   std::filesystem::path program = "/proc/self/exe";  ///< one that calls serve_if_worker
   double patience_s = 60;  ///< for one request, on top of the time that the problem's size allows
+  /// Once it says so, every request but `inventory` throws Abandoned.
+  std::function<bool()> must_stop;
 };
 
 /// A new worker could not take up the problem again. No candidate is to blame, and the layer's search cannot go on.

@@ -39,12 +39,14 @@ def test_it_neither_reads_nor_writes_the_cache(tuned):
     assert tuned.files() == before
 
 
-def test_all_lists_every_candidate(user):
-    run = user.run("bench", "n1c2h20w20_k2r1s1", *CPU, "--all", "--csv", "results.csv")
+def test_all_and_html_list_every_candidate(user):
+    run = user.run("bench", "n1c2h20w20_k2r1s1", *CPU, "--all", "--csv", "results.csv", "--html", "report.html")
+    page = (user.folder / "report.html").read_text()
     rows = user.rows("results.csv")
     assert len(rows) > 2
     for provider, config in column(rows, "provider", "config"):
         assert any(provider in line and config in line for line in run.stdout.splitlines()), run.stdout
+        assert config in page
 
 
 def test_config_reproduces_a_row(tuned):

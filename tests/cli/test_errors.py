@@ -12,6 +12,16 @@ MISTAKES = {
     "unknown effort": (["tune", TINY, *CPU, "--effort", "deep"], 2, ["deep", "exhaustive"]),
     "unknown flag": (["tune", TINY, *CPU, "--fast"], 2, ["--fast"]),
     "config without its provider": (["bench", TINY, *CPU, "--config", "loops"], 2, ["--providers"]),
+    "bad size": (["tune", TINY, *CPU, "--max-workspace", "1 pint"], 2, ["--max-workspace", "256MiB"]),
+    "empty size": (["tune", TINY, *CPU, "--max-workspace", ""], 2, ["--max-workspace", "''"]),
+    "no time": (["tune", TINY, *CPU, "--time-budget", "0"], 2, ["--time-budget", "10m"]),
+    "bad error": (["tune", TINY, *CPU, "--max-error", "nan"], 2, ["--max-error", "'nan'"]),
+    "unknown denied provider": (["tune", TINY, *CPU, "--deny", "fft"], 2, ["--deny", "'fft'", "cpu-direct"]),
+    "all denied": (["tune", TINY, *CPU, "--deny", "cpu"], 2, ["--deny", "no provider"]),
+    "unknown objective": (["tune", TINY, *CPU, "--objective", "host"], 2, ["host", "eager"]),
+    "one GPU twice": (["tune", TINY, "--device", "0,0"], 2, ["GPU 0 twice"]),
+    "all of no GPUs": (["tune", TINY, "--device", "all"], 3, ["no usable GPU"]),
+    "shard counted from 1": (["tune", TINY, *CPU, "--shard", "2/2"], 2, ["from 0 to 1"]),
     "not a cache": (["tune", TINY, *CPU, "--cache", "model.csv"], 2, ["model.csv", "cache"]),
 }
 
@@ -50,6 +60,8 @@ def test_nothing_to_work_on_is_bad_usage(user, command, word):
     [
         "bench model.csv --device cpu --csv ./model.csv",
         f"tune model.csv --device cpu --csv {CACHE}",
+        "bench model.csv --device cpu --html model.csv",
+        "bench model.csv --device cpu --html out --csv ./out",
         f"cache export -o {CACHE}",
         "report results.csv --svg results.csv",
     ],

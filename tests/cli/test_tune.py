@@ -122,6 +122,18 @@ def wait_until(condition):
         time.sleep(0.01)
 
 
+def test_no_worker_of_several_outlives_the_run(user):
+    endless = ["n1c256h64w64_k256r5s5", "n2c256h64w64_k256r5s5"]
+    with user.start("bench", *endless, "--device", "cpu,cpu", process_group=0) as process:
+        try:
+            wait_until(lambda: sum(ticks > 30 for ticks in cpu_ticks_in(process.pid).values()) == 2)
+            process.kill()
+            wait_until(lambda: not cpu_ticks_in(process.pid))
+        finally:
+            if cpu_ticks_in(process.pid):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
 def test_a_killed_run_keeps_its_layers_leaves_no_worker_and_resumes(user):
     # The last layer would take minutes, so the kill always falls inside it.
     endless = "n1c256h64w64_k256r5s5"

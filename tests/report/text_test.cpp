@@ -39,6 +39,7 @@ TEST(Progress, EstimatesFromTheLayersThatTookTime) {
   EXPECT_EQ((Progress{0, 112, 2}.line("a\rb")), "[0/112] a?b  0:02 elapsed");
   EXPECT_EQ((Progress{100, 112, 1, 100}.left_s()), std::nullopt);
   EXPECT_EQ((Progress{102, 112, 6, 100}.left_s()), 30);
+  EXPECT_EQ((Progress{.done = 1, .total = 100, .elapsed_s = 6, .budget_s = 10}.left_s()), 4);
   EXPECT_EQ(format_duration(3722.6), "1:02:03");
 }
 

@@ -15,11 +15,11 @@ Measurement screened(const char* provider, double time_us, PlanInfo plan = {}, s
           .roles = std::move(roles)};
 }
 
-TEST(GiveUp, NeverOnARoleOrOnTheFirstOfItsKindOrProvider) {
+TEST(GiveUp, NeverOnARoleOrAProvidersFirstAndLateOnTheFirstOfAKind) {
   const std::vector all{screened("a", 100)};
   EXPECT_THAT(give_up_us(all, screened("a", 0)), testing::AllOf(testing::Gt(200), testing::Lt(400)));
   EXPECT_TRUE(std::isinf(give_up_us(all, screened("a", 0, {}, {Role::find}))));
-  EXPECT_TRUE(std::isinf(give_up_us(all, screened("a", 0, {.numerics = Numerics::fft}))));
+  EXPECT_EQ(give_up_us(all, screened("a", 0, {.numerics = Numerics::fft})), 10'000);
   EXPECT_TRUE(std::isinf(give_up_us(all, screened("b", 0))));
 }
 

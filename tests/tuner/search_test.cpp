@@ -1,76 +1,17 @@
-// The search, on a testbed whose candidates do what a script says.
 #include "tuner/search.hpp"
 
 #include <gmock/gmock.h>
 
+#include <random>
+
+#include "scripted_testbed.hpp"
 #include "support/throws.hpp"
+#include "tuner/caching.hpp"
+#include "tuner/screening.hpp"
+#include "tuner/trial.hpp"
 
 namespace convtune {
 namespace {
-
-struct Script {
-  double screen_us = 0;
-  double final_us = screen_us;
-  int passes = 100;  ///< verifications before the first that fails
-  bool crashes_in_finals = false;
-};
-
-class ScriptedTestbed : public Testbed {
- public:
-  std::map<CandidateId, Script> scripts;
-  std::map<std::string, std::vector<std::vector<Proposal>>> rounds;
-  std::map<std::string, int> verifications;
-  std::set<int> final_launches;
-  std::vector<std::string> final_order;
-
-  void add(const std::string& provider, std::size_t round, const Proposal& proposal, std::optional<Script> script) {
-    rounds[provider].resize(std::max(rounds[provider].size(), round + 1));
-    rounds[provider][round].push_back(proposal);
-    if (script) scripts[{provider, proposal.config}] = *script;
-  }
-
-  std::vector<Measurement> run() {
-    return search(*this, {}, {}, {.providers = {{.name = "vendor", .vendor = true}, {.name = "ours"}}}).candidates;
-  }
-
-  Inventory inventory() override { return {}; }
-  void anticipate(const std::string& /*provider*/, const Problem& /*problem*/, Effort /*effort*/) override {}
-  LoadedProblem load(const Problem& /*problem*/, L2Mode /*l2*/) override { return {{1, 1, 1}, 16}; }
-  std::vector<Proposal> propose(const std::string& provider, Effort /*effort*/) override {
-    if (!rounds.contains(provider)) throw Unsupported("not for this problem");
-    return rounds.at(provider).at(0);
-  }
-  std::vector<Proposal> refine(const std::string& provider, Effort /*effort*/, const Feedback& feedback) override {
-    const auto next = static_cast<std::size_t>(feedback.round) + 1;
-    return next < rounds.at(provider).size() ? rounds.at(provider)[next] : std::vector<Proposal>{};
-  }
-  void prepare(const std::string& /*provider*/, const std::vector<std::string>& /*configs*/) override {}
-  PlanInfo plan(const CandidateId& /*candidate*/) override { return {}; }
-  double probe_us(const CandidateId& candidate, double /*give_up_us*/) override {
-    return scripts.at(candidate).screen_us;
-  }
-  std::vector<double> sample_us(const CandidateId& candidate, int launches, int count) override {
-    const Script& script = scripts.at(candidate);
-    if (in_finals_ && script.crashes_in_finals) throw DeviceFault("illegal address");
-    if (in_finals_) final_launches.insert(launches);
-    if (in_finals_ && count == 3) final_order.push_back(candidate.config);
-    return std::vector<double>(static_cast<std::size_t>(count), in_finals_ ? script.final_us : script.screen_us);
-  }
-  Verdict verify(const CandidateId& candidate) override {
-    return {.fault = verifications[candidate.config]++ < scripts.at(candidate).passes ? "" : "mismatch", .error = 0};
-  }
-  double host_us(const CandidateId& /*candidate*/, int /*calls*/) override {
-    in_finals_ = true;
-    return 2;
-  }
-
- private:
-  bool in_finals_ = false;
-};
-
-const Measurement& named(const std::vector<Measurement>& all, const std::string& config) {
-  return *std::ranges::find(all, config, &Measurement::config);
-}
 
 TEST(Search, ReportsAndDecidesByTheFinalsNotTheLuckiestSample) {
   ScriptedTestbed testbed;
@@ -126,6 +67,164 @@ TEST(Search, PrunesUnverifiedButMeasuresWhatALaterRoundGivesARole) {
   EXPECT_TRUE(named(all, "found").is_ok_finalist());
   EXPECT_EQ(named(all, "found").claimed_us, 180);
   EXPECT_THAT(named(all, "climbed").roles, testing::UnorderedElementsAre(Role::winner, Role::cudnn_best));
+}
+
+std::string winning_config(const std::vector<Measurement>& all) {
+  const Measurement* winner = find_role(all, Role::winner);
+  return winner ? winner->config : "nobody";
+}
+
+TEST(Search, DropsAVerySlowCandidateAfterOneRunEvenIfItIsTheFirstOfItsKind) {
+  ScriptedTestbed testbed;
+  testbed.add("ours", 0, {"fast"}, Script{10});
+  testbed.add("ours", 0, {"slow"}, Script{100});
+  testbed.add("ours", 0, {"seconds"}, Script{.screen_us = 2e6, .plan = {.numerics = Numerics::fft}});
+  const auto all = testbed.run();
+  for (const char* config : {"slow", "seconds"}) {
+    EXPECT_EQ(named(all, config).status, Status::pruned);
+    EXPECT_EQ(testbed.runs[config], 1);
+  }
+}
+
+/// Each limit excludes a candidate that comes early, and is so much faster that it would prune all later ones.
+void add_tempting_candidates(ScriptedTestbed& testbed) {
+  testbed.add("ours", 0, {"roomy"}, Script{.screen_us = 1, .plan = {.workspace_bytes = 999}});
+  testbed.add("ours", 0, {"atomic"}, Script{.screen_us = 2, .plan = {.workspace_bytes = 8, .deterministic = false}});
+  testbed.add("ours", 0, {"liar"}, Script{.screen_us = 3, .plan = {.workspace_bytes = 8}, .repeats = 0});
+  testbed.add("ours", 0, {"rough"}, Script{.screen_us = 4, .plan = {.workspace_bytes = 8}, .error = 0.1});
+  testbed.add("ours", 0, {"engine=5"}, Script{.screen_us = 5, .plan = {.workspace_bytes = 8}});
+  testbed.add("ours", 0, {"slower"}, Script{.screen_us = 900, .plan = {.workspace_bytes = 8}});
+  testbed.add("ours", 0, {"allowed"}, Script{.screen_us = 500, .plan = {.workspace_bytes = 8}});
+}
+
+Limits all_four_limits() { return {100, true, 0.01, {"engine=5"}}; }
+
+TEST(Limits, WhatTheyExcludePrunesNothingAllowedAndShowsWhatEachCosts) {
+  ScriptedTestbed testbed;
+  add_tempting_candidates(testbed);
+  testbed.options.criteria.limits = all_four_limits();
+  LayerResult result{.candidates = testbed.run()};
+  EXPECT_EQ(winning_config(result.candidates), "allowed");
+  EXPECT_EQ(named(result.candidates, "allowed").timing->samples, 15);
+  std::vector<std::string> unbound;
+  for (const unsigned lifted : {1, 2, 4, 8, 15})
+    unbound.push_back(winner_without(result, all_four_limits(), lifted)->config);
+  EXPECT_THAT(unbound, testing::ElementsAre("roomy", "atomic", "rough", "engine=5", "roomy"));
+  EXPECT_EQ(testbed.last_feedback.measured.front().status, Status::over_limit);
+
+  exclude_all(result.candidates, all_four_limits());
+  EXPECT_EQ(named(result.candidates, "roomy").reason, "needs a workspace of 999 B (--max-workspace)");
+  EXPECT_EQ(named(result.candidates, "liar").reason, "is not deterministic (--deterministic)");
+}
+
+TEST(Limits, CanKeepWhatTheyExcludeFromRunning) {
+  ScriptedTestbed testbed;
+  add_tempting_candidates(testbed);
+  testbed.add("vendor", 0, {"library"}, Script{1});
+  testbed.options.criteria.limits = all_four_limits();
+  testbed.options.criteria.limits.denied.insert("vendor");
+  testbed.options.skips_excluded = true;
+  const auto all = testbed.run();
+  EXPECT_EQ(winning_config(all), "allowed");
+  for (const char* config : {"roomy", "atomic", "engine=5", "library"}) EXPECT_EQ(testbed.runs[config], 0) << config;
+  EXPECT_TRUE(covers(entry_for({.candidates = all}, testbed.options, nullptr).value(), request_of(testbed.options)));
+}
+
+TEST(Determinism, ThatFailsOnlyOnceAndLateIsWithdrawnForGood) {
+  for (const bool is_required : {false, true}) {
+    ScriptedTestbed testbed;
+    testbed.add("ours", 0, {"liar"}, Script{.screen_us = 5, .repeats = is_required ? 1 : 0});
+    testbed.add("ours", 0, {"honest"}, Script{500});
+    testbed.options.criteria.limits.deterministic_only = is_required;
+    const auto all = testbed.run();
+    EXPECT_FALSE(named(all, "liar").plan->deterministic);
+    EXPECT_THAT(named(all, "liar").plan->notes, testing::HasSubstr("its runs differ"));
+    EXPECT_EQ(winning_config(all), is_required ? "honest" : "liar");
+  }
+}
+
+TEST(Search, KeepsTheIncumbentOnATieEvenIfNobodyProposesIt) {
+  for (const auto& [time_us, winner] : {std::pair{101.0, "old"}, {104.0, "new"}}) {
+    ScriptedTestbed testbed;
+    testbed.add("ours", 0, {"new"}, Script{.screen_us = 100, .spread_us = 5});
+    testbed.scripts[{"ours", "old"}] = {.screen_us = 900, .final_us = time_us, .spread_us = 5};
+    testbed.options.incumbent = {"ours", "old"};
+    EXPECT_EQ(winning_config(testbed.run()), winner);
+  }
+}
+
+TEST(Search, ForEagerUseKeepsWhatIsQuickToLaunchAndStillFindsTheDevicesBest) {
+  ScriptedTestbed testbed;
+  testbed.add("ours", 0, {"three kernels"}, Script{.screen_us = 4, .host_us = 90});
+  testbed.add("ours", 0, {"one kernel"}, Script{50});
+  testbed.add("ours", 0, {"four kernels"}, Script{.screen_us = 3, .host_us = 120});
+  EXPECT_EQ(winning_config(testbed.run()), "four kernels");
+  testbed.options.criteria.objective = Objective::eager;
+  const CacheEntry entry = entry_for({.candidates = testbed.run()}, testbed.options, nullptr).value();
+  EXPECT_EQ(winning_config(entry.candidates), "one kernel");
+  EXPECT_EQ(winning_config(recall(entry, {}, testbed.options).candidates), "one kernel");
+  EXPECT_EQ(lookup(entry, testbed.options.providers)->config, "four kernels");
+}
+
+TEST(Search, ThatRunsOutOfTimeGivesAVerifiedWinnerAndNoCacheEntry) {
+  ScriptedTestbed testbed;
+  testbed.add("ours", 0, {"first"}, Script{10});
+  testbed.add("ours", 1, {"never"}, Script{1});
+  testbed.options.is_out_of_time = [&] { return testbed.runs["first"] > 0; };
+  const auto all = testbed.run();
+  EXPECT_EQ(winning_config(all), "first");
+  EXPECT_EQ(named(all, "never").reason, kOutOfTime);
+  EXPECT_EQ(entry_for({.candidates = all}, testbed.options, nullptr), std::nullopt);
+}
+
+TEST(Search, FlagsTheTimesThatWereDisturbed) {
+  ScriptedTestbed testbed;
+  testbed.add("ours", 0, {"calm"}, Script{10});
+  testbed.add("ours", 0, {"finalist"}, Script{.screen_us = 10, .is_disturbed = true});
+  testbed.add("ours", 0, {"pruned"}, Script{.screen_us = 20, .is_disturbed = true});
+  const auto all = testbed.run();
+  EXPECT_EQ(disturbance_of(named(all, "calm")), "");
+  EXPECT_EQ(named(all, "finalist").plan->notes, "timed while it was hot");
+  EXPECT_EQ(disturbance_of(named(all, "pruned")), "it was hot");
+}
+
+TEST(Caching, ALookupGivesTheSearchsOwnChoice) {
+  std::mt19937 random(1);
+  const auto draw = [&](int most) { return std::uniform_int_distribution(0, most)(random); };
+  for (int round = 0; round < 60; ++round) {
+    ScriptedTestbed testbed;
+    testbed.add("ours", 0, {"safe"}, Script{110});
+    for (int i = 0; i < 8; ++i) {
+      testbed.add(draw(1) == 1 ? "ours" : "vendor", 0, {std::to_string(i)},
+                  Script{.screen_us = 100 + draw(8) / 2.0,
+                         .spread_us = draw(4) / 2.0,
+                         .host_us = 100.0 * draw(1) + draw(6),
+                         .plan = {.workspace_bytes = draw(3), .deterministic = draw(3) > 0},
+                         .error = draw(3) / 10.0});
+    }
+    SearchOptions& options = testbed.options;
+    options.criteria = {{draw(4), draw(1) == 1, draw(4) / 10.0, {std::to_string(draw(7))}}, Objective(draw(1))};
+    const auto all = testbed.run();
+    const CacheEntry entry = entry_for({.candidates = all}, options, nullptr).value();
+    ASSERT_EQ(winning_config(recall(entry, {}, options).candidates), winning_config(all));
+    if (options.criteria.objective == Objective::eager) continue;
+    ASSERT_EQ(lookup(entry, options.providers, options.criteria.limits)->config, winning_config(all));
+    ASSERT_EQ(lookup(entry, options.providers)->config, winning_config(all));
+  }
+}
+
+TEST(Caching, ANarrowerSearchTakesNothingFromAWiderOne) {
+  for (const bool skips_excluded : {false, true}) {
+    ScriptedTestbed testbed;
+    testbed.add("vendor", 0, {"roomy", {Role::heuristic}}, Script{.screen_us = 1, .plan = {.workspace_bytes = 9}});
+    testbed.add("vendor", 0, {"lean"}, Script{5});
+    const CacheEntry wide = entry_for({.candidates = testbed.run()}, testbed.options, nullptr).value();
+    testbed.options.criteria.limits.max_workspace_bytes = 0;
+    testbed.options.skips_excluded = skips_excluded;
+    const CacheEntry both = merge_entries(wide, *entry_for({.candidates = testbed.run()}, testbed.options, &wide));
+    EXPECT_EQ(lookup(both, testbed.options.providers)->config, "roomy");
+    EXPECT_EQ(winning_config(recall(both, {}, testbed.options).candidates), "lean");
+  }
 }
 
 TEST(SelectProviders, TakesNamesAndTheirStems) {

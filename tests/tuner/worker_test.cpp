@@ -2,12 +2,13 @@
 #include "tuner/worker.hpp"
 
 #include <gmock/gmock.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <csignal>
 
+#include "core/cuda.hpp"
 #include "core/problem_text.hpp"
 #include "kernels/kernel.hpp"
 #include "providers/providers.hpp"
@@ -35,12 +36,10 @@ class FaultyProvider : public Provider {
   ProviderInfo info() const override { return {.name = "faulty"}; }
 
   std::vector<Proposal> propose(const Problem& /*problem*/, Effort /*effort*/) override {
-    return {{"crash"}, {"hang"}, {"exit"}, {"idle"}, {"greedy"}};
+    return {{"crash"}, {"hang"}, {"exit"}, {"idle"}, {"greedy"}, {"abort"}};
   }
 
   std::unique_ptr<Plan> plan(const Problem& /*problem*/, const std::string& config) override {
-    const rlimit no_core_file{};
-    setrlimit(RLIMIT_CORE, &no_core_file);
     if (on_gpu_ && (config == "crash" || config == "hang")) {
       const std::string body = config == "crash" ? "*flag = 1;" : "while (clock64() > 0) __nanosleep(1000);";
       const auto kernel = std::make_shared<Kernel>(
@@ -53,6 +52,7 @@ class FaultyProvider : public Provider {
                                             if (config == "crash") std::raise(SIGSEGV);
                                             if (config == "hang") pause();
                                             if (config == "exit") _exit(7);
+                                            if (config == "abort") std::abort();
                                           });
   }
 
@@ -79,11 +79,12 @@ void expect_each_fault_to_cost_one_candidate(const WorkerOptions& options, const
   }
   std::vector<Status> statuses;
   for (const auto& candidate : all) statuses.push_back(candidate.status);
-  statuses.resize(6);  // the sound provider may have more
+  statuses.resize(7);  // the sound provider may have more
   ASSERT_THAT(statuses, testing::ElementsAre(Status::crashed, Status::timeout, Status::crashed, Status::wrong,
-                                             Status::over_limit, Status::ok));
+                                             Status::over_limit, Status::crashed, Status::ok));
   EXPECT_THAT(all[0].reason, testing::HasSubstr(crash_reason));
   EXPECT_THAT(all[2].reason, testing::HasSubstr("status 7"));
+  EXPECT_THAT(all[5].reason, testing::HasSubstr("Aborted"));
   ASSERT_NE(find_role(all, Role::winner), nullptr);
   EXPECT_NE(find_role(all, Role::winner)->provider, "faulty");
   EXPECT_EQ(waitpid(-1, nullptr, WNOHANG), -1) << "a worker is left";
@@ -96,6 +97,83 @@ TEST(Worker, EachFaultCostsOneCandidate) {
 TEST(GpuWorker, EachFaultCostsOneCandidate) {
   SKIP_WITHOUT_GPU();
   expect_each_fault_to_cost_one_candidate({.device = "0"}, "illegal memory access");
+}
+
+TEST(Worker, ThatHangsIsKilledWhenTheRunMustStop) {
+  int asked = -1;
+  const auto testbed = make_worker_testbed({.device = "cpu", .must_stop = [&] { return asked >= 0 && ++asked > 2; }});
+  testbed->load(parse_problem("n1c8h8w8_k8r3s3").problem, L2Mode::cold);
+  asked = 0;
+  EXPECT_THROW(testbed->probe_us({"faulty", "hang"}, 0), Abandoned);
+  EXPECT_EQ(waitpid(-1, nullptr, WNOHANG), -1) << "a worker is left";
+}
+
+/// Right within its bound and exact on whole numbers, but every other call rounds one output differently.
+class WobblyProvider : public Provider {
+ public:
+  explicit WobblyProvider(std::unique_ptr<Provider> sound) : sound_(std::move(sound)) {}
+
+  ProviderInfo info() const override { return {.name = "wobbly"}; }
+  std::vector<Proposal> propose(const Problem& /*problem*/, Effort /*effort*/) override { return {{"loops"}}; }
+  std::unique_ptr<Plan> plan(const Problem& problem, const std::string& config) override {
+    return std::make_unique<WobblyPlan>(sound_->plan(problem, config));
+  }
+
+ private:
+  class WobblyPlan : public Plan {
+   public:
+    explicit WobblyPlan(std::unique_ptr<Plan> sound) : Plan(sound->info()), sound_(std::move(sound)) {}
+    void launch(const Operands& operands, cudaStream_t stream) const override {
+      sound_->launch(operands, stream);
+      float& first = *static_cast<float*>(operands.y);
+      if (++calls_ % 2 == 0 && first != std::round(first)) first = std::nextafter(first, 0.0F);
+    }
+
+   private:
+    std::unique_ptr<Plan> sound_;
+    mutable int calls_ = 0;
+  };
+
+  std::unique_ptr<Provider> sound_;
+};
+
+TEST(LocalTestbed, ShowsAFalseClaimOfDeterminismByRepeatedRuns) {
+  LocalTestbed testbed(query_device({}), [](const Device& device, Compiler& compiler) {
+    Providers providers = make_providers(device, compiler);
+    providers.front() = std::make_unique<WobblyProvider>(std::move(providers.front()));
+    return providers;
+  });
+  const auto all = search(testbed, {.problem = parse_problem("n1c4h6w6_k4r3s3_fp32").problem}, {},
+                          {.providers = testbed.inventory().providers, .criteria = {{.deterministic_only = true}}})
+                       .candidates;
+  EXPECT_EQ(all.front().status, Status::ok);
+  EXPECT_FALSE(all.front().plan->deterministic);
+  EXPECT_EQ(find_role(all, Role::winner)->provider, "cpu-im2col");
+}
+
+TEST(LocalTestbed, TakesFewerOperandSetsWhereMemoryIsShort) {
+  Device small = query_device({});
+  small.memory_bytes = std::int64_t{130} << 20;  // half of it counts as free
+  LocalTestbed testbed(small, make_providers);
+  // So little of its 4 MB is read that it would get all the sets that it may have.
+  const LoadedProblem loaded = testbed.load(parse_problem("n1c1h1400w1400_k1r1s1_stride100").problem, L2Mode::cold);
+  EXPECT_THAT(loaded.operand_sets, testing::AllOf(testing::Gt(1), testing::Lt(kMaxLaunches / 2)));
+}
+
+TEST(GpuWorker, TunesInWhatMemoryIsLeft) {
+  SKIP_WITHOUT_GPU();
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check_cuda(cudaMemGetInfo(&free, &total), "asking for the free memory");
+  void* memory = nullptr;
+  check_cuda(cudaMalloc(&memory, free - std::min(free, std::size_t{3} << 30)), "taking all but 3 GiB");
+  const Owned<void*, cudaFree> taken(memory);
+  const auto testbed = make_worker_testbed({.device = "0"});
+  // 0.4 GB of operands, of which an empty card would hold several sets.
+  const Layer layer{.problem = parse_problem("n32c64h224w224_k64r3s3_pad1").problem};
+  const auto all = search(*testbed, layer, {}, {{testbed->inventory().providers.back()}, Effort::quick}).candidates;
+  EXPECT_NE(find_role(all, Role::winner), nullptr);
+  EXPECT_THROW(testbed->load(parse_problem("n512c64h224w224_k64r3s3_pad1").problem, L2Mode::cold), OutOfMemory);
 }
 
 TEST(Worker, ThatCannotStartIsTheMachinesFault) {

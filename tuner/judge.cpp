@@ -1,0 +1,99 @@
+#include "tuner/judge.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "bench/testbed.hpp"
+
+namespace convtune {
+namespace {
+
+Measurement timed_by(Objective objective, Measurement candidate) {
+  if (candidate.timing) candidate.timing->time_us = candidate.cost_us(objective);
+  return candidate;
+}
+
+}  // namespace
+
+std::vector<Objective> Judge::objectives() const {
+  if (criteria_.objective == Objective::device) return {Objective::device};
+  return {Objective::device, criteria_.objective};
+}
+
+std::vector<std::size_t> Judge::entrants(Measurements all, LimitSet tolerated) const {
+  std::vector<std::size_t> indices;
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    if (all[i].status == Status::ok && (breaches_of(all[i]) & ~tolerated).none()) indices.push_back(i);
+  }
+  return indices;
+}
+
+std::vector<Measurement> Judge::rivals(Measurements all, LimitSet tolerated, Objective objective) const {
+  std::vector<Measurement> copies;
+  for (const std::size_t i : entrants(all, tolerated)) copies.push_back(timed_by(objective, all[i]));
+  return copies;
+}
+
+double Judge::give_up_us(Measurements all, const Measurement& candidate) const {
+  // No rival's eager time is shorter than its device time, so this is the more patient of the two.
+  return convtune::give_up_us(rivals(all, breaches_of(candidate), criteria_.objective), candidate);
+}
+
+bool Judge::deserves_verifying(Measurements all, const Measurement& candidate) const {
+  return std::ranges::any_of(objectives(), [&](Objective objective) {
+    return convtune::deserves_verifying(rivals(all, breaches_of(candidate), objective), timed_by(objective, candidate));
+  });
+}
+
+double Judge::slowness(Measurements all, const Measurement& candidate) const {
+  double least = std::numeric_limits<double>::infinity();
+  for (const Objective objective : objectives()) {
+    const double best_us = best_time_us(rivals(all, breaches_of(candidate), objective), candidate.provider);
+    least = std::min(least, candidate.cost_us(objective) / best_us);
+  }
+  return least;
+}
+
+int Judge::final_launches(Measurements all, int operand_sets) const {
+  const double allowed_us = best_time_us(rivals(all, {}, Objective::device));
+  return launches_for(std::isfinite(allowed_us) ? allowed_us : best_time_us(all), kFinalSampleUs, operand_sets);
+}
+
+std::vector<std::size_t> Judge::choose_finalists(Measurements all, Effort effort) const {
+  std::set<std::uint64_t> contests;
+  for (const std::size_t i : entrants(all, ~LimitSet())) contests.insert(breaches_of(all[i]).to_ullong());
+  std::set<std::size_t> chosen;
+  for (const LimitSet tolerated : contests) {
+    const auto indices = entrants(all, tolerated);
+    for (const Objective objective : objectives()) {
+      for (const std::size_t i : convtune::choose_finalists(rivals(all, tolerated, objective), effort))
+        chosen.insert(indices[i]);
+    }
+  }
+  std::vector<std::size_t> finalists(chosen.begin(), chosen.end());
+  std::ranges::stable_sort(finalists, {}, [&](std::size_t i) { return all[i].time_us(); });
+  return finalists;
+}
+
+int Judge::turns_for(Measurements all, const Measurement& finalist, int launches, Effort effort) const {
+  int most = 0;
+  for (const Objective objective : objectives()) {
+    const double best_us = best_time_us(rivals(all, breaches_of(finalist), objective));
+    most = std::max(most, convtune::turns_for(finalist.cost_us(objective), best_us, launches, effort));
+  }
+  return most;
+}
+
+void Judge::award_roles(std::vector<Measurement>& all, std::span<const ProviderInfo> providers) const {
+  const auto is_allowed = [&](const Measurement& candidate) { return allows(criteria_.limits, candidate); };
+  const auto is_vendors = [&](const Measurement& candidate) {
+    return is_allowed(candidate) && std::ranges::any_of(providers, [&](const ProviderInfo& provider) {
+             return provider.vendor && provider.name == candidate.provider;
+           });
+  };
+  award(all, Role::winner, is_allowed, criteria_.objective);
+  award(all, Role::cudnn_best, is_vendors, criteria_.objective);
+}
+
+}  // namespace convtune

@@ -1,0 +1,165 @@
+#include "tuner/screening.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "bench/statistics.hpp"
+#include "tuner/trial.hpp"
+
+namespace convtune {
+namespace {
+
+constexpr int kScreenSamples = 3;
+constexpr int kScreenHostCalls = 5;
+// A candidate this slow is screened by its probe alone.
+constexpr double kLongRunUs = 2000;
+// Providers end their own searches long before this.
+constexpr int kMaxRounds = 16;
+
+class Screening {
+ public:
+  Screening(Testbed& testbed, const SearchOptions& options, int launches)
+      : testbed_(testbed), options_(options), judge_(options.criteria), launches_(launches) {}
+
+  /// All providers propose before any is measured, so that the later ones compile meanwhile.
+  std::vector<Measurement> run() {
+    std::vector<std::string> active;
+    for (const auto& provider : options_.providers) {
+      if (Measurement whole{.provider = provider.name}; skips(whole)) {
+        candidates_.push_back(std::move(whole));
+      } else {
+        active.push_back(provider.name);
+      }
+    }
+    for (int round = 0; round < kMaxRounds && !active.empty(); ++round) {
+      std::vector<std::size_t> queue;
+      std::erase_if(active, [&](const std::string& provider) { return !enlist(provider, round, queue); });
+      if (!screen_all(queue)) break;
+    }
+    return std::move(candidates_);
+  }
+
+ private:
+  /// Marks the candidate, if it is known to break a limit and such ones are not measured.
+  bool skips(Measurement& candidate) const {
+    return options_.skips_excluded && exclude(candidate, options_.criteria.limits);
+  }
+
+  /// False if the time ran out.
+  bool screen_all(const std::vector<std::size_t>& queue) {
+    bool has_time = true;
+    for (const std::size_t i : queue) {
+      Measurement& candidate = candidates_[i];
+      has_time = has_time && !(options_.is_out_of_time && options_.is_out_of_time());
+      if (has_time) {
+        attempt(candidate, [&] { screen(candidate); });
+      } else {
+        candidate.status = Status::over_limit;
+        candidate.reason = kOutOfTime;
+      }
+    }
+    return has_time;
+  }
+
+  /// A provider climbs from its best, which should be the best that is allowed.
+  Feedback feedback_for(const std::string& provider, int round) const {
+    Feedback feedback{.round = round};
+    std::ranges::copy_if(candidates_, std::back_inserter(feedback.measured),
+                         [&](const Measurement& m) { return m.provider == provider; });
+    const auto is_allowed = [&](const Measurement& m) {
+      return m.status == Status::ok && judge_.breaches_of(m).none();
+    };
+    if (std::ranges::any_of(feedback.measured, is_allowed)) exclude_all(feedback.measured, options_.criteria.limits);
+    return feedback;
+  }
+
+  std::vector<Proposal> ask(const std::string& provider, int round) {
+    if (!options_.configs.empty()) {
+      std::vector<Proposal> proposals;
+      for (const auto& config : std::span(options_.configs).first(round == 0 ? options_.configs.size() : 0))
+        proposals.push_back({config});
+      return proposals;
+    }
+    if (round > 0) return testbed_.refine(provider, options_.effort, feedback_for(provider, round - 1));
+    std::vector<Proposal> proposals = testbed_.propose(provider, options_.effort);
+    if (options_.incumbent && options_.incumbent->provider == provider)
+      proposals.insert(proposals.begin(), {options_.incumbent->config, {Role::winner}});
+    return proposals;
+  }
+
+  /// Queues what the provider proposes in this round. False if it has nothing more.
+  bool enlist(const std::string& provider, int round, std::vector<std::size_t>& queue) {
+    std::vector<Proposal> proposals;
+    if (Measurement refusal{.provider = provider}; !attempt(refusal, [&] { proposals = ask(provider, round); })) {
+      if (round > 0) refusal.reason = "its search ended early: " + refusal.reason;
+      candidates_.push_back(std::move(refusal));
+    }
+    std::vector<std::string> configs;
+    for (const auto& proposal : proposals) {
+      const auto index = merge(provider, proposal);
+      if (!index || std::ranges::count(queue, *index) > 0 || skips(candidates_[*index])) continue;
+      queue.push_back(*index);
+      configs.push_back(proposal.config);
+    }
+    // If preparing fails, each candidate is still planned by itself, and the one at fault shows.
+    Measurement ignored;
+    if (!configs.empty()) attempt(ignored, [&] { testbed_.prepare(provider, configs); });
+    return !proposals.empty();
+  }
+
+  /// The candidate's index, if it needs screening: it is new, or was pruned and has now been given a role.
+  std::optional<std::size_t> merge(const std::string& provider, const Proposal& proposal) {
+    const auto [place, is_new] = indices_.try_emplace({provider, proposal.config}, candidates_.size());
+    if (is_new) candidates_.push_back({.provider = provider, .config = proposal.config});
+    Measurement& candidate = candidates_[place->second];
+    candidate.roles.insert(proposal.roles.begin(), proposal.roles.end());
+    if (proposal.claimed_us) candidate.claimed_us = proposal.claimed_us;
+    if (is_new || (candidate.status == Status::pruned && !proposal.roles.empty())) return place->second;
+    return std::nullopt;
+  }
+
+  void screen(Measurement& candidate) {
+    const CandidateId id = id_of(candidate);
+    const bool may_prune = options_.configs.empty();
+    candidate.plan = testbed_.plan(id);
+    if (skips(candidate)) return;
+    const double limit_us = judge_.give_up_us(candidates_, candidate);
+    candidate.timing = summarize({testbed_.probe_us(id, limit_us)});
+    const bool is_hopeless = may_prune && candidate.time_us() > limit_us;
+    if (!is_hopeless && candidate.time_us() < kLongRunUs) {
+      const int launches = std::min(launches_, launches_for(candidate.time_us(), kLongRunUs, kMaxLaunches));
+      candidate.timing = summarize(testbed_.sample_us(id, launches, kScreenSamples));
+      if (options_.criteria.objective == Objective::eager) candidate.host_us = testbed_.host_us(id, kScreenHostCalls);
+    }
+    note_disturbance(candidate, testbed_.disturbance());
+    if (!may_prune || (!is_hopeless && judge_.deserves_verifying(candidates_, candidate))) {
+      verify(testbed_, candidate);
+      // The finals check this in any case, but by then a false claim would have pruned true ones.
+      if (options_.criteria.limits.deterministic_only) check_determinism(testbed_, candidate);
+    } else {
+      candidate.status = Status::pruned;
+      candidate.reason =
+          fmt::format("{:.2f} times as slow as this provider's best so far", judge_.slowness(candidates_, candidate));
+    }
+  }
+
+  Testbed& testbed_;
+  const SearchOptions& options_;
+  Judge judge_;
+  int launches_;
+  std::vector<Measurement> candidates_;
+  std::map<CandidateId, std::size_t> indices_;
+};
+
+}  // namespace
+
+std::vector<Measurement> screen_candidates(Testbed& testbed, const SearchOptions& options, int launches) {
+  return Screening(testbed, options, launches).run();
+}
+
+bool ran_out_of_time(Measurements candidates) {
+  return std::ranges::count(candidates, kOutOfTime, &Measurement::reason) > 0;
+}
+
+}  // namespace convtune

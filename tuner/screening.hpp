@@ -1,0 +1,17 @@
+#pragma once
+
+#include "tuner/search.hpp"
+
+namespace convtune {
+
+/// The first stage of a search: cheap samples of all that the providers propose, in rounds. Those that could win are
+/// verified. The problem must be loaded.
+std::vector<Measurement> screen_candidates(Testbed& testbed, const SearchOptions& options, int launches);
+
+/// The reason of what the time budget left unmeasured.
+inline constexpr std::string_view kOutOfTime = "not reached within --time-budget";
+
+/// Whether the time budget left some of them unscreened.
+bool ran_out_of_time(Measurements candidates);
+
+}  // namespace convtune
