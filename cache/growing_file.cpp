@@ -60,6 +60,19 @@ bool has_bytes_before(const FileDescriptor& file, std::int64_t end, std::string_
   return pread(file.get(), found.data(), found.size(), end - size) == size && found == bytes;
 }
 
+/// Those that replace_file was writing when its process was killed: `<path>.<8 hex digits>.tmp`.
+void remove_abandoned_drafts(const fs::path& path) {
+  const fs::path target = fs::absolute(real_path(path));
+  const std::string prefix = target.filename().string() + '.';
+  std::error_code ignored;
+  for (const auto& file : fs::directory_iterator(target.parent_path(), ignored)) {
+    const std::string name = file.path().filename();
+    if (!name.starts_with(prefix)) continue;
+    const std::string_view rest = std::string_view(name).substr(prefix.size());
+    if (rest.find_first_not_of("0123456789abcdef") == 8 && rest.substr(8) == ".tmp") fs::remove(file, ignored);
+  }
+}
+
 }  // namespace
 
 fs::path beside(const fs::path& path, std::string_view suffix) { return real_path(path).concat(suffix); }
@@ -100,6 +113,7 @@ void append_lines(const fs::path& path, std::string_view lines) {
 }
 
 void replace_durably(const fs::path& path, std::string_view contents) {
+  remove_abandoned_drafts(path);
   replace_file(path, contents);
   sync_folder_of(path);
 }

@@ -22,7 +22,8 @@ std::filesystem::path beside(const std::filesystem::path& path, std::string_view
 /// Appends whole lines, after ending a torn last one, and syncs them. On failure the file is cut back to what it was.
 void append_lines(const std::filesystem::path& path, std::string_view lines);
 
-/// replace_file, and the rename is synced too.
+/// replace_file, and the rename is synced too. The caller holds the lock, so any other draft of `path` is a dead
+/// process's, and is removed.
 void replace_durably(const std::filesystem::path& path, std::string_view contents);
 
 /// Follows a file of lines that is appended to, and now and then replaced, so that a look costs only what is new.

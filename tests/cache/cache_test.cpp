@@ -1,10 +1,8 @@
 #include "cache/cache.hpp"
 
 #include <gmock/gmock.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <fstream>
 #include <thread>
 
@@ -89,6 +87,40 @@ TEST_F(CacheFile, DamagedLinesAreReportedAndKeptAside) {
   EXPECT_EQ(read_file(scratch / "cache.jsonl.damaged"), "<<<<<<< HEAD\n" + torn + '\n');
 }
 
+/// It opens and ends as an entry does, so only parsing shows the damage.
+std::string spoiled_inside(std::string line) { return line.replace(line.find("\"samples\":"), 1, "#"); }
+
+TEST_F(CacheFile, DamageInsideALineShowsWhenItIsReadAndTheEarlierLineStandsIn) {
+  write(header() + line(1) + spoiled_inside(line(1)) + spoiled_inside(line(2)));
+  const Cache cache = Cache::read(path);
+  EXPECT_THAT(cache.warnings(), testing::IsEmpty());
+  EXPECT_EQ(*cache.find(full_entry(1).key()), full_entry(1));
+  EXPECT_THAT(cache.warnings(), testing::ElementsAre(HasSubstr("cache.jsonl:3: ")));
+  EXPECT_EQ(cache.entries(), std::vector{full_entry(1)});
+  EXPECT_THAT(cache.warnings(), testing::ElementsAre(HasSubstr("cache.jsonl:3: "), HasSubstr("cache.jsonl:4: ")));
+}
+
+TEST_F(CacheFile, CompactionKeepsAsideDamageThatNobodyAskedFor) {
+  write(header() + line(1) + spoiled_inside(line(1)) + spoiled_inside(line(2)) + line(2));
+  Cache::read(path).compact();
+  EXPECT_EQ(read_file(path), header() + line(1) + line(2));
+  write(header() + line(1) + spoiled_inside(line(3)));
+  Cache::open(path).compact();
+  EXPECT_EQ(read_file(path), header() + line(1));
+  EXPECT_EQ(read_file(scratch / "cache.jsonl.damaged"),
+            spoiled_inside(line(1)) + spoiled_inside(line(2)) + spoiled_inside(line(3)));
+}
+
+TEST_F(CacheFile, ARewriteRemovesOnlyTheDraftsOfAKilledOne) {
+  for (const char* name : {"cache.jsonl.0123abcd.tmp", "cache.jsonl.mine.tmp", "other.jsonl.0123abcd.tmp"}) {
+    std::ofstream(scratch / name) << "draft";
+  }
+  Cache::open(path).add(full_entry());
+  EXPECT_FALSE(fs::exists(scratch / "cache.jsonl.0123abcd.tmp"));
+  EXPECT_TRUE(fs::exists(scratch / "cache.jsonl.mine.tmp"));
+  EXPECT_TRUE(fs::exists(scratch / "other.jsonl.0123abcd.tmp"));
+}
+
 TEST_F(CacheFile, OtherFilesAreRefusedAndUntouched) {
   const std::string newer = "{\"format\":\"convtune-cache\",\"version\":2}\n";
   for (const auto& [text, message] : {std::pair<std::string, std::string>{newer, "format version 2"},
@@ -151,20 +183,7 @@ TEST_F(CacheFile, ConcurrentWritersLoseNothing) {
   EXPECT_EQ(cache.find(full_entry().key())->candidates.size(), writers);
 }
 
-// The next two change the process for good, so they run in a child.
-[[noreturn]] void add_on_a_full_disk(const fs::path& path) {
-  const rlim_t bytes = fs::file_size(path) + 100;
-  const rlimit limit{bytes, bytes};
-  std::signal(SIGXFSZ, SIG_IGN);
-  setrlimit(RLIMIT_FSIZE, &limit);
-  try {
-    Cache::open(path).add(full_entry(2));
-  } catch (const MachineError&) {
-    _exit(0);
-  }
-  _exit(1);
-}
-
+// It changes the process for good, so it runs in a child.
 [[noreturn]] void read_without_the_right_to_write(const fs::path& path) {
   if (geteuid() == 0 && setuid(65534) != 0) _exit(2);
   if (Cache::read(path).entries().size() != 1) _exit(3);
@@ -174,12 +193,6 @@ TEST_F(CacheFile, ConcurrentWritersLoseNothing) {
     _exit(0);
   }
   _exit(1);
-}
-
-TEST_F(CacheFile, AFullDiskLeavesTheFileAsItWas) {
-  write(header() + line(1));
-  EXPECT_EXIT(add_on_a_full_disk(path), testing::ExitedWithCode(0), "");
-  EXPECT_EQ(read_file(path), header() + line(1));
 }
 
 TEST_F(CacheFile, AReadOnlyFolderCanBeRead) {

@@ -38,6 +38,16 @@ TEST(CacheFormat, EntriesRoundTrip) {
   }
 }
 
+TEST(CacheFormat, TheKeyIsSeenWithoutParsingUnlessTheLineIsUnusual) {
+  for (const CacheEntry& entry : Cache::read(kVersion1Fixture).entries()) {
+    EXPECT_EQ(peek_key(entry_line(entry)), entry.key());
+  }
+  CacheEntry odd = full_entry();
+  odd.environment.gpu = "back\\slash";
+  EXPECT_EQ(peek_key(entry_line(odd)), std::nullopt);
+  EXPECT_EQ(peek_key(entry_line(full_entry()).substr(0, 500)), std::nullopt);
+}
+
 TEST(CacheFormat, AnErrorThatIsNotANumberDoesNotSpoilTheLine) {
   CacheEntry entry = full_entry();
   entry.candidates.back().status = Status::wrong;
@@ -53,7 +63,8 @@ TEST(CacheFormat, AnyDamageIsReadOrReported) {
     std::string damaged = line;
     damaged.replace(random() % line.size(), random() % 4, 1, static_cast<char>(random()));
     try {
-      parse_entry(damaged);
+      const CacheKey key = parse_entry(damaged).key();
+      EXPECT_EQ(peek_key(damaged).value_or(key), key);
     } catch (const InputError&) {
       ++reported;
     }
