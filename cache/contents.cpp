@@ -102,6 +102,14 @@ void CacheContents::for_each(const std::function<void(const CacheEntry&, std::st
   }
 }
 
+std::vector<CacheKey> CacheContents::keys() const {
+  std::vector<CacheKey> keys;
+  for (const auto& [key, stored] : index_) {
+    if (!stored.lines.empty()) keys.push_back(key);
+  }
+  return keys;
+}
+
 void CacheContents::erase(const CacheKey& key) {
   if (index_.erase(key) > 0) is_in_order_ = false;
 }

@@ -37,8 +37,9 @@ class CacheContents {
 
   void erase(const CacheKey& key);
 
-  /// The keys, counting those whose damage has not shown yet.
-  std::size_t size() const { return index_.size(); }
+  /// Sorted, and with those whose damage has not shown yet.
+  std::vector<CacheKey> keys() const;
+
   std::size_t text_bytes() const { return text_bytes_; }
 
   /// Those met so far.

@@ -5,6 +5,8 @@
 #include <functional>
 #include <limits>
 
+#include "cache/cudnn_choice.hpp"
+
 namespace convtune {
 namespace {
 
@@ -21,27 +23,48 @@ std::array<double, 5> costs_of(const Measurement& candidate) {
           plan && plan->deterministic ? 0.0 : 1.0};
 }
 
-bool dominates(const Measurement& rival, const Measurement& candidate) {
+bool passes_denials(const ProviderSearch& search, const Measurement& candidate) {
+  return allows({.denied = search.limits.denied}, candidate);
+}
+
+bool dominates(const Measurement& rival, const Measurement& candidate, std::span<const ProviderSearch> searched) {
   if (rival.provider != candidate.provider || !is_selectable(rival)) return false;
+  // A program that calls cuDNN itself can use only a single call.
+  if (takes_several_calls(rival.config) && !takes_several_calls(candidate.config)) return false;
+  const auto denies_only_rival = [&](const ProviderSearch& search) {
+    return !passes_denials(search, rival) && passes_denials(search, candidate);
+  };
+  if (std::ranges::any_of(searched, denies_only_rival)) return false;
   const auto rival_costs = costs_of(rival);
   const auto costs = costs_of(candidate);
   return rival_costs != costs && std::ranges::equal(rival_costs, costs, std::less_equal{});
 }
 
-bool is_worth_keeping(const Measurement& candidate, const Candidates& rivals) {
+bool is_worth_keeping(const Measurement& candidate, const CacheEntry& entry) {
   // A wrong one stays on record, so that it displaces an older search's good opinion of it.
   if (!candidate.roles.empty() || candidate.config.empty() || candidate.status == Status::wrong) return true;
-  return is_selectable(candidate) &&
-         std::ranges::none_of(rivals, [&](const Measurement& rival) { return dominates(rival, candidate); });
+  return is_selectable(candidate) && std::ranges::none_of(entry.candidates, [&](const Measurement& rival) {
+           return dominates(rival, candidate, entry.searched);
+         });
 }
 
-Candidates keep_best(const Candidates& candidates) {
+void keep_best(CacheEntry& entry) {
   Candidates kept;
-  for (const Measurement& candidate : candidates) {
-    if (is_worth_keeping(candidate, candidates)) kept.push_back(candidate);
+  for (const Measurement& candidate : entry.candidates) {
+    if (is_worth_keeping(candidate, entry)) kept.push_back(candidate);
   }
   sort_best_first(kept);
-  return kept;
+  entry.candidates = std::move(kept);
+}
+
+/// Whether `wanted` denies a setting of a candidate that `done` kept. The next best may have been dropped in its
+/// favour.
+bool denies_what_was_kept(const CacheEntry& entry, const ProviderSearch& done, const ProviderSearch& wanted) {
+  if (wanted.limits.denied.contains(wanted.provider.name)) return false;
+  return std::ranges::any_of(entry.candidates, [&](const Measurement& m) {
+    return m.provider == wanted.provider.name && is_selectable(m) && passes_denials(done, m) &&
+           !passes_denials(wanted, m);
+  });
 }
 
 /// Whether `search` was done again, at least as widely, or its provider has changed version since.
@@ -104,7 +127,8 @@ CacheEntry make_entry(const LayerResult& result, const Search& search) {
   for (const ProviderInfo& provider : search.providers) {
     entry.searched.push_back({provider, search.effort, search.limits});
   }
-  entry.candidates = keep_best(result.candidates);
+  entry.candidates = result.candidates;
+  keep_best(entry);
   std::erase_if(entry.candidates, [&](const Measurement& m) { return provider_of(entry, m) == nullptr; });
   return entry;
 }
@@ -120,30 +144,36 @@ CacheEntry merge_entries(const CacheEntry& older, CacheEntry newer) {
   if (has_vendor(lasting) && !has_vendor(newer)) newer.environment.cudnn = older.environment.cudnn;
   if (newer.ceilings == Ceilings{}) newer.ceilings = older.ceilings;
   for (const ProviderSearch& deeper : lasting.searched) {
-    std::erase_if(newer.searched, [&](const ProviderSearch& search) { return covers(deeper, search); });
+    std::erase_if(newer.searched, [&](const ProviderSearch& search) {
+      return covers(deeper, search) && deeper.limits.denied == search.limits.denied;
+    });
   }
   newer.searched.insert(newer.searched.end(), lasting.searched.begin(), lasting.searched.end());
   for (const Measurement& candidate : older.candidates) {
     if (provider_of(lasting, candidate)) inherit_candidate(newer.candidates, candidate);
   }
   award_roles(newer, {});
-  newer.candidates = keep_best(newer.candidates);
+  keep_best(newer);
   return newer;
 }
 
 bool covers(const CacheEntry& entry, const Search& request) {
   const auto was_searched = [&](const ProviderInfo& provider) {
     const ProviderSearch wanted{provider, request.effort, request.limits};
-    return std::ranges::any_of(entry.searched, [&](const ProviderSearch& done) { return covers(done, wanted); });
+    return std::ranges::any_of(entry.searched, [&](const ProviderSearch& done) {
+      return covers(done, wanted) && !denies_what_was_kept(entry, done, wanted);
+    });
   };
   return std::ranges::all_of(request.providers, was_searched) &&
          lookup(entry, request.providers, request.limits) != nullptr;
 }
 
-const Measurement* lookup(const CacheEntry& entry, std::span<const ProviderInfo> current, const Limits& limits) {
-  return fastest_finalist(entry.candidates, Role::winner, [&](const Measurement& candidate) {
-    return is_fresh(entry, candidate, current) && allows(limits, candidate);
-  });
+const Measurement* lookup(const CacheEntry& entry, std::span<const ProviderInfo> current, const Limits& limits,
+                          Objective objective) {
+  return fastest_finalist(
+      entry.candidates, Role::winner,
+      [&](const Measurement& candidate) { return is_fresh(entry, candidate, current) && allows(limits, candidate); },
+      objective);
 }
 
 LayerResult to_result(const CacheEntry& entry, const Layer& layer, const Search& request) {

@@ -60,11 +60,14 @@ CacheEntry make_entry(const LayerResult& result, const Search& search);
 CacheEntry merge_entries(const CacheEntry& older, CacheEntry newer);
 
 /// Whether `tune` may skip the problem: every requested provider was searched at the same versions, at no less effort
-/// and under no tighter limits, and one of them has a valid candidate. A failure, which may pass, is tried again.
+/// and under no tighter limits, and one of them has a valid candidate. A failure, which may pass, is tried again. So
+/// is a provider whose kept candidate has a setting that is newly denied.
 bool covers(const CacheEntry& entry, const Search& request);
 
-/// The fastest verified finalist within `limits` whose provider is in `current` at the same versions, or null.
-const Measurement* lookup(const CacheEntry& entry, std::span<const ProviderInfo> current, const Limits& limits = {});
+/// The fastest verified finalist within `limits` whose provider is in `current` at the same versions, or null. Ties go
+/// as in fastest_finalist.
+const Measurement* lookup(const CacheEntry& entry, std::span<const ProviderInfo> current, const Limits& limits = {},
+                          Objective objective = Objective::device);
 
 /// A cache hit: the requested providers' fresh candidates, with `winner` and `cudnn_best` given among them.
 LayerResult to_result(const CacheEntry& entry, const Layer& layer, const Search& request);

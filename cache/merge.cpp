@@ -163,4 +163,20 @@ CacheEntry join_entries(const CacheEntry& a, const CacheEntry& b, std::span<cons
   return whole.empty() ? assembled : std::ranges::max(whole, {}, entry_line);
 }
 
+bool join_into(CacheContents& contents, const CacheEntry& entry, std::string_view line,
+               std::span<const ProviderInfo> installed) {
+  const CacheEntry* held = contents.find(entry.key());
+  if (held == nullptr) {
+    contents.read(std::string(line));
+    return false;
+  }
+  const bool versions_differ = std::ranges::any_of(entry.searched, [&](const ProviderSearch& search) {
+    const ProviderInfo* other = provider_of(*held, {.provider = search.provider.name});
+    return other != nullptr && *other != search.provider;
+  });
+  const CacheEntry outcome = join_entries(*held, entry, installed);
+  if (outcome != *held) contents.read(outcome == entry ? std::string(line) : entry_line(outcome));
+  return versions_differ;
+}
+
 }  // namespace convtune

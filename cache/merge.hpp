@@ -1,9 +1,9 @@
-// Joining entries that were made apart, where neither is known to be the later one. All of it is pure.
+// Joining entries that were made apart, where neither is known to be the later one. It touches no file.
 #pragma once
 
 #include <span>
 
-#include "cache/entry.hpp"
+#include "cache/contents.hpp"
 
 namespace convtune {
 
@@ -13,5 +13,11 @@ namespace convtune {
 /// `installed`, newer versions, a valid candidate, a wider search, a narrower interval. A configuration that either
 /// side found wrong at the chosen versions is wrong in the outcome.
 CacheEntry join_entries(const CacheEntry& a, const CacheEntry& b, std::span<const ProviderInfo> installed);
+
+/// Joins the entry with the one that `contents` has for its key. Its `line` is copied where it can be, so that keys
+/// added by a later version survive. Returns whether they had a provider at different versions, of which one is now
+/// dropped.
+bool join_into(CacheContents& contents, const CacheEntry& entry, std::string_view line,
+               std::span<const ProviderInfo> installed);
 
 }  // namespace convtune

@@ -12,6 +12,18 @@ void add_cache_argument(CLI::App& command, std::string& path) {
   command.add_option("--cache", path, "The same, as a flag")->type_name("FILE")->excludes(positional);
 }
 
+void add_lookup_limits(CLI::App& command, SearchFlags& flags) {
+  add_search_flags(command, flags);
+  command.get_option("--objective")->group("Limits");
+  for (const char* name : {"--time-budget", "--skip-excluded"}) command.remove_option(command.get_option(name));
+}
+
+Criteria read_lookup_criteria(const SearchFlags& flags) {
+  Criteria criteria = read_criteria(flags);
+  if (!criteria.limits.denied.empty()) resolve_denied(criteria.limits, installed_providers());
+  return criteria;
+}
+
 void report_damage(const Cache& cache) {
   for (const std::string& warning : cache.warnings()) fmt::print(stderr, "warning: {}\n", printable(warning));
 }

@@ -2,14 +2,25 @@
 #pragma once
 
 #include "cache/cache.hpp"
-#include "cli/command.hpp"
+#include "cli/cache_models.hpp"
+#include "cli/search_flags.hpp"
 
 namespace convtune {
 
+void add_cache_query(CLI::App& cache, Action& action);
 void add_cache_merge(CLI::App& cache, Action& action);
+void add_cache_prune(CLI::App& cache, Action& action);
+void add_cache_check(CLI::App& cache, Action& action);
+void add_cache_export(CLI::App& cache, Action& action);
 
 /// Adds CACHE and --cache, which name the same thing. `path` must outlive the parsing.
 void add_cache_argument(CLI::App& command, std::string& path);
+
+/// Adds those of `tune`'s limits that can apply to stored candidates, and --objective.
+void add_lookup_limits(CLI::App& command, SearchFlags& flags);
+
+/// Throws InputError.
+Criteria read_lookup_criteria(const SearchFlags& flags);
 
 /// Warns on standard error of the damaged lines met so far.
 void report_damage(const Cache& cache);

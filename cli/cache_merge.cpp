@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "cache/format.hpp"
 #include "cache/merge.hpp"
 #include "cache/shards.hpp"
 #include "cli/cache_common.hpp"
@@ -16,15 +15,6 @@ struct CacheMergeOptions {
   std::vector<std::string> inputs;
   std::string output;
 };
-
-/// Lines are copied where they can be, so that keys added by a later version survive.
-void join_into(CacheContents& joined, const CacheContents& input, std::span<const ProviderInfo> installed) {
-  input.for_each([&](const CacheEntry& entry, std::string_view line) {
-    const CacheEntry* held = joined.find(entry.key());
-    const CacheEntry outcome = held ? join_entries(*held, entry, installed) : entry;
-    if (held == nullptr || outcome != *held) joined.read(outcome == entry ? std::string(line) : entry_line(outcome));
-  });
-}
 
 ExitStatus report_missing_shards(const std::vector<MissingShards>& runs) {
   for (const MissingShards& run : runs) {
@@ -51,15 +41,24 @@ ExitStatus merge_caches(const CacheMergeOptions& options) {
 
   const std::vector<ProviderInfo> installed = installed_providers();
   std::size_t held = 0;
+  std::set<CacheKey> disputed;
   output.rewrite([&](CacheContents& joined) {
-    held = joined.size();
-    for (const Cache& input : inputs) join_into(joined, input.contents(), installed);
+    held = joined.keys().size();
+    for (const Cache& input : inputs) {
+      input.contents().for_each([&](const CacheEntry& entry, std::string_view line) {
+        if (join_into(joined, entry, line, installed)) disputed.insert(entry.key());
+      });
+    }
   });
   for (const Cache& input : inputs) report_damage(input);
   report_damage(output);
+  if (!disputed.empty()) {
+    fmt::print(stderr, "note: {} had a provider at several versions: the installed one is kept, or else the newest\n",
+               count_entries(disputed.size()));
+  }
   fmt::print(stderr, "Merged {} {} into {}, which holds {}{}.\n", inputs.size(),
              inputs.size() == 1 ? "cache" : "caches", printable(options.output),
-             count_entries(output.contents().size()), held > 0 ? fmt::format(" and held {} before", held) : "");
+             count_entries(output.contents().keys().size()), held > 0 ? fmt::format(" and held {} before", held) : "");
   return report_missing_shards(find_missing_shards(present, absent));
 }
 

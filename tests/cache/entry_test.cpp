@@ -31,6 +31,14 @@ TEST(MakeEntry, KeepsWhatIsBestAtSomething) {
               ElementsAre("fast", "quick host", "lean", "exact", "deterministic", "slow but its best"));
 }
 
+TEST(MakeEntry, KeepsASingleCallBesideFasterOnesOfSeveral) {
+  const CacheEntry entry =
+      make_entry(result_of({finalist("cudnn-graph", "chunk=8 engine=1", 5),
+                            finalist("cudnn-graph", "unfused engine=1", 6), finalist("cudnn-graph", "engine=2", 7)}),
+                 everything());
+  EXPECT_THAT(configs_of(entry.candidates), ElementsAre("chunk=8 engine=1", "engine=2"));
+}
+
 TEST(MakeEntry, KeepsFailedRoleHoldersAndReasonsButNeverSelectsThem) {
   Measurement wrong = finalist("cudnn-legacy", "wrong", 1, {Role::find});
   wrong.status = Status::wrong;
@@ -79,6 +87,19 @@ TEST(Covers, NeedsLimitsThatWereNoTighter) {
     EXPECT_TRUE(covers(entry, limited));
     EXPECT_FALSE(covers(entry, {{tiled()}}));
   }
+}
+
+TEST(Covers, DenyingAKeptSettingTakesOneMoreSearch) {
+  const LayerResult result = result_of({finalist("cudnn-graph", "engine=5", 10),
+                                        finalist("cudnn-graph", "engine=6", 11), finalist("tiled", "tile=64", 30)});
+  const Search denying{everything().providers, Effort::normal, {.denied = {"engine=5"}}};
+  const CacheEntry unlimited = make_entry(result, everything());
+  EXPECT_FALSE(covers(unlimited, denying));
+  EXPECT_TRUE(covers(unlimited, {everything().providers, Effort::normal, {.denied = {"cudnn-graph", "engine=6"}}}));
+  const CacheEntry both = merge_entries(unlimited, make_entry(result, denying));
+  EXPECT_TRUE(covers(both, denying));
+  EXPECT_TRUE(covers(both, everything()));
+  EXPECT_EQ(lookup(both, denying.providers, denying.limits)->config, "engine=6");
 }
 
 TEST(Covers, IsFalseWhereNothingWasValid) {

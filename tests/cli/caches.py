@@ -39,3 +39,10 @@ def made_stale(entry, *providers):
         if search["name"] in providers or not providers:
             search["versions"] = dict.fromkeys(search["versions"], "0")
     return entry
+
+
+def timed_as(entry, time_us):
+    entry = copy.deepcopy(entry)
+    for candidate in entry["candidates"]:
+        candidate["timing"] = {"time_us": time_us, "low_us": time_us, "high_us": time_us, "samples": 15}
+    return entry

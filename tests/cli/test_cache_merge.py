@@ -25,7 +25,8 @@ def test_providers_tuned_apart_answer_a_whole_request_in_any_order(tuned):
     write_cache(tuned, [with_only(entry, "cpu-direct") for entry in entries], "a")
     write_cache(tuned, [with_only(entry, "cpu-im2col") for entry in entries], "b")
     write_cache(tuned, [GPU_ENTRY, *map(made_stale, entries)], "c")
-    tuned.run("cache", "merge", "a", "b", "c", "-o", "abc")
+    notes = tuned.run("cache", "merge", "a", "b", "c", "-o", "abc").stderr
+    assert "2 entries had a provider at several versions" in notes
     tuned.run("cache", "merge", "c", "b", "-o", "a")
     assert tuned.files()["a"] == tuned.files()["abc"]
     assert GPU_ENTRY in read_cache(tuned, "abc")

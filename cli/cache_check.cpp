@@ -1,0 +1,138 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <cmath>
+
+#include "bench/stopwatch.hpp"
+#include "cli/cache_common.hpp"
+#include "cli/cache_recheck.hpp"
+#include "cli/entry.hpp"
+#include "cli/search_flags.hpp"
+#include "core/problem_text.hpp"
+#include "formats/cell_text.hpp"
+#include "report/figures.hpp"
+#include "report/progress.hpp"
+#include "report/table.hpp"
+#include "tuner/worker_testbed.hpp"
+
+namespace convtune {
+namespace {
+
+struct CacheCheckOptions {
+  std::string cache{kDefaultCacheName};
+  std::string device = "0";
+  std::optional<std::string> tolerance;
+};
+
+// A core runs at half its speed for as long as another program keeps its twin thread busy.
+constexpr double kCpuCheckTolerance = 1.5;
+
+double read_tolerance(const CacheCheckOptions& options, bool is_gpu) {
+  if (!options.tolerance) return is_gpu ? CheckOptions{}.tolerance : kCpuCheckTolerance;
+  std::string_view text = *options.tolerance;
+  if (text.ends_with('%')) text.remove_suffix(1);
+  const double percent = read_real("--tolerance", text, /*decimal_comma=*/false);
+  if (std::isnan(percent) || percent < 0) throw InputError("--tolerance takes a percentage of 0 or more, such as 25");
+  return percent / 100;
+}
+
+/// An entry that cannot be loaded fails, and the others are still checked.
+CheckedEntry recheck_or_fail(Testbed& testbed, const CacheEntry& entry, const Inventory& inventory,
+                             const CheckOptions& options) {
+  if (const auto reason = find_unimplemented(entry.problem)) return {CheckStatus::failed, {*reason}};
+  try {
+    return recheck(testbed, entry, inventory.providers, options);
+  } catch (const OutOfMemory& error) {
+    return {CheckStatus::failed, {error.what()}};
+  } catch (const ProblemLost& error) {
+    return {CheckStatus::failed, {error.what()}};
+  } catch (const DeviceFault& error) {
+    return {CheckStatus::failed, {error.what()}};
+  }
+}
+
+class CheckReport {
+ public:
+  void add(const CacheEntry& entry, const CheckedEntry& checked) {
+    const std::string problem = to_text(entry.problem);
+    const bool is_warm = entry.l2 == L2Mode::warm;
+    rows_.push_back({entry.name == problem ? "" : entry.name, problem, is_warm ? "warm" : "",
+                     std::string(name_of(checked.status)), checked.stored_us ? format_time(*checked.stored_us) : "",
+                     checked.now_us ? format_time(*checked.now_us) : ""});
+    for (const std::string& finding : checked.findings) {
+      findings_ += wrap(fmt::format("{}{}: {}", problem, is_warm ? " (warm)" : "", finding));
+    }
+    ++counts_[checked.status];
+  }
+
+  int count(CheckStatus status) const { return counts_.contains(status) ? counts_.at(status) : 0; }
+  bool has_passed() const { return findings_.empty(); }
+
+  std::string text() const {
+    std::vector<std::string> counts;
+    for (const auto& [status, count] : counts_) counts.push_back(fmt::format("{} {}", count, name_of(status)));
+    const std::vector<Column> columns{{"name", Align::left, 20}, {"problem"},          {"L2"}, {"status"},
+                                      {"stored", Align::right},  {"now", Align::right}};
+    return fmt::format("{}\n{}Checked {}: {}.{}\n", format_table(columns, rows_), findings_,
+                       count_entries(rows_.size()), fmt::join(counts, ", "),
+                       has_passed() ? "" : " `convtune tune --retune` replaces an entry.");
+  }
+
+ private:
+  std::vector<TableRow> rows_;
+  std::string findings_;
+  std::map<CheckStatus, int> counts_;
+};
+
+ExitStatus check_cache(const CacheCheckOptions& options) {
+  const std::string device = lower_case(options.device);
+  CheckOptions check{.tolerance = read_tolerance(options, parse_device(device).has_value())};
+  const Cache cache = Cache::read(options.cache);
+  std::vector<CacheEntry> entries = cache.entries();
+  report_damage(cache);
+  const auto testbed = make_worker_testbed({.device = device});
+  const Inventory inventory = testbed->inventory();
+
+  const GpuModel here = model_of(inventory.environment);
+  const auto others = std::erase_if(entries, [&](const CacheEntry& e) { return model_of(e.environment) != here; });
+  if (entries.empty()) {
+    print_error(fmt::format("{}: nothing to check: it has no entry for {}, and {}", options.cache, to_text(here),
+                            describe_models(models_in(cache))));
+    return ExitStatus::failed;
+  }
+  if (others > 0) fmt::print(stderr, "note: left out {} of other devices\n", count_entries(others));
+
+  CheckReport report;
+  const Stopwatch stopwatch;
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    const Progress progress{.done = i, .total = entries.size(), .elapsed_s = stopwatch.elapsed_s()};
+    if (entries.size() > 1) fmt::print(stderr, "{}\n", progress.line(entries[i].name));
+    report.add(entries[i], recheck_or_fail(*testbed, entries[i], inventory, check));
+    // So many are no passing disturbance, and waiting one out for each would take minutes.
+    if (report.count(CheckStatus::slower) >= 3) check.pause_s = CheckOptions{}.pause_s / 10;
+  }
+  print_output(report.text());
+  const bool is_damaged = !cache.warnings().empty();
+  if (is_damaged) print_error(fmt::format("{}: its damaged lines could not be checked", options.cache));
+  return report.has_passed() && !is_damaged ? ExitStatus::done : ExitStatus::failed;
+}
+
+}  // namespace
+
+void add_cache_check(CLI::App& cache, Action& action) {
+  const auto options = std::make_shared<CacheCheckOptions>();
+  CLI::App& command = *cache.add_subcommand("check", "Verify and time a device's entries again. Changes nothing");
+  add_cache_argument(command, options->cache);
+  command.add_option("--device", options->device, "A GPU's number, or cpu")->type_name("DEVICE")->capture_default_str();
+  add_optional_text(command, "--tolerance", options->tolerance,
+                    "How much slower than stored a winner may be: by default 15, or 150 on the CPU")
+      ->type_name("PERCENT");
+  command.footer(R"(Examples:
+  convtune cache check h100.jsonl
+  convtune cache check --device 1 --tolerance 25
+
+Exit status 1 if an entry is wrong, stale, slower or cannot run, a line is damaged, or no entry is for this device.)");
+  command.callback([options, &action] { action = [options] { return check_cache(*options); }; });
+}
+
+}  // namespace convtune

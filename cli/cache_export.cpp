@@ -1,0 +1,99 @@
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include "cache/format.hpp"
+#include "cache/header_export.hpp"
+#include "cli/cache_common.hpp"
+#include "cli/entry.hpp"
+#include "core/error.hpp"
+#include "formats/cell_text.hpp"
+#include "formats/results_csv.hpp"
+#include "report/figures.hpp"
+
+namespace convtune {
+namespace {
+
+struct CacheExportOptions {
+  std::string cache{kDefaultCacheName};
+  std::string format;
+  std::string output = "-";
+  SearchFlags limits;
+};
+
+std::string export_format(const CacheExportOptions& options) {
+  if (!options.format.empty()) return options.format;
+  const std::string extension = lower_case(std::filesystem::path(options.output).extension().string());
+  return extension == ".csv" ? "csv" : extension == ".h" || extension == ".hpp" ? "header" : "json";
+}
+
+std::string header_with_notes(std::span<const CacheEntry> entries, const Limits& limits) {
+  const HeaderExport header = export_header(entries, limits);
+  fmt::print(stderr, "The header has {} legacy and {} graph choices, from {}.\n", header.legacy_choices,
+             header.graph_choices, count_entries(entries.size() - header.entries_without));
+  const auto note = [](std::size_t count, const std::string& what, std::string_view why) {
+    if (count > 0) fmt::print(stderr, "note: left out {} {}\n", what, why);
+  };
+  const auto candidates = [](std::size_t count) { return count_of(static_cast<double>(count), "candidate"); };
+  note(header.several_calls, candidates(header.several_calls), "that cuDNN cannot run alone in one call");
+  note(header.unknown_forms, candidates(header.unknown_forms), "of a form that this version does not know");
+  note(header.entries_without, count_entries(header.entries_without), "with no cuDNN candidate to export");
+  return header.text;
+}
+
+std::string exported_text(const CacheExportOptions& options) {
+  const std::string format = export_format(options);
+  const Limits limits = read_lookup_criteria(options.limits).limits;
+  if (format != "header" && limits != Limits{}) {
+    throw InputError(fmt::format("limits apply only to --format header: {} holds every candidate", format));
+  }
+  if (format == "schema") return std::string(export_schema());
+  const Cache cache = Cache::read(options.cache);
+  const std::vector<CacheEntry> entries = cache.entries();
+  report_damage(cache);
+  if (format == "json") return export_json(entries);
+  if (format == "header") return header_with_notes(entries, limits);
+  std::string text = results_header();
+  for (const CacheEntry& entry : entries) text += results_rows(to_result(entry));
+  return text;
+}
+
+ExitStatus export_cache(const CacheExportOptions& options) {
+  if (options.output.empty()) throw InputError("--output is empty: name a file, or - for standard output");
+  if (options.output == "-") {
+    print_output(exported_text(options));
+    return ExitStatus::done;
+  }
+  std::error_code missing;
+  if (std::filesystem::equivalent(options.cache, options.output, missing)) {
+    throw InputError(fmt::format("{}: the output would overwrite the cache: name another file", options.output));
+  }
+  check_writable(options.output);
+  replace_file(options.output, exported_text(options));
+  return ExitStatus::done;
+}
+
+}  // namespace
+
+void add_cache_export(CLI::App& cache, Action& action) {
+  const auto options = std::make_shared<CacheExportOptions>();
+  CLI::App& command = *cache.add_subcommand("export", "Write a cache as JSON, as the results CSV, or as a C++ header");
+  add_cache_argument(command, options->cache);
+  command
+      .add_option(
+          "--format", options->format,
+          "header holds cuDNN's best choices, within any limits; schema is the JSON Schema of json. The default "
+          "is csv for an output named *.csv, header for *.h and *.hpp, else json")
+      ->transform(CLI::IsMember({"json", "csv", "header", "schema"}, CLI::ignore_case));
+  command.add_option("-o,--output", options->output, "Write here, not to standard output")->type_name("FILE");
+  add_lookup_limits(command, options->limits);
+  command.remove_option(command.get_option("--objective"));
+  command.footer(R"(Examples:
+  convtune cache export --format json -o choices.json
+  convtune cache export --cache h100.jsonl --format csv > h100.csv
+  convtune cache export h100.jsonl --format header --deterministic -o choices.hpp
+  convtune cache export --format schema)");
+  command.callback([options, &action] { action = [options] { return export_cache(*options); }; });
+}
+
+}  // namespace convtune

@@ -1,0 +1,89 @@
+#include "cli/cache_recheck.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <thread>
+
+#include "bench/statistics.hpp"
+#include "cache/freshness.hpp"
+#include "report/figures.hpp"
+#include "tuner/trial.hpp"
+
+namespace convtune {
+namespace {
+
+constexpr int kSamplesPerTry = 9;
+// The shortest kernels take little more than a launch, whose cost differs between drivers and hosts.
+constexpr double kLaunchSlackUs = 0.5;
+
+void add_finding(CheckedEntry& checked, CheckStatus status, std::string finding) {
+  checked.status = std::max(checked.status, status);
+  checked.findings.push_back(std::move(finding));
+}
+
+void time_again(Testbed& testbed, const Measurement& choice, int operand_sets, const CheckOptions& options,
+                CheckedEntry& checked) {
+  const int launches = launches_for(choice.time_us(), kFinalSampleUs, operand_sets);
+  for (int done = 0; done < options.tries; ++done) {
+    if (done > 0) std::this_thread::sleep_for(std::chrono::duration<double>(std::ldexp(options.pause_s, done - 1)));
+    testbed.sample_us(id_of(choice), launches, 2);  // not counted: they build the graph and raise the clock
+    const std::vector<double> samples_us = testbed.sample_us(id_of(choice), launches, kSamplesPerTry);
+    const double median_us = summarize(samples_us).time_us;
+    checked.now_us = std::min(checked.now_us.value_or(median_us), median_us);
+    if (!is_slower_than(*choice.timing, samples_us, options.tolerance)) return;
+  }
+  add_finding(checked, CheckStatus::slower,
+              fmt::format("{} {} takes {} its stored time, at the best of {} tries", choice.provider, choice.config,
+                          format_ratio(*checked.now_us / choice.time_us()), options.tries));
+}
+
+}  // namespace
+
+bool is_slower_than(const Timing& stored, std::span<const double> samples_us, double tolerance) {
+  return std::ranges::min(samples_us) > std::max(stored.time_us, stored.high_us) * (1 + tolerance) + kLaunchSlackUs;
+}
+
+CheckedEntry recheck(Testbed& testbed, const CacheEntry& entry, std::span<const ProviderInfo> installed,
+                     const CheckOptions& options) {
+  CheckedEntry checked;
+  for (std::string& why : describe_stale(entry, installed)) add_finding(checked, CheckStatus::stale, std::move(why));
+  const Measurement* choice = find_role(entry.candidates, Role::winner);
+  if (choice == nullptr || !is_timed_ok(*choice) || !is_fresh(entry, *choice, installed))
+    choice = lookup(entry, installed);
+  if (choice == nullptr) {
+    if (checked.findings.empty()) add_finding(checked, CheckStatus::failed, "no stored candidate is valid");
+    return checked;
+  }
+  checked.stored_us = choice->time_us();
+  const LoadedProblem loaded = testbed.load(entry.problem, entry.l2);
+
+  std::map<std::string, std::vector<std::string>> configs;
+  std::vector<const Measurement*> usable;
+  for (const Measurement& stored : entry.candidates) {
+    if (!stored.is_ok_finalist() || !is_fresh(entry, stored, installed)) continue;
+    usable.push_back(&stored);
+    configs[stored.provider].push_back(stored.config);
+  }
+  for (const auto& batch : configs) {
+    Measurement ignored;  // each is planned again by itself, and the one at fault shows
+    attempt(ignored, [&] { testbed.prepare(batch.first, batch.second); });
+  }
+  for (const Measurement* stored : usable) {
+    Measurement now{.provider = stored->provider, .config = stored->config};
+    attempt(now, [&] {
+      testbed.plan(id_of(now));
+      // Timed first, so that the recording which was timed is verified too.
+      if (stored == choice) time_again(testbed, *choice, loaded.operand_sets, options, checked);
+      verify(testbed, now);
+    });
+    if (now.status == Status::ok) continue;
+    add_finding(checked, now.status == Status::wrong ? CheckStatus::wrong : CheckStatus::failed,
+                fmt::format("{} {}: {}: {}", now.provider, now.config, name_of(now.status), now.reason));
+  }
+  return checked;
+}
+
+}  // namespace convtune

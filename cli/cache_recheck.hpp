@@ -1,0 +1,34 @@
+// Verifying and timing one cache entry again.
+#pragma once
+
+#include "bench/testbed.hpp"
+#include "cache/entry.hpp"
+
+namespace convtune {
+
+/// From best to worst. `failed` could not run, or has nothing valid to run.
+enum class CheckStatus { ok, stale, slower, failed, wrong };
+constexpr auto enum_names(CheckStatus /*tag*/) { return std::array{"ok", "stale", "slower", "failed", "wrong"}; }
+
+struct CheckOptions {
+  double tolerance = 0.15;  ///< as a share of the stored time
+  int tries = 6;            ///< at reaching the stored time
+  double pause_s = 0.1;     ///< before the second try; it doubles, to outlast whatever disturbed the first
+};
+
+struct CheckedEntry {
+  CheckStatus status = CheckStatus::ok;  ///< the worst that was found
+  std::vector<std::string> findings;
+  std::optional<double> stored_us;  ///< of the fresh choice
+  std::optional<double> now_us;
+};
+
+/// Whether even the quickest sample lies beyond the stored interval and the tolerance. Noise only ever adds time.
+bool is_slower_than(const Timing& stored, std::span<const double> samples_us, double tolerance);
+
+/// Verifies every fresh candidate that a lookup could give, under any limits, and times the winner or, if that is
+/// stale, the best fresh one. Throws as Testbed::load does.
+CheckedEntry recheck(Testbed& testbed, const CacheEntry& entry, std::span<const ProviderInfo> installed,
+                     const CheckOptions& options);
+
+}  // namespace convtune
