@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/problem_text.hpp"
 #include "report/analysis/advice.hpp"
 #include "report/assets.hpp"
 #include "report/figures.hpp"
@@ -48,23 +49,29 @@ std::string sweeps_html(const LayerRefs& layers, std::size_t device) {
                        fmt::arg("left_out", html_element("p class='aside'", left_out)));
 }
 
+std::string advice_links(const Advice& advice, const LayerRefs& layers) {
+  const auto named = std::span(advice.layers).first(std::min<std::size_t>(advice.layers.size(), 3));
+  std::string links;
+  for (const std::size_t index : named) {
+    const Layer& layer = layers[index]->layer;
+    const bool has_namesake =
+        std::ranges::count(named, layer.name, [&](std::size_t i) { return layers[i]->layer.name; }) > 1;
+    links += html_element(fmt::format("button data-layer='{}'", index),
+                          has_namesake ? to_text(layer.problem) : label_of(layer));
+  }
+  if (named.size() == advice.layers.size()) return links;
+  return links + fmt::format("<button data-layers='{}'>Show all {}</button>", fmt::join(advice.layers, " "),
+                             advice.layers.size());
+}
+
 std::string advice_html(const LayerRefs& layers) {
-  constexpr std::size_t most_named = 3;
   constexpr std::array kinds{"Warning", "Gain", "Note"};
   std::string html;
   for (const Advice& advice : advise(layers)) {
-    std::string links;
-    for (std::size_t i = 0; i < std::min(advice.layers.size(), most_named); ++i) {
-      links += html_element(fmt::format("button data-layer='{}'", advice.layers[i]),
-                            label_of(layers[advice.layers[i]]->layer));
-    }
-    if (advice.layers.size() > most_named) {
-      links += fmt::format("<button data-layers='{}'>Show all {}</button>", fmt::join(advice.layers, " "),
-                           advice.layers.size());
-    }
     html += fill_template("advice.html", fmt::arg("kind", kinds.at(static_cast<std::size_t>(advice.kind))),
                           fmt::arg("title", xml_text(advice.title)), fmt::arg("text", xml_text(advice.text)),
-                          fmt::arg("links", links));
+                          fmt::arg("details", html_elements("li", advice.details)),
+                          fmt::arg("links", advice_links(advice, layers)));
   }
   return html.empty() ? "<li>Nothing in these measurements calls for a change.</li>" : html;
 }

@@ -14,7 +14,8 @@ struct Advice {
   Kind kind = Kind::note;
   std::string title;
   std::string text;
-  std::vector<std::size_t> layers;  ///< the indices of those that it is about, the weightiest first
+  std::vector<std::size_t> layers;   ///< the indices of those that it is about, the weightiest first
+  std::vector<std::string> details;  ///< a line for each case, where the title sums up several
 };
 
 /// Warnings first, then gains, then notes.

@@ -10,7 +10,7 @@ namespace convtune {
 namespace {
 
 auto device_identity(const LayerResult& result) {
-  return std::tuple(result.environment.gpu, result.environment.multiprocessors, result.l2);
+  return std::tuple(result.environment.gpu, result.environment.multiprocessors, result.l2, result.objective);
 }
 
 std::string device_title(const LayerResult& result, const std::vector<DeviceResults>& devices) {
@@ -22,7 +22,8 @@ std::string device_title(const LayerResult& result, const std::vector<DeviceResu
     return other.gpu == own.gpu && other.multiprocessors != own.multiprocessors;
   });
   if (has_namesake) title += fmt::format(", {} SMs", own.multiprocessors);
-  return result.l2 == L2Mode::warm ? title + ", warm L2" : title;
+  if (result.l2 == L2Mode::warm) title += ", warm L2";
+  return result.objective == Objective::eager ? title + ", launched eagerly" : title;
 }
 
 }  // namespace

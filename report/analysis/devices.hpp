@@ -11,7 +11,7 @@ namespace convtune {
 
 using LayerRefs = std::vector<const LayerResult*>;
 
-/// The layers of one device in one L2 mode.
+/// The layers of one device in one L2 mode, tuned for one objective.
 struct DeviceResults {
   std::string title;  ///< the device's name, and whatever else tells it from the others
   LayerRefs layers;   ///< never empty

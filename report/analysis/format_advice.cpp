@@ -25,6 +25,8 @@ struct FormatMove {
   std::size_t losers = 0;                                        ///< those that are clearly slower in `to`
 
   double speed_up() const { return by_saving.empty() ? 0 : from_total.time_us / to_total.time_us; }
+  bool changes_layout() const { return from.first == to.first; }
+  std::string_view destination() const { return changes_layout() ? name_of(to.second) : name_of(to.first); }
   bool pays() const { return is_clearly_faster(to_total, from_total, kGoodEnoughWithin); }
 };
 
@@ -47,22 +49,60 @@ FormatMove weigh_move(const LayerRefs& layers, const std::map<TensorFormat, Laye
   return move;
 }
 
-Advice describe_move(const FormatMove& move) {
+std::string move_title(const FormatMove& move) {
   const std::string from = format_name(move.from.first, move.from.second);
   const std::string to = format_name(move.to.first, move.to.second);
-  Advice advice{.kind = move.pays() ? Advice::Kind::gain : Advice::Kind::note};
-  advice.title = move.pays() ? fmt::format("{} is {} as fast as {}", to, typeset_ratio(move.speed_up()), from)
-                             : fmt::format("No clear gain from {} over {}", to, from);
-  advice.text =
-      fmt::format("It takes {} against {}, on the {} measured in both", typeset_time(move.to_total.time_us),
-                  typeset_time(move.from_total.time_us), count_of(static_cast<double>(move.by_saving.size()), "layer"));
-  advice.text += move.losers > 0 ? fmt::format(", and is slower on {} of them.", move.losers) : ".";
-  if (move.pays()) {
-    advice.text += move.from.first == move.to.first ? " Converting between layouts is not counted."
-                                                    : " What the type does to your model's accuracy was not measured.";
+  return move.pays() ? fmt::format("{} is {} as fast as {}", to, typeset_ratio(move.speed_up()), from)
+                     : fmt::format("No clear gain from {} over {}", to, from);
+}
+
+std::string move_evidence(const FormatMove& move) {
+  return fmt::format("{} against {} on the {} measured in both{}.", typeset_time(move.to_total.time_us),
+                     typeset_time(move.from_total.time_us),
+                     count_of(static_cast<double>(move.by_saving.size()), "layer"),
+                     move.losers > 0 ? fmt::format(", and is slower on {} of them", move.losers) : "");
+}
+
+/// The moves all lead to one layout or to one type, and all pay or all do not.
+Advice describe_moves(const std::vector<FormatMove>& moves) {
+  const FormatMove& first = moves.front();
+  Advice advice{.kind = first.pays() ? Advice::Kind::gain : Advice::Kind::note};
+  if (moves.size() == 1) {
+    advice.title = move_title(first);
+    advice.text = "It takes " + move_evidence(first);
+  } else {
+    advice.title = first.pays() ? fmt::format("{} is the faster {}", first.destination(),
+                                              first.changes_layout() ? "layout" : "type")
+                                : fmt::format("No clear gain from {} in some types", first.destination());
+    for (const FormatMove& move : moves)
+      advice.details.push_back(move_title(move) + ": it takes " + move_evidence(move));
   }
-  for (const auto& [saving, index] : move.by_saving) advice.layers.push_back(index);
+  if (first.pays()) {
+    advice.text += advice.text.empty() ? "" : " ";
+    advice.text += first.changes_layout() ? "Converting between layouts is not counted."
+                                          : "What the type does to your model's accuracy was not measured.";
+  }
+  std::multimap<double, std::size_t, std::greater<>> by_saving;
+  for (const FormatMove& move : moves) by_saving.insert(move.by_saving.begin(), move.by_saving.end());
+  for (const auto& [saving, index] : by_saving) advice.layers.push_back(index);
   return advice;
+}
+
+/// From each format: to the other layout if that is faster at all, and to the fastest type if that pays.
+std::vector<FormatMove> moves_worth_naming(const LayerRefs& layers,
+                                           const std::map<TensorFormat, LayersByShape>& formats) {
+  std::vector<FormatMove> moves;
+  for (const auto& [from, shapes] : formats) {
+    FormatMove best_type;
+    for (const auto& [to, other_shapes] : formats) {
+      if (to == from) continue;
+      const FormatMove move = weigh_move(layers, formats, from, to);
+      if (move.changes_layout() && move.speed_up() > 1) moves.push_back(move);
+      if (to.second == from.second && move.pays() && move.speed_up() > best_type.speed_up()) best_type = move;
+    }
+    if (best_type.speed_up() > 0) moves.push_back(best_type);
+  }
+  return moves;
 }
 
 }  // namespace
@@ -74,19 +114,11 @@ std::vector<Advice> advise_on_formats(const LayerRefs& layers) {
     const TensorFormat format{std::exchange(shape.dtype, {}), std::exchange(shape.layout, {})};
     if (winner_of(*layers[i])) formats[format][shape].push_back(i);
   }
+  std::map<std::pair<bool, std::string_view>, std::vector<FormatMove>> alike;
+  for (const FormatMove& move : moves_worth_naming(layers, formats))
+    alike[{move.pays(), move.destination()}].push_back(move);
   std::vector<Advice> advice;
-  for (const auto& [from, shapes] : formats) {
-    FormatMove best_type;
-    for (const auto& [to, other_shapes] : formats) {
-      if (to == from) continue;
-      FormatMove move = weigh_move(layers, formats, from, to);
-      // Each pair of layouts is spoken of once, from the slower.
-      if (to.first == from.first && move.speed_up() > 1) advice.push_back(describe_move(move));
-      if (to.second == from.second && move.pays() && move.speed_up() > best_type.speed_up())
-        best_type = std::move(move);
-    }
-    if (best_type.speed_up() > 0) advice.push_back(describe_move(best_type));
-  }
+  for (const auto& [key, moves] : alike) advice.push_back(describe_moves(moves));
   return advice;
 }
 

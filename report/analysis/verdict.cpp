@@ -12,7 +12,7 @@ namespace {
 void add_layer_time(ChoiceTotal& total, const LayerResult& result, double time_us) {
   const auto count = static_cast<double>(result.layer.count);
   total.time_us += count * time_us;
-  total.winners_us += count * winner_of(result)->time_us();
+  total.winners_us += count * winner_of(result)->cost_us(result.objective);
   ++total.layers;
 }
 
@@ -52,9 +52,11 @@ std::string baseline_finding(const ModelTotals& totals, const LayerRefs& layers)
   const std::string text = fmt::format("The starting point is {}.", description_of(*baseline));
   const auto best = totals.by_role.find(Role::cudnn_best);
   if (best == totals.by_role.end()) return text;
-  if (is_good_enough(best->second) && best->second.layers == totals.solved) {
-    return fmt::format("{} Choosing better among cuDNN's own plans is enough: its best take {}.", text,
-                       typeset_time(best->second.time_us));
+  for (const auto& [role, way] : {std::pair(Role::find, "cuDNN's own Find"),
+                                  std::pair(Role::cudnn_best, "Choosing better among cuDNN's own plans")}) {
+    const auto found = totals.by_role.find(role);
+    if (found != totals.by_role.end() && is_good_enough(found->second) && found->second.layers == totals.solved)
+      return fmt::format("{} {} is enough: that gives {}.", text, way, typeset_time(found->second.time_us));
   }
   const auto won = std::ranges::count_if(layers, [](const LayerResult* result) {
     return winner_of(*result) != nullptr && !winner_of(*result)->provider.starts_with("cudnn");
@@ -64,12 +66,26 @@ std::string baseline_finding(const ModelTotals& totals, const LayerRefs& layers)
                      count_of(static_cast<double>(totals.solved), "layer"));
 }
 
+/// About the solved layers that the baseline has no valid time for.
+std::string shortfall_finding(Role baseline, const ModelTotals& totals, const LayerRefs& layers) {
+  const auto wrong = std::ranges::count_if(layers, [&](const LayerResult* result) {
+    const Measurement* chosen = find_role(result->candidates, baseline);
+    return chosen != nullptr && chosen->status == Status::wrong && winner_of(*result) != nullptr;
+  });
+  const ChoiceTotal& untuned = totals.by_role.at(baseline);
+  return fmt::format("{} has no valid time on {}{}. Our choice takes {} there, and {} on all layers.",
+                     title_of(baseline), count_of(static_cast<double>(totals.solved - untuned.layers), "layer"),
+                     wrong > 0 ? fmt::format(", and gives a wrong result on {} of them", wrong) : "",
+                     typeset_time(totals.by_role.at(Role::winner).time_us - untuned.winners_us),
+                     typeset_time(totals.by_role.at(Role::winner).time_us));
+}
+
 /// Needs two solved layers.
 std::string concentration_finding(const LayerRefs& layers, double total_us) {
   std::vector<std::pair<double, const LayerResult*>> times;
   for (const LayerResult* result : layers) {
     if (const Measurement* winner = winner_of(*result))
-      times.emplace_back(static_cast<double>(result->layer.count) * winner->time_us(), result);
+      times.emplace_back(static_cast<double>(result->layer.count) * winner->cost_us(result->objective), result);
   }
   std::ranges::sort(times, std::greater{});
   std::size_t heavy = 0;
@@ -92,6 +108,11 @@ std::vector<std::string> verdict_caveats(const ModelTotals& totals, const LayerR
   if (is_cpu(layers.front()->environment)) {
     caveats.emplace_back(
         "This ran on the CPU, in plain loops. It shows the pipeline, and says nothing of a GPU's speed.");
+  }
+  if (layers.front()->objective == Objective::eager) {
+    caveats.emplace_back(
+        "This was tuned for eager launches, so these totals and the table of layers count the longer of device and "
+        "host time. The plots and the advice use device time.");
   }
   if (const ChoiceTotal& plain = totals.without_overlap; plain.layers > 0 && plain.ratio() > 1.005) {
     caveats.push_back(fmt::format(
@@ -133,12 +154,13 @@ ModelTotals total_up(const LayerRefs& layers) {
     ++totals.solved;
     for (const Role role : kRoles) {
       if (const Measurement* choice = choice_of(*result, role))
-        add_layer_time(totals.by_role[role], *result, choice->time_us());
+        add_layer_time(totals.by_role[role], *result, choice->cost_us(result->objective));
     }
     if (const auto limit = limit_us(result->layer.problem, result->ceilings))
       add_layer_time(totals.limit, *result, *limit);
-    if (const Measurement* plain = fastest_finalist(result->candidates, Role::winner, needs_no_overlap))
-      add_layer_time(totals.without_overlap, *result, plain->time_us());
+    if (const Measurement* plain =
+            fastest_finalist(result->candidates, Role::winner, needs_no_overlap, result->objective))
+      add_layer_time(totals.without_overlap, *result, plain->cost_us(result->objective));
   }
   return totals;
 }
@@ -148,6 +170,8 @@ ModelVerdict judge_model(const LayerRefs& layers) {
   ModelVerdict verdict{.headline = verdict_headline(totals), .caveats = verdict_caveats(totals, layers)};
   verdict.findings.push_back(totals.solved > 0 ? baseline_finding(totals, layers)
                                                : "Open a layer below for the reason that each candidate was rejected.");
+  if (const auto baseline = totals.baseline(); baseline && totals.by_role.at(*baseline).layers < totals.solved)
+    verdict.findings.push_back(shortfall_finding(*baseline, totals, layers));
   if (totals.solved > 1)
     verdict.findings.push_back(concentration_finding(layers, totals.by_role.at(Role::winner).time_us));
   return verdict;

@@ -1,6 +1,6 @@
 // What a layer opens to: its candidates by algorithm, and the commands that measure them again.
 
-const CANDIDATE_TITLES = ["Time", "95% interval", "Ratio", "Launch", "Workspace", "Error", ""];
+const CANDIDATE_TITLES = ["Time", "Interval", "Ratio", "Host time", "Workspace", "Error", ""];
 const CANDIDATES_AT_FIRST = 3;
 const FAILURES = ["wrong", "crashed", "timeout"];
 const OUTCOMES = {
@@ -55,8 +55,8 @@ function candidateRow(candidate, layer, data) {
       remarks && html("small", {}, remarks),
     ),
     numberCell(formatTime(us)),
-    numberCell(us == null ? "–" : `${formatTime(candidate.lowUs)} – ${formatTime(candidate.highUs)}`),
-    numberCell(formatRatio(isFinalist ? us / layer.times.winner : null)),
+    numberCell(us == null ? "–" : formatInterval(candidate.lowUs, candidate.highUs)),
+    numberCell(formatRatio(isFinalist ? us / layer.winnerUs : null)),
     numberCell(formatTime(candidate.hostUs)),
     numberCell(formatBytes(candidate.workspaceBytes)),
     numberCell(formatError(candidate.error)),
@@ -89,6 +89,7 @@ function layerDetails(layer, data) {
     families.get(family).push(candidate);
   }
   const winner = candidates.find((candidate) => candidate.roles.includes("winner"));
+  layer.winnerUs = winner?.us; // on the device, which the table's time is not for a layer tuned for eager launches
   const table = html(
     "table",
     { class: "candidates" },

@@ -18,4 +18,7 @@ const mark = (name, x, y) => svg("use", { href: `#mark-${name}`, class: `mark ${
 
 const symbol = (name) => svg("svg", { class: "symbol", width: 12, height: 12, "aria-hidden": true }, mark(name, 6, 6));
 
+// A problem's text has no spaces, so a line may break after an underscore.
+const breakable = (text) => text.split(/(?<=_)/).flatMap((part) => [part, html("wbr")]);
+
 const numberCell = (...children) => html("td", { class: "number" }, ...children);

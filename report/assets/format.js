@@ -12,6 +12,12 @@ const formatTime = orDash((us) => {
   return `${formatFigure(us / size)}\u00a0${unit}`;
 });
 
+function formatInterval(lowUs, highUs) {
+  const [low, high] = [formatTime(lowUs), formatTime(highUs)];
+  const unit = high.slice(high.indexOf("\u00a0"));
+  return `${low.replace(unit, "")}–${high}`;
+}
+
 const formatRatio = orDash((ratio) => `${ratio < 1 ? ratio.toFixed(2) : formatFigure(ratio)}×`);
 
 const formatShare = orDash((share) => `${(100 * share).toFixed(share < 0.0995 ? 1 : 0)}%`);

@@ -18,8 +18,8 @@ function layerColumns(data, baseline) {
       title: "Winner",
       isText: true,
       isOptional: true,
-      value: (layer) => layer.provider || null,
-      show: (provider, layer) => (provider ? [symbol(layer.algorithm), provider] : "–"),
+      value: ({ algorithm, provider }) => (provider ? `${data.algorithms[algorithm]} ${provider}` : null),
+      show: (_, { algorithm, provider }) => (provider ? [symbol(algorithm), data.algorithms[algorithm], html("small", {}, provider)] : "–"),
     },
     baseline: { title: data.roles[baseline] ?? "Hardware limit", isOptional: true, value: (layer) => known(layer.times[baseline]), show: formatTime },
     time: { title: data.roles.winner, value: (layer) => known(layer.times.winner), show: formatTime },
@@ -121,12 +121,12 @@ class LayerTable {
   }
 
   addRow(layer) {
-    const button = html("button", {}, layer.name);
+    const button = html("button", {}, breakable(layer.name));
     const title = html(
       "th",
       { scope: "row" },
       button,
-      layer.problem !== layer.name && html("small", {}, layer.problem),
+      layer.problem !== layer.name && html("small", {}, breakable(layer.problem)),
       !layer.provider && html("small", { class: "alarm" }, "No valid candidate"),
     );
     const cells = Object.values(this.columns).slice(1).map((column) => html("td", { class: cellClass(column) }, column.show(column.value(layer), layer)));

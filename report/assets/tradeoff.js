@@ -2,30 +2,26 @@
 
 const TRADEOFF_HEIGHT = 170;
 
-function logScale(values, base, first, last) {
-  const logs = values.map((value) => Math.log(value) / Math.log(base));
-  const least = Math.floor(Math.min(...logs));
-  const most = Math.max(least + 1, Math.ceil(Math.max(...logs)));
-  const place = (value) => first + ((last - first) * (Math.log(value) / Math.log(base) - least)) / (most - least);
-  return { least, most, place };
-}
+const everyNth = (values, most) => values.filter((_, i) => i % Math.ceil(values.length / most) === 0);
 
 function timeAxis(candidates) {
-  const times = candidates.flatMap((candidate) => [Math.min(candidate.lowUs || Infinity, candidate.us), candidate.highUs || candidate.us]);
-  const [least, most] = [Math.min(...times) / 1.15, Math.max(...times) * 1.15];
+  const times = candidates.flatMap(({ lowUs, us, highUs }) => [lowUs || us, us, highUs || us]);
+  const [least, most] = [Math.min(...times) / 1.6, Math.max(...times) * 1.6];
   const place = (us) => TRADEOFF_HEIGHT * (1 - Math.log(Math.max(us, least) / least) / Math.log(most / least));
-  const ticks = [0.1, 0.5, 0.9].map((share) => Number((least * (most / least) ** share).toPrecision(2)));
-  return { place, ticks };
+  const ticks = [];
+  for (let power = Math.floor(Math.log10(least)); 10 ** power <= most; ++power) {
+    ticks.push(...(most / least < 300 ? [1, 2, 5] : [1]).map((digit) => Number(`${digit}e${power}`)));
+  }
+  return { place, ticks: everyNth(ticks.filter((us) => us >= least && us <= most), 8) };
 }
 
 function workspaceAxis(candidates) {
-  const sizes = candidates.map((candidate) => candidate.workspaceBytes).filter((bytes) => bytes > 0);
-  if (sizes.length === 0) return { place: () => 50, ticks: [0] };
-  const scale = logScale(sizes, 4, 28, 94);
-  const step = Math.ceil((scale.most - scale.least) / 3);
-  const ticks = [0];
-  for (let power = scale.least; power <= scale.most; power += step) ticks.push(4 ** power);
-  return { place: (bytes) => (bytes > 0 ? scale.place(bytes) : 6), ticks };
+  const powers = candidates.filter(({ workspaceBytes }) => workspaceBytes > 0).map(({ workspaceBytes }) => Math.log2(workspaceBytes));
+  if (powers.length === 0) return { place: () => 50, ticks: [0] };
+  const least = Math.floor(Math.min(...powers));
+  const half = Math.max(1, Math.ceil((Math.max(...powers) - least) / 2));
+  const place = (bytes) => (bytes > 0 ? 32 + (30 * (Math.log2(bytes) - least)) / half : 6);
+  return { place, ticks: [0, 2 ** least, 2 ** (least + half), 2 ** (least + 2 * half)] };
 }
 
 function tradeoffChart(all, data) {
@@ -48,7 +44,7 @@ function tradeoffChart(all, data) {
     { class: "plot", role: "img", "aria-label": "Time against workspace", width: "100%", height: TRADEOFF_HEIGHT },
     time.ticks.flatMap((us) => [
       across(time.place(us), "grid"),
-      svg("text", { class: "tick", x: -7, y: time.place(us) + 4, "text-anchor": "end" }, us >= 1e4 ? `${us / 1e3}k` : `${us}`),
+      svg("text", { class: "tick", x: -7, y: time.place(us) + 4, "text-anchor": "end" }, us >= 1e6 ? `${us / 1e6}M` : us >= 1e4 ? `${us / 1e3}k` : `${us}`),
     ]),
     across(TRADEOFF_HEIGHT, "axis"),
     workspace.ticks.map((bytes) =>
@@ -61,7 +57,7 @@ function tradeoffChart(all, data) {
   const legend = Object.entries(data.algorithms)
     .filter(([name]) => candidates.some((candidate) => candidate.algorithm === name))
     .map(([name, title]) => html("li", {}, symbol(name), title));
-  if (!candidates.every((candidate) => candidate.isFinalist)) legend.push(html("li", {}, "Pale: timed in screening only"));
+  if (!candidates.every((candidate) => candidate.isFinalist)) legend.push(html("li", {}, "Faint: timed in screening only"));
   return html(
     "figure",
     { class: "chart" },

@@ -81,7 +81,7 @@ Json layer_row(const LayerResult& result, std::size_t most_candidates, SharedTex
   const Measurement* winner = winner_of(result);
   Json times = Json::object();
   for (const Role role : kRoles) {
-    if (const Measurement* choice = choice_of(result, role)) times[name_of(role)] = choice->time_us();
+    if (const Measurement* choice = choice_of(result, role)) times[name_of(role)] = choice->cost_us(result.objective);
   }
   if (const auto limit = limit_us(result.layer.problem, result.ceilings)) times["limit"] = rounded_time(limit);
   Json candidates = Json::array();

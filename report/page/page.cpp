@@ -18,4 +18,10 @@ std::string html_element(std::string_view tag, std::string_view text) {
   return text.empty() ? "" : fmt::format("<{}>{}</{}>", tag, xml_text(text), tag.substr(0, tag.find(' ')));
 }
 
+std::string html_elements(std::string_view tag, const std::vector<std::string>& texts) {
+  std::string html;
+  for (const std::string& text : texts) html += html_element(tag, text) + '\n';
+  return html;
+}
+
 }  // namespace convtune

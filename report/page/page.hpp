@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace convtune {
 
@@ -12,5 +13,6 @@ std::string whole_page(std::string_view title, std::string_view body, std::initi
 
 /// `<tag>text</tag>`, with the text escaped; nothing if it is empty. `tag` may go on with attributes.
 std::string html_element(std::string_view tag, std::string_view text);
+std::string html_elements(std::string_view tag, const std::vector<std::string>& texts);
 
 }  // namespace convtune

@@ -61,15 +61,10 @@ std::string variants_table(const LayerRefs& layers, const ModelTotals& overall) 
 std::string verdict_html(const LayerRefs& layers) {
   const ModelVerdict verdict = judge_model(layers);
   const ModelTotals totals = total_up(layers);
-  const auto each = [](std::string_view tag, const std::vector<std::string>& texts) {
-    std::string html;
-    for (const std::string& text : texts) html += html_element(tag, text) + '\n';
-    return html;
-  };
   return fill_template("verdict.html", fmt::arg("headline", xml_text(verdict.headline)),
-                       fmt::arg("findings", each("p", verdict.findings)), fmt::arg("bars", choice_bars(totals)),
-                       fmt::arg("variants", variants_table(layers, totals)),
-                       fmt::arg("caveats", each("li", verdict.caveats)));
+                       fmt::arg("findings", html_elements("p", verdict.findings)),
+                       fmt::arg("bars", choice_bars(totals)), fmt::arg("variants", variants_table(layers, totals)),
+                       fmt::arg("caveats", html_elements("li", verdict.caveats)));
 }
 
 }  // namespace convtune

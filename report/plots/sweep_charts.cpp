@@ -1,6 +1,7 @@
 #include "report/plots/sweep_charts.hpp"
 
 #include <algorithm>
+#include <numbers>
 
 namespace convtune {
 namespace {
@@ -8,19 +9,27 @@ namespace {
 constexpr std::size_t kMostSweepMaps = 12;
 constexpr std::size_t kMostSweepLines = 24;
 
-/// The largest of each kind, then the next largest of each, and so on.
+/// The longest slice of each kind, then the next longest of each, and so on. Equally long ones come by rising problem;
+/// steps of the golden ratio take them from the last, and spread any number of picks over the whole range.
 template <class Slice, class KindOf>
-std::vector<Slice> take_in_turns(std::vector<Slice> slices, std::size_t most, KindOf kind_of) {
-  std::ranges::stable_sort(slices, std::greater{}, [](const Slice& slice) { return slice.layers.size(); });
-  std::map<std::string, std::size_t> turns;
-  std::multimap<std::size_t, Slice> by_turn;
-  for (Slice& slice : slices) {
-    const std::size_t turn = turns[kind_of(slice)]++;
-    by_turn.emplace(turn, std::move(slice));
+std::vector<Slice> take_in_turns(const std::vector<Slice>& slices, std::size_t most, KindOf kind_of) {
+  std::map<std::string, std::vector<const Slice*>> kinds;
+  for (const Slice& slice : slices) kinds[kind_of(slice)].push_back(&slice);
+  std::multimap<std::size_t, const Slice*> by_turn;
+  for (const auto& [kind, members] : kinds) {
+    std::multimap<std::size_t, const Slice*, std::greater<>> by_length;
+    std::vector<const Slice*> left(members.rbegin(), members.rend());
+    for (double place = 0; !left.empty(); place = std::fmod(place + std::numbers::phi, 1)) {
+      const auto pick = left.begin() + static_cast<std::ptrdiff_t>(place * static_cast<double>(left.size()));
+      by_length.emplace((*pick)->layers.size(), *pick);
+      left.erase(pick);
+    }
+    std::size_t turn = 0;
+    for (const auto& [length, slice] : by_length) by_turn.emplace(turn++, slice);
   }
   std::vector<Slice> taken;
-  for (auto& [turn, slice] : by_turn) {
-    if (taken.size() < most) taken.push_back(std::move(slice));
+  for (const auto& [turn, slice] : by_turn) {
+    if (taken.size() < most) taken.push_back(*slice);
   }
   return taken;
 }

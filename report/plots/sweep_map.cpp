@@ -68,6 +68,7 @@ Chart sweep_map_chart(const LayerRefs& layers, const SweepGrid& grid) {
   constexpr MapCell sample{50, 7, 100, 16};
   std::map<std::string, std::string> samples;
   bool has_ties = false;
+  std::string cells;
   for (const std::size_t index : grid.layers) {
     const LayerResult& result = *layers[index];
     const Measurement& winner = *winner_of(result);
@@ -90,13 +91,13 @@ Chart sweep_map_chart(const LayerRefs& layers, const SweepGrid& grid) {
                        100 / static_cast<double>(columns.size()), row_height};
     const std::string css_class(name_of(algorithm_of(winner)));
     const std::string letter = has_letters ? contender_letter(winner) : "";
-    chart.body +=
-        draw_layer_group(index, details, draw_map_cell(cell, is_tie ? css_class + " tie" : css_class, letter));
+    cells += draw_layer_group(index, details, draw_map_cell(cell, is_tie ? css_class + " tie" : css_class, letter));
     samples.try_emplace(has_letters ? name : std::string(title_of(algorithm_of(winner))),
                         draw_map_cell(sample, css_class, letter));
   }
+  chart.body += has_letters ? cells : fmt::format("<g class='crowded'>\n{}</g>\n", cells);
   for (const auto& [name, svg] : samples) chart.legend.push_back({svg, name});
-  if (has_ties) chart.legend.push_back({draw_map_cell(sample, "cudnn tie", ""), "Pale: too close to call"});
+  if (has_ties) chart.legend.push_back({draw_map_cell(sample, "cudnn tie", ""), "Faint: too close to call"});
   return chart;
 }
 
