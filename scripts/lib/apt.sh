@@ -48,3 +48,14 @@ ensure_packages() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" ||
     fail 3 "apt-get could not install: ${missing[*]}"
 }
+
+# Only the report's browser tests use it, and they skip themselves without one, so nothing here may fail. Ubuntu's
+# package is a snap, which a container cannot run, and which cannot read the tests' files under /tmp.
+offer_browser() {
+  have chromium && return 0
+  if grep -qsE '^ID(_LIKE)?=.*ubuntu' "$1"; then
+    say "Chromium is a snap on Ubuntu, so it is not installed. The browser tests use Google Chrome, or else are skipped"
+  elif ! (ensure_packages chromium:chromium); then
+    say "Going on without Chromium: the browser tests will be skipped"
+  fi
+}

@@ -1,7 +1,7 @@
 import subprocess
 
 import pytest
-from fake_machine import ROOT, FakeMachine, lay_toolkit, lay_wheels
+from fake_machine import ROOT, FakeMachine, lay_toolkit, lay_wheels, write
 
 PIP_INSTALL = "python -m pip install"
 
@@ -67,6 +67,21 @@ def test_an_old_release_is_refused(tmp_path, release, status):
     assert (f"{release} is too old" in run.stderr) == (status != 0)
 
 
+@pytest.mark.parametrize(
+    ("release", "apt_get", "installs", "warns"),
+    [("ID=debian", "", 1, False), ("ID=debian", "exit 100", 1, True), ("ID=ubuntu", "", 0, True)],
+)
+def test_a_browser_is_installed_where_it_can_be_and_never_required(bare, release, apt_get, installs, warns):
+    bare.fake("apt-get", apt_get)
+    write(bare.folder / "os-release", release)
+    script = f'source scripts/lib/common.sh; source scripts/lib/apt.sh; offer_browser "{bare.folder}/os-release"'
+    bare.fake(bare.project / "scripts/offer", f'cd "{bare.project}"; {script}')
+    run = bare.run("offer")
+    assert run.returncode == 0
+    assert sum(call.endswith(" chromium") for call in bare.calls("apt-get install")) == installs
+    assert ("skipped" in run.stderr) == warns
+
+
 def test_installed_wheels_are_used_before_any_download(bare):
     lay_wheels(bare.site_packages, 13)
     assert bare.run("setup").returncode == 0
@@ -120,12 +135,17 @@ def test_a_forced_source_is_the_only_one_tried(machine):
 @pytest.mark.parametrize(("doctor", "job"), [(0, "resnet50"), (3, "lenet --device cpu")])
 def test_run_tunes_what_the_machine_can_and_says_where_results_are(machine, doctor, job):
     machine.fake(machine.project / "build/bin/convtune", f"[[ $1 != doctor ]] || exit {doctor}")
+    write(machine.project / "results/core.csv")
     run = machine.run("run")
     assert run.returncode == 0
-    assert machine.calls("convtune")[1:] == [
-        f"convtune tune {job} --cache out/convtune-cache.jsonl --csv out/results.csv",
-        "convtune report out/results.csv --svg out/roofline.svg",
-    ]
+    _, tune, report, *recorded = machine.calls("convtune")
+    assert tune == f"convtune tune {job} --cache out/convtune-cache.jsonl --csv out/results.csv"
+    assert report.startswith("convtune report out/results.csv --html out/report.html --svg out/roofline.svg")
+    assert run.stdout.endswith(f"{machine.project}/out/report.html\n")
+    assert len(recorded) == (doctor == 3) == ("out/recorded-core.html (from an H100" in run.stdout)
+    for call in recorded:
+        assert call.startswith("convtune report results/core.csv --html out/recorded-core.html")
+        assert "--note Recorded earlier on an H100" in call
     assert ("no usable GPU" in run.stderr) == (doctor == 3)
     assert str(machine.project / "out/convtune-cache.jsonl") in run.stdout
 
