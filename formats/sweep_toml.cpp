@@ -6,7 +6,11 @@
 // Compiled here, so that the program needs no toml++ library at run time.
 #define TOML_HEADER_ONLY 1
 #define TOML_ENABLE_FORMATTERS 0
+#define TOML_ASSERT(condition) static_assert(true)  // bad input trips some, just before toml++ reports it properly
 #include <toml++/toml.h>
+
+#include <algorithm>
+#include <charconv>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -17,12 +21,46 @@ namespace {
 
 constexpr std::string_view kSweepKey = "sweep";
 
+/// toml++ 3.3 has undefined behaviour on a letter such as é outside a string. So it is given ASCII alone, in which
+/// other bytes, and `~`, are `~` and two hexadecimal digits.
+std::string hide_from_toml(std::string_view text) {
+  std::string ascii;
+  for (const char letter : text) {
+    const auto byte = static_cast<unsigned char>(letter);
+    ascii += byte == '~' || byte > 127 ? fmt::format("~{:02x}", byte) : std::string(1, letter);
+  }
+  return ascii;
+}
+
+std::string restore_from_toml(std::string_view ascii) {
+  std::string text;
+  while (!ascii.empty()) {
+    unsigned char byte = 0;
+    const bool hidden = ascii.size() >= 3 && ascii[0] == '~' &&
+                        std::from_chars(&ascii[1], &ascii[1] + 2, byte, 16).ptr == &ascii[1] + 2;
+    text += hidden ? static_cast<char>(byte) : ascii[0];
+    ascii.remove_prefix(hidden ? 3 : 1);
+  }
+  return text;
+}
+
+/// toml++ recurses once for each part of a dotted key, without a limit.
+void check_toml_dots(std::string_view text, std::string_view source) {
+  constexpr std::ptrdiff_t kMostDots = 200;
+  std::size_t number = 0;
+  for (const auto line : split(text, '\n')) {
+    ++number;
+    if (std::ranges::count(line, '.') <= kMostDots) continue;
+    throw InputError(fmt::format("{}:{}: the line has over {} dots, which is the limit", source, number, kMostDots));
+  }
+}
+
 std::string toml_place(std::string_view source, const toml::source_region& region) {
   return fmt::format("{}:{}", source, region.begin.line);
 }
 
 std::string toml_item_text(const toml::node& node) {
-  if (const auto* text = node.as_string()) return text->get();
+  if (const auto* text = node.as_string()) return restore_from_toml(text->get());
   if (const auto* integer = node.as_integer()) return std::to_string(integer->get());
   if (const auto* real = node.as_floating_point()) return fmt::format("{}", real->get());
   throw InputError("expected a number, a string such as \"64:512:x2\", or an array of those");
@@ -52,7 +90,7 @@ void read_toml_keys(const toml::table& table, std::string_view source, bool top_
     const auto field = find_enum<Field>(key.str());
     if (!field) {
       throw InputError(fmt::format("{}: unknown key {}: use [[sweep]] tables, and the keys {}", place,
-                                   excerpt(key.str()), fmt::join(enum_names(Field{}), ", ")));
+                                   excerpt(restore_from_toml(key.str())), fmt::join(enum_names(Field{}), ", ")));
     }
     try {
       sweep.values[*field] = toml_values(*field, node);
@@ -63,11 +101,15 @@ void read_toml_keys(const toml::table& table, std::string_view source, bool top_
 }
 
 toml::table parse_toml(std::string_view text, std::string_view source) {
+  check_toml_dots(text, source);
   try {
-    return toml::parse(text);
+    return toml::parse(hide_from_toml(text));
   } catch (const toml::parse_error& error) {
-    throw InputError(fmt::format("{}: not valid TOML (ranges and words need quotes): {}",
-                                 toml_place(source, error.source()), error.description()));
+    const bool saw_hidden = error.description().find("~'") != std::string_view::npos;
+    throw InputError(
+        fmt::format("{}: not valid TOML (ranges and words need quotes): {}", toml_place(source, error.source()),
+                    saw_hidden ? "a ~ or a character outside ASCII, perhaps a no-break space or a curly quote"
+                               : error.description()));
   }
 }
 

@@ -101,17 +101,24 @@ dtype = ["bf16"]
   EXPECT_EQ(inputs.layers[2].count, 2);
 }
 
+TEST(SweepToml, ANameMayHoldAnyCharacter) {
+  EXPECT_EQ(read_contents("c = 1 # é\nh = 1\nk = 1\nr = 1\nname = 'größe~41'").layers.at(0).name, "größe~41");
+}
+
 TEST(SweepToml, ErrorsGiveTheLineAndTheCause) {
-  for (const auto& [rest, cause] : Cases{{"r = 1\nstrid = 2", "in:5: unknown key 'strid'"},
-                                         {"[[sweeps]]\nr = 1", "in:4: unknown key 'sweeps'"},
-                                         {"[[sweep]]\nr = 1\nkk = 1", "in:6: unknown key 'kk'"},
-                                         {"[[sweep]]\nn = 1", "in:4: the sweep has no r"},
-                                         {"sweep = 1", "in:4: sweep should be a table"},
-                                         {"r = 1:3", "in:4: not valid TOML"},
-                                         {"r = []", "in:4: r: no value"},
-                                         {"r = true", "in:4: r: expected a number"},
-                                         {"r = 1.5", "in:4: r: r ('1.5') is not a whole number"},
-                                         {"[sweep]\nr = 9", "in:4: n1c1h8w8_k1r9s9_fp16_nhwc: the filter spans 9"}}) {
+  for (const auto& [rest, cause] :
+       Cases{{"r = 1\nstrid = 2", "in:5: unknown key 'strid'"},
+             {"[[sweeps]]\nr = 1", "in:4: unknown key 'sweeps'"},
+             {"[[sweep]]\nr = 1\nkk = 1", "in:6: unknown key 'kk'"},
+             {"[[sweep]]\nn = 1", "in:4: the sweep has no r"},
+             {"sweep = 1", "in:4: sweep should be a table"},
+             {"r = 1:3", "in:4: not valid TOML"},
+             {"größe = 1", "in:4: not valid TOML (ranges and words need quotes): a ~ or a character outside ASCII"},
+             {"r" + std::string(201, '.'), "in:4: the line has over 200 dots"},
+             {"r = []", "in:4: r: no value"},
+             {"r = true", "in:4: r: expected a number"},
+             {"r = 1.5", "in:4: r: r ('1.5') is not a whole number"},
+             {"[sweep]\nr = 9", "in:4: n1c1h8w8_k1r9s9_fp16_nhwc: the filter spans 9"}}) {
     EXPECT_THAT(error_of_contents("c = 1\nh = 8\nk = 1\n" + rest), HasSubstr(cause));
   }
 }
