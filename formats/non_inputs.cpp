@@ -11,7 +11,7 @@ bool opens_as_onnx(std::string_view start) {
   return start.size() > 2 && start[0] == '\x08' && start[1] > 0 && kNextTags.find(start[2]) != std::string_view::npos;
 }
 
-std::string shell_word(std::string_view path) {
+std::string path_for_shell(std::string_view path) {
   if (path == "-") return "FILE";
   if (path.find_first_of(" \t\"'\\$`&|;<>()*?[#~") == std::string_view::npos) return std::string(path);
   std::string word = "'";
@@ -22,7 +22,7 @@ std::string shell_word(std::string_view path) {
 }  // namespace
 
 std::optional<std::string> explain_non_input(std::string_view start, std::string_view path) {
-  const std::string file = shell_word(path);
+  const std::string file = path_for_shell(path);
   if (opens_as_onnx(start)) {
     return fmt::format(
         "is an ONNX model: run `python -m convtune.onnx {} -o layers.csv` and give layers.csv (`pip install .` in "

@@ -6,6 +6,7 @@
 // Compiled here, so that the program needs no toml++ library at run time.
 #define TOML_HEADER_ONLY 1
 #define TOML_ENABLE_FORMATTERS 0
+#define TOML_MAX_NESTED_VALUES 8
 #define TOML_ASSERT(condition) static_assert(true)  // bad input trips some, just before toml++ reports it properly
 #include <toml++/toml.h>
 
@@ -46,7 +47,7 @@ std::string restore_from_toml(std::string_view ascii) {
 
 /// toml++ recurses once for each part of a dotted key, without a limit.
 void check_toml_dots(std::string_view text, std::string_view source) {
-  constexpr std::ptrdiff_t kMostDots = 200;
+  constexpr std::ptrdiff_t kMostDots = 1000;
   std::size_t number = 0;
   for (const auto line : split(text, '\n')) {
     ++number;

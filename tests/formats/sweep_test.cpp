@@ -114,7 +114,7 @@ TEST(SweepToml, ErrorsGiveTheLineAndTheCause) {
              {"sweep = 1", "in:4: sweep should be a table"},
              {"r = 1:3", "in:4: not valid TOML"},
              {"größe = 1", "in:4: not valid TOML (ranges and words need quotes): a ~ or a character outside ASCII"},
-             {"r" + std::string(201, '.'), "in:4: the line has over 200 dots"},
+             {"r" + std::string(1001, '.'), "in:4: the line has over 1000 dots"},
              {"r = []", "in:4: r: no value"},
              {"r = true", "in:4: r: expected a number"},
              {"r = 1.5", "in:4: r: r ('1.5') is not a whole number"},
