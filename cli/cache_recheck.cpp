@@ -27,17 +27,30 @@ void add_finding(CheckedEntry& checked, CheckStatus status, std::string finding)
 void time_again(Testbed& testbed, const Measurement& choice, int operand_sets, const CheckOptions& options,
                 CheckedEntry& checked) {
   const int launches = launches_for(choice.time_us(), kFinalSampleUs, operand_sets);
+  std::string disturbance;
   for (int done = 0; done < options.tries; ++done) {
     if (done > 0) std::this_thread::sleep_for(std::chrono::duration<double>(std::ldexp(options.pause_s, done - 1)));
     testbed.sample_us(id_of(choice), launches, 2);  // not counted: they build the graph and raise the clock
     const std::vector<double> samples_us = testbed.sample_us(id_of(choice), launches, kSamplesPerTry);
+    disturbance = testbed.disturbance();
     const double median_us = summarize(samples_us).time_us;
     checked.now_us = std::min(checked.now_us.value_or(median_us), median_us);
     if (!is_slower_than(*choice.timing, samples_us, options.tolerance)) return;
   }
   add_finding(checked, CheckStatus::slower,
-              fmt::format("{} {} takes {} its stored time, at the best of {} tries", choice.provider, choice.config,
-                          format_ratio(*checked.now_us / choice.time_us()), options.tries));
+              fmt::format("{} {} takes {} its stored time, at the best of {} tries{}", choice.provider, choice.config,
+                          format_ratio(*checked.now_us / choice.time_us()), options.tries,
+                          disturbance.empty() ? "" : " (" + disturbance + ")"));
+}
+
+/// A lookup under --deterministic trusts the stored claim, so that is held to as well.
+void verify_again(Testbed& testbed, const Measurement& stored, Measurement& now) {
+  verify(testbed, now);
+  if (now.status != Status::ok || !stored.plan || !stored.plan->deterministic) return;
+  check_determinism(testbed, now);
+  if (now.plan->deterministic) return;
+  now.status = Status::wrong;
+  now.reason = "it is stored as deterministic, and is not";
 }
 
 }  // namespace
@@ -74,10 +87,10 @@ CheckedEntry recheck(Testbed& testbed, const CacheEntry& entry, std::span<const 
   for (const Measurement* stored : usable) {
     Measurement now{.provider = stored->provider, .config = stored->config};
     attempt(now, [&] {
-      testbed.plan(id_of(now));
+      now.plan = testbed.plan(id_of(now));
       // Timed first, so that the recording which was timed is verified too.
       if (stored == choice) time_again(testbed, *choice, loaded.operand_sets, options, checked);
-      verify(testbed, now);
+      verify_again(testbed, *stored, now);
     });
     if (now.status == Status::ok) continue;
     add_finding(checked, now.status == Status::wrong ? CheckStatus::wrong : CheckStatus::failed,

@@ -14,13 +14,14 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-/// The CPU's, but with the times that a test gives it, and one configuration that turns out wrong.
+/// The CPU's, but with the times that a test gives it, and configurations that turn out bad.
 class RiggedTestbed : public LocalTestbed {
  public:
   RiggedTestbed() : LocalTestbed(query_device(std::nullopt), make_providers) {}
 
   std::vector<double> times_us{10};  ///< try by try; the last one lasts
   std::string wrong_config;
+  std::string varying_config;
 
   std::vector<double> sample_us(const CandidateId& /*candidate*/, int /*launches*/, int count) override {
     return std::vector(static_cast<std::size_t>(count), times_us.at(std::min(calls_++ / 2, times_us.size() - 1)));
@@ -28,6 +29,7 @@ class RiggedTestbed : public LocalTestbed {
   Verdict verify(const CandidateId& candidate) override {
     return candidate.config == wrong_config ? Verdict{"a mismatch"} : LocalTestbed::verify(candidate);
   }
+  bool is_repeatable(const CandidateId& candidate, int /*runs*/) override { return candidate.config != varying_config; }
 
   CheckedEntry check() {
     const std::vector<ProviderInfo> providers = inventory().providers;
@@ -68,6 +70,12 @@ TEST(Recheck, AWrongCandidateCountsThoughItIsNotTheWinner) {
   const CheckedEntry checked = testbed.check();
   EXPECT_EQ(checked.status, CheckStatus::wrong);
   EXPECT_THAT(checked.findings, ElementsAre("cpu-im2col block=64: wrong: a mismatch"));
+}
+
+TEST(Recheck, SoDoesAFalseClaimOfDeterminism) {
+  RiggedTestbed testbed;
+  testbed.varying_config = "loops";
+  EXPECT_THAT(testbed.check().findings, ElementsAre(HasSubstr("loops: wrong: it is stored as deterministic")));
 }
 
 TEST(RecheckGpu, PassesWhatWasJustTunedAndSeesASlowdown) {
