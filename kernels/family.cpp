@@ -39,7 +39,8 @@ ProviderInfo KernelFamily::info() const {
 
 std::vector<Proposal> KernelFamily::propose(const Problem& problem, Effort effort) {
   std::vector<Proposal> proposals;
-  for (auto& config : rank(problem, first_round_size(effort))) proposals.push_back({.config = std::move(config)});
+  for (auto& config : rank(problem, first_round_size(problem, effort)))
+    proposals.push_back({.config = std::move(config)});
   return proposals;
 }
 
@@ -80,7 +81,7 @@ void KernelFamily::start_compiling(const Problem& problem, std::span<const std::
 }
 
 void KernelFamily::anticipate(const Problem& problem, Effort effort) {
-  start_compiling(problem, rank(problem, first_round_size(effort)), Need::later);
+  start_compiling(problem, rank(problem, first_round_size(problem, effort)), Need::later);
 }
 
 void KernelFamily::prepare(const Problem& problem, std::span<const std::string> configs) {

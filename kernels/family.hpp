@@ -26,6 +26,7 @@ class KernelFamily : public Provider {
   struct Needs {
     bool relaid = false;
     bool unfused = false;
+    bool winograd = false;
   };
   virtual Needs needs() const { return {}; }
 
@@ -41,7 +42,7 @@ class KernelFamily : public Provider {
   const Device& device() const { return device_; }
 
   /// How many of the ranked configurations a search starts with.
-  virtual std::size_t first_round_size(Effort effort) const = 0;
+  virtual std::size_t first_round_size(const Problem& problem, Effort effort) const = 0;
 
   /// Valid configurations one step away, to try once `config` has proved fast.
   virtual std::vector<std::string> neighbours(const Problem& /*problem*/, const std::string& /*config*/) const {
@@ -82,6 +83,10 @@ std::string with_other_overlap(const std::string& text) {
 
 /// The entry point of every family's source.
 inline constexpr const char* kKernelEntry = "convolve";
+
+constexpr bool has_tensor_core_type(const Problem& problem) {
+  return problem.dtype != DataType::fp32 && problem.dtype != DataType::fp64;
+}
 
 /// The rounding of a direct algorithm that uses tensor cores wherever the type allows.
 constexpr Numerics direct_numerics(DataType type) { return type == DataType::tf32 ? Numerics::tf32 : Numerics::direct; }

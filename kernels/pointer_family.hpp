@@ -46,6 +46,8 @@ struct PointerKernels {
   std::optional<KernelLayout> (*lay_out)(const Problem&, const Device&, const Config&);
   /// Every valid configuration worth compiling.
   std::vector<Estimated<Config>> (*estimate)(const Problem&, const Device&);
+  /// Whether fp32 and fp64 depend on this family. It then searches more widely there, and also through Winograd.
+  bool carries_wide_types = false;
 };
 
 template <class Config>
@@ -61,7 +63,7 @@ class PointerFamily : public KernelFamily {
     return texts;
   }
 
-  Needs needs() const override { return {.relaid = true}; }
+  Needs needs() const override { return {.relaid = true, .winograd = kernels_.carries_wide_types}; }
 
   std::string source(const Problem& problem, const std::string& text) const override {
     auto config = parse_config<Config>(text);
@@ -73,8 +75,9 @@ class PointerFamily : public KernelFamily {
   }
 
  protected:
-  std::size_t first_round_size(Effort effort) const override {
-    return kernels_.first_round_sizes.at(static_cast<std::size_t>(effort));
+  std::size_t first_round_size(const Problem& problem, Effort effort) const override {
+    const std::size_t breadth = kernels_.carries_wide_types && !has_tensor_core_type(problem) ? 3 : 1;
+    return breadth * kernels_.first_round_sizes.at(static_cast<std::size_t>(effort));
   }
 
   std::vector<std::string> launch_variants(const std::string& text) const override {

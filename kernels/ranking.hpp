@@ -1,11 +1,13 @@
 #pragma once
 
 #include <algorithm>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "core/config.hpp"
+#include "core/problem.hpp"
 
 namespace convtune {
 
@@ -15,6 +17,13 @@ struct Estimated {
   double cost;
   Config config;
 };
+
+/// For each limit, the least size that covers `extent` in as few tiles.
+inline std::set<int> even_tiles(std::int64_t extent, std::initializer_list<int> limits) {
+  std::set<int> sizes;
+  for (const int limit : limits) sizes.insert(static_cast<int>(ceil_div(extent, ceil_div(extent, limit))));
+  return sizes;
+}
 
 /// Adds the variations of one tile shape, each a little dearer than the last. A model's errors are alike within a
 /// shape, so a short list does better with many shapes than with many variations of one.

@@ -45,4 +45,7 @@ std::unique_ptr<Detour> make_flipped_detour(Compiler& compiler);
 /// `relaid`: a forward pass with channels first, through copies with channels last.
 std::unique_ptr<Detour> make_relaid_detour(Compiler& compiler);
 
+/// `winograd`: a 3x3 layer in fp32 or fp64, as 36 products of transformed tensors.
+std::unique_ptr<Detour> make_winograd_detour(Compiler& compiler);
+
 }  // namespace convtune

@@ -1,8 +1,10 @@
 #include "providers/providers.hpp"
 
 #include "kernels/depthwise/depthwise.hpp"
+#include "kernels/head/head.hpp"
 #include "kernels/hopper/hopper.hpp"
 #include "kernels/im2col/im2col.hpp"
+#include "kernels/stem/stem.hpp"
 #include "kernels/tiled/tiled.hpp"
 #include "kernels/window/window.hpp"
 #include "providers/cpu.hpp"
@@ -14,8 +16,8 @@ namespace convtune {
 
 std::vector<std::unique_ptr<KernelFamily>> make_families(const Device& device, Compiler& compiler) {
   std::vector<std::unique_ptr<KernelFamily>> families;
-  for (const auto make :
-       {make_im2col_family, make_tiled_family, make_hopper_family, make_depthwise_family, make_window_family}) {
+  for (const auto make : {make_im2col_family, make_tiled_family, make_hopper_family, make_depthwise_family,
+                          make_window_family, make_stem_family, make_head_family}) {
     families.push_back(make(device, compiler));
   }
   return families;
@@ -27,6 +29,7 @@ Providers make_own_providers(const Device& device, Compiler& compiler) {
     const KernelFamily::Needs needs = family->needs();
     std::unique_ptr<Provider> provider = std::move(family);
     if (needs.relaid) provider = with_detour(std::move(provider), make_relaid_detour(compiler));
+    if (needs.winograd) provider = with_detour(std::move(provider), make_winograd_detour(compiler));
     if (needs.unfused) provider = with_detour(std::move(provider), make_unfused_detour(device, compiler));
     providers.push_back(with_detour(std::move(provider), make_flipped_detour(compiler)));
   }

@@ -111,9 +111,7 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     }
   };
   for_outputs([&](Sums& own, i64 offset, bool present) {
-    if constexpr (Epilogue::bias) add_elements<Config::vector>(own.at, addends.bias + channel);
-    if constexpr (Epilogue::residual) add_elements<Config::vector>(own.at, addends.residual + first + offset, present);
-    activate<Config::vector>(own.at);
+    finish<Config::vector>(own.at, addends, channel, first + offset, present);
   });
   for_outputs([&, corner = y + first](const Sums& own, i64 offset, bool present) {
     if (present) Elements::store(corner + offset, own);

@@ -52,6 +52,12 @@ __device__ inline u32 round_to_tf32(Tf32 element) {
   return rounded;
 }
 
+/// A word of elements, as `mma` should be given it.
+template <class T>
+__device__ u32 as_factor(u32 word) {
+  return sizeof(T) == 4 ? round_to_tf32({__uint_as_float(word)}) : word;
+}
+
 // sums (16x8) += a (16 x 32 bytes) * b (32 bytes x 8). Lane 4g+t holds rows g and g+8 of columns 2t and 2t+1.
 #define DEFINE_MMA(Type, instruction)                                                     \
   __device__ inline void mma(Type, float(&sums)[4], const u32(&a)[4], const u32(&b)[2]) { \

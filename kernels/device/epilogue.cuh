@@ -44,3 +44,22 @@ __device__ void add_elements(Sum* sums, const Element* source, bool present = tr
 #pragma unroll
   for (int i = 0; i < kCount; ++i) sums[i] += loaded.widened(i);
 }
+
+/// The whole epilogue, for neighbouring channels of one pixel. `offset` is their place in the output.
+template <int kCount>
+__device__ void finish(Sum* sums, const Addends& addends, int channel, i64 offset, bool present = true) {
+  if constexpr (Epilogue::bias) add_elements<kCount>(sums, addends.bias + channel);
+  if constexpr (Epilogue::residual) add_elements<kCount>(sums, addends.residual + offset, present);
+  activate<kCount>(sums);
+}
+
+/// The same for neighbouring pixels of one channel.
+template <int kCount>
+__device__ void finish_within_channel(Sum* sums, const Addends& addends, int channel, i64 offset) {
+  if constexpr (Epilogue::bias) {
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) sums[i] += widen(addends.bias[channel]);
+  }
+  if constexpr (Epilogue::residual) add_elements<kCount>(sums, addends.residual + offset);
+  activate<kCount>(sums);
+}

@@ -79,7 +79,7 @@ class HopperFamily : public KernelFamily {
   }
 
  protected:
-  std::size_t first_round_size(Effort effort) const override {
+  std::size_t first_round_size(const Problem& /*problem*/, Effort effort) const override {
     return std::array<std::size_t, 3>{4, 14, 96}.at(static_cast<std::size_t>(effort));
   }
 

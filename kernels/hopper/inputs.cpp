@@ -1,5 +1,6 @@
 #include "kernels/hopper/inputs.hpp"
 
+#include "kernels/family.hpp"
 #include "kernels/hopper/config.hpp"
 #include "kernels/tensor_map.hpp"
 
@@ -7,7 +8,7 @@ namespace convtune {
 
 std::optional<std::string> find_hopper_obstacle(const Problem& problem, const Device& device) {
   if (device.capability != 90) return "needs compute capability 9.0";
-  if (problem.dtype == DataType::fp32 || problem.dtype == DataType::fp64) return "takes only fp16, bf16 and tf32";
+  if (!has_tensor_core_type(problem)) return "takes only fp16, bf16 and tf32";
   if (problem.pixels() > kMaxHopperCount) return "takes up to 2^30 output pixels";
   const Problem padded = with_engine_channels(problem);
   if (padded.c >= 2 * problem.c) return "a group has too few input channels for the copy engine";

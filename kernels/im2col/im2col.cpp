@@ -115,7 +115,7 @@ class Im2colFamily : public KernelFamily {
   }
 
  protected:
-  std::size_t first_round_size(Effort /*effort*/) const override { return 1; }
+  std::size_t first_round_size(const Problem& /*problem*/, Effort /*effort*/) const override { return 1; }
 
   std::unique_ptr<Plan> make_plan(const Problem& problem, const std::string& /*config*/, std::string cubin) override {
     if (!blas_) blas_ = std::make_unique<Blas>();

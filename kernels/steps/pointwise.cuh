@@ -9,16 +9,11 @@ extern "C" __global__ void __launch_bounds__(Layout::threads) convolve(Element* 
   if (first >= elements) return;
   Vector<Sum, Layout::width> sums{};
   add_elements<Layout::width>(sums.at, y + first);
-  if constexpr (Epilogue::bias) {
-    const Element* bias = addends.bias + first / Layout::channel_step % Layout::channels;
-    if constexpr (Layout::channel_step == 1) {
-      add_elements<Layout::width>(sums.at, bias);
-    } else {
-#pragma unroll
-      for (Sum& sum : sums.at) sum += widen(*bias);
-    }
+  const int channel = first / Layout::channel_step % Layout::channels;
+  if constexpr (Layout::channel_step == 1) {
+    finish<Layout::width>(sums.at, addends, channel, first);
+  } else {
+    finish_within_channel<Layout::width>(sums.at, addends, channel, first);
   }
-  if constexpr (Epilogue::residual) add_elements<Layout::width>(sums.at, addends.residual + first);
-  activate<Layout::width>(sums.at);
   Packed<Element, Layout::width>::store(y + first, sums);
 }

@@ -17,6 +17,13 @@ constexpr bool kOnTensorCores = sizeof(T) == 2;
 template <>
 constexpr bool kOnTensorCores<Tf32> = true;
 
+/// With channels first, FMA takes a lane's rows from neighbouring pixels, so that one access serves this many.
+constexpr int kRowRun =
+    kOnTensorCores<Element> || Shape::channels_last ? 1 : smaller(2 * kRowBlocks, 16 / sizeof(Element));
+
+/// A lane's row `i`, of its warp's.
+__device__ inline int own_row(int i) { return (i / kRowRun * 8 + threadIdx.x % kWarpSize / 4) * kRowRun + i % kRowRun; }
+
 template <class T>
 __device__ void load_input_fragment(u32 (&to)[4], StageOf<T>& stage, int row, int column) {
   const int lane = threadIdx.x % kWarpSize;
@@ -74,20 +81,27 @@ __device__ void multiply_with_fma(Sums& sums, StageOf<T>& stage, int first_row, 
       filters[j] = reinterpret_cast<Run&>(stage.filter(first_channel + j / 2 * 8 + lane % 4 * 2 + j % 2, column));
     }
 #pragma unroll
-    for (int i = 0; i < 2 * kRowBlocks; ++i) {
-      const int row = first_row + i * 8 + lane / 4;
-      Run inputs;
+    for (int first = 0; first < 2 * kRowBlocks; first += kRowRun) {
+      const int row = first_row + own_row(first);
+      Run inputs[kRowRun];
       if constexpr (Shape::channels_last) {
-        inputs = reinterpret_cast<Run&>(stage.input(row, column));
+        inputs[0] = reinterpret_cast<Run&>(stage.input(row, column));
       } else {
 #pragma unroll
-        for (int e = 0; e < kRun; ++e) inputs.at[e] = stage.input(row, column + e);
+        for (int e = 0; e < kRun; ++e) {
+          const auto pixels = reinterpret_cast<Vector<T, kRowRun>&>(stage.input(row, column + e));
+#pragma unroll
+          for (int i = 0; i < kRowRun; ++i) inputs[i].at[e] = pixels.at[i];
+        }
       }
 #pragma unroll
       for (int e = 0; e < kRun; ++e) {
 #pragma unroll
-        for (int j = 0; j < 2 * kColumnBlocks; ++j)
-          sums[i / 2][j / 2][i % 2 * 2 + j % 2] += inputs.at[e] * filters[j].at[e];
+        for (int i = first; i < first + kRowRun; ++i) {
+#pragma unroll
+          for (int j = 0; j < 2 * kColumnBlocks; ++j)
+            sums[i / 2][j / 2][i % 2 * 2 + j % 2] += inputs[i - first].at[e] * filters[j].at[e];
+        }
       }
     }
   }

@@ -5,7 +5,7 @@
 // unrolling that part of the input straight into shared memory, stages - 1 steps ahead of the arithmetic.
 #include "kernels/device/dependent_launch.cuh"
 #include "kernels/tiled/loader.cuh"
-#include "kernels/tiled/product.cuh"
+#include "kernels/tiled/output.cuh"
 
 constexpr int kSteps = ceil_div(Shape::depth, Config::tile_k);
 constexpr int kChannelTiles = ceil_div(Shape::group_k, Config::tile_n);
@@ -15,23 +15,6 @@ struct SharedTiles {
   Position corners[Config::tile_m];
 };
 static_assert(sizeof(SharedTiles) == Layout::shared_bytes);
-
-/// Calls visit(pair, its sums) for all that this lane holds.
-template <class Visit>
-__device__ void for_own_pairs(Sums& sums, Index first_pixel, Index pixels, int group, int first_channel, Visit visit) {
-  const int lane = threadIdx.x % kWarpSize;
-#pragma unroll
-  for (int row = 0; row < 2 * kRowBlocks; ++row) {
-    const Index pixel = first_pixel + row * 8 + lane / 4;
-    if (pixel >= pixels) break;
-#pragma unroll
-    for (int block = 0; block < kColumnBlocks; ++block) {
-      const int channel = group * Shape::group_k + first_channel + block * 8 + lane % 4 * 2;
-      visit(OutputPair<>{output_offset(pixel), true, channel, (group + 1) * Shape::group_k},
-            &sums[row / 2][block][row % 2 * 2]);
-    }
-  }
-}
 
 extern "C" __global__ void __launch_bounds__(kThreads)
     convolve(const Element* x, const Element* w, Element* y, i64 all_pixels, Addends addends) {
@@ -86,9 +69,5 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     multiply<Element>(sums, shared.stages[step % Config::stages], warp_row, warp_column);
     finish_loading(step + Config::stages - 1);
   }
-  const auto for_each = [&](auto visit) {
-    for_own_pairs(sums, first_pixel + warp_row, pixels, group, first_channel + warp_column, visit);
-  };
-  if constexpr (kHasEpilogue) for_each([&](const OutputPair<>& pair, Sum* own) { pair.finish(own, addends); });
-  for_each([&](const OutputPair<>& pair, const Sum* own) { pair.store(y, own); });
+  write_sums(sums, {y, addends, first_pixel + warp_row, pixels, group, first_channel + warp_column});
 }

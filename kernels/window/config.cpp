@@ -55,13 +55,6 @@ double window_clocks(const Problem& problem, const Device& device, const WindowC
          rounds * (std::max(alone, resident * std::max(busy, moving)) + 0.25 * (alone + resident * (busy + moving)));
 }
 
-/// For each limit, the least size that covers `extent` in as few tiles.
-std::set<int> even_tiles(std::int64_t extent, std::initializer_list<int> limits) {
-  std::set<int> sizes;
-  for (const int limit : limits) sizes.insert(static_cast<int>(ceil_div(extent, ceil_div(extent, limit))));
-  return sizes;
-}
-
 /// The widest few that divide the channels evenly.
 std::vector<int> channel_tiles(const Problem& problem) {
   std::vector<int> sizes;

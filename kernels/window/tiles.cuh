@@ -5,6 +5,7 @@
 #pragma once
 
 #include "kernels/device/ampere.cuh"
+#include "kernels/device/output_tiles.cuh"
 #include "kernels/device/vectors.cuh"
 
 constexpr int kThreads = Config::warps_m * Config::warps_n * kWarpSize;
@@ -22,12 +23,6 @@ constexpr int kBlockGroupK = Config::tile_k / kBlockGroups;
 using Quad = Vector<u32, 2>;
 
 __device__ inline Quad& quad_at(int byte) { return *reinterpret_cast<Quad*>(shared_memory + byte); }
-
-struct Tile {
-  int image;
-  int p;
-  int q;
-};
 
 __device__ inline Quad gather_quad(const Element* source, int present_channels) {
   u32 bits[4];

@@ -117,14 +117,7 @@ __device__ inline void stage_sums(const Sums& sums, int job) {
 extern "C" __global__ void __launch_bounds__(kThreads, Layout::blocks)
     convolve(const Element* x, const Element* w, Element* y, i64 pixels, Addends addends) {
   constexpr u32 kSlices = Shape::k / Config::tile_k;
-  constexpr u32 kTilesDown = ceil_div(Shape::p, Config::tile_p);
-  constexpr u32 kTilesAcross = ceil_div(Shape::q, Config::tile_q);
-  const u32 tiles = static_cast<u32>(pixels) / (Shape::p * Shape::q) * kTilesDown * kTilesAcross;
-  const auto tile_at = [](u32 index) {
-    return Tile{static_cast<int>(index / (kTilesDown * kTilesAcross)),
-                static_cast<int>(index / kTilesAcross % kTilesDown * Config::tile_p),
-                static_cast<int>(index % kTilesAcross * Config::tile_q)};
-  };
+  const u32 tiles = OutputTiles::count(pixels);
   const int first_channel = blockIdx.x % kSlices * Config::tile_k;
   const int first_group = first_channel / Shape::group_k;
   const int first_job = threadIdx.x / kWarpSize / Config::warps_m;
@@ -139,7 +132,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, Layout::blocks)
   wait_for_predecessor();
   release_successor();
   u32 index = blockIdx.x / kSlices;
-  load_window(x, tile_at(index), first_group, 0);
+  load_window(x, OutputTiles::at(index), first_group, 0);
   load_filters(w, first_channel);
   while (index < tiles) {
     const u32 next = index + gridDim.x / kSlices;
@@ -156,14 +149,14 @@ extern "C" __global__ void __launch_bounds__(kThreads, Layout::blocks)
         if (chunk == 0) clear(sums);
         multiply(sums, corners, job, chunk);
         if (chunk < Config::chunks - 1) continue;
-        if constexpr (kHasEpilogue) finish_sums(sums, addends, tile_at(index), first_channel, job);
+        if constexpr (kHasEpilogue) finish_sums(sums, addends, OutputTiles::at(index), first_channel, job);
         stage_sums(sums, job);
       }
       __syncthreads();
-      if (chunk + 1 < Config::chunks) load_window(x, tile_at(index), first_group, chunk + 1);
+      if (chunk + 1 < Config::chunks) load_window(x, OutputTiles::at(index), first_group, chunk + 1);
     }
-    if (next < tiles) load_window(x, tile_at(next), first_group, 0);
-    store_tile(y, tile_at(index), first_channel);
+    if (next < tiles) load_window(x, OutputTiles::at(next), first_group, 0);
+    store_tile(y, OutputTiles::at(index), first_channel);
     index = next;
   }
 }

@@ -110,7 +110,9 @@ class GraphProvider : public Provider {
 
   ProviderInfo info() const override { return cudnn_provider_info("cudnn-graph"); }
 
+  /// Asking the heuristics takes long enough to keep the answer that `anticipate` got.
   std::vector<Proposal> propose(const Problem& problem, Effort effort) override {
+    if (auto known = anticipated_.extract({problem, effort})) return std::move(known.mapped());
     ProposalList list;
     const bool has_suggestion = add_first_round(list, problem, GraphForm::convolution, effort);
     try {
@@ -150,7 +152,10 @@ class GraphProvider : public Provider {
   }
 
   void anticipate(const Problem& problem, Effort effort) override {
-    for (const auto& proposal : propose(problem, effort)) start_compiling(problem, proposal.config, Need::later);
+    if (anticipated_.size() >= kRememberedSpaces) anticipated_.clear();
+    auto proposals = propose(problem, effort);
+    for (const auto& proposal : anticipated_[{problem, effort}] = std::move(proposals))
+      start_compiling(problem, proposal.config, Need::later);
   }
 
   void prepare(const Problem& problem, std::span<const std::string> configs) override {
@@ -238,6 +243,7 @@ class GraphProvider : public Provider {
   CudnnHandle handle_;
   CudnnHandle planning_handle_;
   std::map<std::pair<Problem, GraphForm>, EngineSpace> spaces_;
+  std::map<std::pair<Problem, Effort>, std::vector<Proposal>> anticipated_;
   Background<SharedPlan> compiled_{kMaxPlanningThreads, kRememberedPlans};
 };
 

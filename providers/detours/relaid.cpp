@@ -41,8 +41,9 @@ class RelaidDetour : public KernelDetour {
   }
 
  protected:
+  /// A plain matrix product gains too little to pay for the copies.
   bool applies_to(const Problem& problem) const override {
-    return problem.layout == Layout::nchw && problem.pass == Pass::fwd;
+    return problem.layout == Layout::nchw && problem.pass == Pass::fwd && !problem.is_pointwise();
   }
 
   Problem rewritten(Problem problem) const override {

@@ -3,8 +3,10 @@
 
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <cstdlib>
 
+#include "core/element.hpp"
 #include "core/problem_text.hpp"
 #include "providers/providers.hpp"
 #include "support/awkward_problems.hpp"
@@ -80,6 +82,27 @@ class FamilyCases {
   Providers providers_;
 };
 
+/// A kernel that multiplies other pixels or groups by zero passes the verifier, and would spread a model's Inf or NaN.
+inline void expect_nan_to_stay_in_its_windows(Rig& rig, const Problem& problem, const Plan& plan) {
+  const Operands operands = rig.arena.operands(0);
+  const Tensor input = inputs_of(problem).front() == Tensor::x ? Tensor::x : Tensor::y;
+  const Tensor output = output_of(problem.pass);
+  const int bytes = element_bytes(problem.dtype);
+  rig.backend->set_bytes(advanced_by(pointer_to(operands, input), shape_of(problem, input).elements() * 5 / 11 * bytes),
+                         0xff, bytes);
+  compute_reference_in(*rig.backend, rig.arena, 0);
+  plan.launch(operands, rig.backend->stream());
+  const auto count_nans = [&](const void* tensor, DataType type) {
+    const std::int64_t elements = shape_of(problem, output).elements();
+    const auto values = rig.download(tensor, elements * element_bytes(type));
+    std::int64_t count = 0;
+    for (std::int64_t i = 0; i < elements; ++i) count += std::isnan(load_element(values.data(), i, type)) ? 1 : 0;
+    return count;
+  };
+  EXPECT_EQ(count_nans(pointer_to(operands, output), problem.dtype),
+            count_nans(rig.arena.reference(0), DataType::fp64));
+}
+
 /// Calls `also` with each plan that passes, while the rig holds its operands.
 inline void expect_cases_to_verify(Rig& rig, const std::vector<KernelCase>& cases,
                                    const std::function<void(const Problem&, const Plan&)>& also = {}) {
@@ -90,7 +113,9 @@ inline void expect_cases_to_verify(Rig& rig, const std::vector<KernelCase>& case
       const Verdict verdict = rig.verify(problem, *plan);
       EXPECT_EQ(verdict.fault, "");
       EXPECT_EQ(verdict.coverage, Coverage::full);
-      if (verdict.fault.empty() && also) also(problem, *plan);
+      if (!verdict.fault.empty()) continue;
+      if (also) also(problem, *plan);
+      if (is_exact_on_integers(plan->info().numerics)) expect_nan_to_stay_in_its_windows(rig, problem, *plan);
     } catch (const Unsupported& error) {
       ADD_FAILURE() << error.what();
     } catch (const DeviceFault& error) {

@@ -26,6 +26,9 @@
 extern char (*block_memory)[] __asm__("_ZN8emulator12block_memoryE");
 
 inline float __fdividef(float a, float b) { return a / b; }
+inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
+  return (static_cast<unsigned long>(high) << 32 | low) >> shift % 32;
+}
 inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
 inline unsigned long __cvta_generic_to_shared(const void* pointer) {
   return static_cast<const char*>(pointer) - shared_memory + emulator::kFirstSharedAddress;

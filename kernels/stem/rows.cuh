@@ -1,0 +1,71 @@
+// The input's rows in shared memory, as they are in global memory, and how a lane finds its words in them.
+//
+// One row of a window is a run of s * c neighbouring elements. The depth is counted in quads: four 32-bit words of a
+// run, one for each lane of four. Whatever a quad holds beyond its run is masked, so an Inf or a NaN stays in its
+// windows.
+#pragma once
+
+#include "kernels/device/ampere.cuh"
+#include "kernels/device/output_tiles.cuh"
+
+constexpr int kThreads = Config::warps_m * Config::warps_n * kWarpSize;
+constexpr int kElementBytes = sizeof(Element);
+constexpr int kPerWord = 4 / kElementBytes;
+constexpr int kRun = Shape::s * Shape::c;
+constexpr int kPixelStep = Shape::stride_w * Shape::c;
+/// Where runs start at both halves of a word, each is shifted into place. Else all skip the same half, or none.
+constexpr bool kShifts = kPixelStep % kPerWord != 0;
+constexpr int kSkipped = kShifts ? 0 : Layout::lead % kPerWord;
+constexpr int kRunQuads = ceil_div(kSkipped + kRun, 4 * kPerWord);
+constexpr int kQuads = Shape::r * kRunQuads;
+
+/// Pieces start at multiples of their size in the image's row, so each is all inside it or all padding.
+__device__ inline void load_rows(const Element* x, const Tile& tile, int buffer) {
+  constexpr int kPieceBytes = Layout::piece * kElementBytes;
+  const int top = tile.p * Shape::stride_h - Shape::pad_h;
+  const int left = tile.q * kPixelStep - Shape::pad_w * Shape::c - Layout::lead;
+#pragma unroll 4
+  for (u32 piece = threadIdx.x; piece < Layout::rows * Layout::row_pieces; piece += kThreads) {
+    const int row = piece / Layout::row_pieces;
+    const int along = piece % Layout::row_pieces * Layout::piece;
+    const bool present = static_cast<u32>(top + row) < Shape::h && static_cast<u32>(left + along) < Shape::w * Shape::c;
+    const Element* source =
+        x + (present ? (Index{tile.image} * Shape::h + top + row) * Shape::w * Shape::c + left + along : 0);
+    char* target = shared_memory + buffer + row * Layout::row_bytes + along * kElementBytes;
+    if constexpr (kPieceBytes >= 4) {
+      copy_async<kPieceBytes>(shared_address(target), source, present);
+    } else {
+      *reinterpret_cast<Element*>(target) = present ? *source : Element{};
+    }
+  }
+}
+
+/// The place within its run of the first element of a lane's word in a quad. It may lie outside the run.
+__device__ inline int run_place(int quad, int own) { return (quad % kRunQuads * 4 + own) * kPerWord - kSkipped; }
+__device__ inline bool is_in_run(int place) { return static_cast<u32>(place) < kRun; }
+
+/// One lane's view of one output pixel's window.
+class WindowWords {
+ public:
+  __device__ WindowWords(int buffer, int row, int column) {
+    const int byte = (Layout::lead + column * kPixelStep - kSkipped) * kElementBytes;
+    first_ = shared_memory + buffer + row * Shape::stride_h * Layout::row_bytes + (kShifts ? byte & ~3 : byte) +
+             threadIdx.x % 4 * 4;
+    shift_ = byte % 4 * 8;
+  }
+
+  __device__ u32 operator[](int quad) const {
+    if (quad >= kQuads) return 0;
+    const auto* words = reinterpret_cast<const u32*>(first_ + quad / kRunQuads * Shape::dilation_h * Layout::row_bytes +
+                                                     quad % kRunQuads * 16);
+    const u32 word = kShifts ? __funnelshift_r(words[0], words[1], shift_) : words[0];
+    if (is_in_run(run_place(quad, 0)) && is_in_run(run_place(quad, 4) - 1)) return as_factor<Element>(word);
+    const int place = run_place(quad, threadIdx.x % 4);
+    return as_factor<Element>(word &
+                              ((is_in_run(place) ? 0xffff : 0) | (is_in_run(place + kPerWord - 1) ? 0xffff0000 : 0)));
+  }
+
+ private:
+  const char* first_;
+  u32 shift_;
+};
