@@ -69,7 +69,7 @@ class Shift {
       lock.lock();
       --busy_;
       changed_.notify_all();
-      if (!settle(*job, device, std::move(outcome))) return;
+      if (error_ || !settle(*job, device, std::move(outcome))) return;
     }
   }
 

@@ -17,6 +17,8 @@ constexpr double kNearTieFactor = 1.05;
 constexpr double kVerySlowFactor = 30;
 // Anything shorter costs little to measure in full.
 constexpr double kCostlyRunUs = 10'000;
+// A provider's best is worth knowing however far behind it is, but not at the minute that its finals would take.
+constexpr double kIntolerableRunUs = 100'000;
 
 bool is_same_kind(const Measurement& a, const Measurement& b) {
   const auto kind = [](const PlanInfo& plan) {
@@ -46,14 +48,14 @@ double best_time_us(Measurements all, std::string_view provider) {
 
 double give_up_us(Measurements all, const Measurement& candidate) {
   if (!candidate.roles.empty()) return kNever;
+  const double very_slow_us = kVerySlowFactor * best_time_us(all);
+  const double providers_best = best_time_us(all, candidate.provider);
+  if (providers_best == kNever) return std::max(kIntolerableRunUs, very_slow_us);
   const double best_of_kind = best_of_kind_us(all, candidate);
-  if (best_of_kind == kNever) {
-    return std::max(
-        {kCostlyRunUs, kVerySlowFactor * best_time_us(all), kGiveUpFactor * best_time_us(all, candidate.provider)});
-  }
+  if (best_of_kind == kNever) return std::max({kCostlyRunUs, very_slow_us, kGiveUpFactor * providers_best});
   // To be worth measuring it must come near its provider's best, or else clearly improve on its own kind.
   return std::min(kGiveUpFactor * best_of_kind,
-                  std::max(kGiveUpFactor * best_time_us(all, candidate.provider), best_of_kind / kVerifyFactor)) +
+                  std::max(kGiveUpFactor * providers_best, best_of_kind / kVerifyFactor)) +
          kGiveUpSlackUs;
 }
 

@@ -14,8 +14,8 @@ using Measurements = std::span<const Measurement>;
 double best_time_us(Measurements all, std::string_view provider = {});
 
 /// The time of one run beyond which a planned candidate is dropped at once. It is infinite for one that has a role or
-/// is its provider's first, and long for the first of its kind: a kind is what a user may insist on, such as
-/// determinism or no workspace, or ask about, such as FFT.
+/// has no rival yet, and long for the first of its provider or of its kind: a kind is what a user may insist on, such
+/// as determinism or no workspace, or ask about, such as FFT.
 double give_up_us(Measurements all, const Measurement& candidate);
 
 /// Whether a screened candidate might still win, or become the best of its kind.

@@ -80,7 +80,7 @@ bool still_verify(Testbed& testbed, const std::vector<Finalist>& finalists, cons
 }
 
 /// Candidates were pruned against rivals that may have failed since. The fastest of them are verified until each
-/// provider's best is again one that is known to be right.
+/// provider's best is again one that is known to be right, unless that one is hopeless.
 void recall_pruned(Testbed& testbed, std::vector<Measurement>& candidates, const Judge& judge) {
   std::vector<Measurement*> pruned;
   for (auto& candidate : candidates) {
@@ -88,7 +88,8 @@ void recall_pruned(Testbed& testbed, std::vector<Measurement>& candidates, const
   }
   std::ranges::stable_sort(pruned, {}, &Measurement::time_us);
   for (Measurement* candidate : pruned) {
-    if (judge.slowness(candidates, *candidate) < 1) attempt(*candidate, [&] { verify(testbed, *candidate); });
+    if (judge.slowness(candidates, *candidate) < 1 && candidate->time_us() <= judge.give_up_us(candidates, *candidate))
+      attempt(*candidate, [&] { verify(testbed, *candidate); });
   }
 }
 

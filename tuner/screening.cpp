@@ -139,8 +139,10 @@ class Screening {
       if (options_.criteria.limits.deterministic_only) check_determinism(testbed_, candidate);
     } else {
       candidate.status = Status::pruned;
-      candidate.reason =
-          fmt::format("{:.2f} times as slow as this provider's best so far", judge_.slowness(candidates_, candidate));
+      const double slowness = judge_.slowness(candidates_, candidate);
+      candidate.reason = slowness > 0 ? fmt::format("{:.2f} times as slow as this provider's best so far", slowness)
+                                      : fmt::format("{:.0f} times as slow as the best so far",
+                                                    candidate.time_us() / best_time_us(candidates_));
     }
   }
 

@@ -15,12 +15,13 @@ Measurement screened(const char* provider, double time_us, PlanInfo plan = {}, s
           .roles = std::move(roles)};
 }
 
-TEST(GiveUp, NeverOnARoleOrAProvidersFirstAndLateOnTheFirstOfAKind) {
+TEST(GiveUp, NeverOnARoleAndLateOnTheFirstOfAKindOrProvider) {
   const std::vector all{screened("a", 100)};
   EXPECT_THAT(give_up_us(all, screened("a", 0)), testing::AllOf(testing::Gt(200), testing::Lt(400)));
   EXPECT_TRUE(std::isinf(give_up_us(all, screened("a", 0, {}, {Role::find}))));
   EXPECT_EQ(give_up_us(all, screened("a", 0, {.numerics = Numerics::fft})), 10'000);
-  EXPECT_TRUE(std::isinf(give_up_us(all, screened("b", 0))));
+  EXPECT_EQ(give_up_us(all, screened("b", 0)), 100'000);
+  EXPECT_TRUE(std::isinf(give_up_us({}, screened("b", 0))));
 }
 
 TEST(Pruning, IsNotSwayedByAFastWrongAnswer) {

@@ -74,13 +74,14 @@ std::string winning_config(const std::vector<Measurement>& all) {
   return winner ? winner->config : "nobody";
 }
 
-TEST(Search, DropsAVerySlowCandidateAfterOneRunEvenIfItIsTheFirstOfItsKind) {
+TEST(Search, DropsAVerySlowCandidateAfterOneRunEvenIfItIsTheFirstOfItsKindOrProvider) {
   ScriptedTestbed testbed;
-  testbed.add("ours", 0, {"fast"}, Script{10});
-  testbed.add("ours", 0, {"slow"}, Script{100});
-  testbed.add("ours", 0, {"seconds"}, Script{.screen_us = 2e6, .plan = {.numerics = Numerics::fft}});
+  testbed.add("vendor", 0, {"fast"}, Script{10});
+  testbed.add("vendor", 0, {"slow"}, Script{100});
+  testbed.add("ours", 0, {"its only one"}, Script{2e6});
+  testbed.add("vendor", 0, {"seconds"}, Script{.screen_us = 2e6, .plan = {.numerics = Numerics::fft}});
   const auto all = testbed.run();
-  for (const char* config : {"slow", "seconds"}) {
+  for (const char* config : {"slow", "seconds", "its only one"}) {
     EXPECT_EQ(named(all, config).status, Status::pruned);
     EXPECT_EQ(testbed.runs[config], 1);
   }
