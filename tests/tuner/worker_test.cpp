@@ -100,10 +100,10 @@ TEST(GpuWorker, EachFaultCostsOneCandidate) {
 }
 
 TEST(Worker, ThatHangsIsKilledWhenTheRunMustStop) {
-  int asked = -1;
-  const auto testbed = make_worker_testbed({.device = "cpu", .must_stop = [&] { return asked >= 0 && ++asked > 2; }});
+  int looks_left = 1 << 30;
+  const auto testbed = make_worker_testbed({.device = "cpu", .must_stop = [&] { return --looks_left < 0; }});
   testbed->load(parse_problem("n1c8h8w8_k8r3s3").problem, L2Mode::cold);
-  asked = 0;
+  looks_left = 2;
   EXPECT_THROW(testbed->probe_us({"faulty", "hang"}, 0), Abandoned);
   EXPECT_EQ(waitpid(-1, nullptr, WNOHANG), -1) << "a worker is left";
 }
@@ -169,9 +169,10 @@ TEST(GpuWorker, TunesInWhatMemoryIsLeft) {
   check_cuda(cudaMalloc(&memory, free - std::min(free, std::size_t{3} << 30)), "taking all but 3 GiB");
   const Owned<void*, cudaFree> taken(memory);
   const auto testbed = make_worker_testbed({.device = "0"});
+  const auto providers = select_providers(testbed->inventory().providers, std::vector<std::string>{"tiled"});
   // 0.4 GB of operands, of which an empty card would hold several sets.
   const Layer layer{.problem = parse_problem("n32c64h224w224_k64r3s3_pad1").problem};
-  const auto all = search(*testbed, layer, {}, {{testbed->inventory().providers.back()}, Effort::quick}).candidates;
+  const auto all = search(*testbed, layer, {}, {providers, Effort::quick}).candidates;
   EXPECT_NE(find_role(all, Role::winner), nullptr);
   EXPECT_THROW(testbed->load(parse_problem("n512c64h224w224_k64r3s3_pad1").problem, L2Mode::cold), OutOfMemory);
 }
