@@ -14,7 +14,6 @@
 #include "tuner/caching.hpp"
 #include "tuner/schedule.hpp"
 #include "tuner/screening.hpp"
-#include "tuner/trial.hpp"
 
 namespace convtune {
 namespace {
@@ -114,12 +113,11 @@ class Run : private CrewListener {
   void enlist(std::size_t place) {
     Job job{plan_.layers[place]};
     if (const CacheEntry* entry = plan_.cache ? plan_.cache->find(job.layer, crew_) : nullptr) {
-      LayerResult known = recall(*entry, job.layer, crew_.search);
       if (!plan_.options.retune && covers(*entry, request_of(crew_.search))) {
-        hits_.emplace(place, Hit{std::move(known), knows_excluded(*entry, crew_.search)});
+        hits_.emplace(place, Hit{recall(*entry, job.layer, crew_.search), knows_excluded(*entry, crew_.search)});
         return;
       }
-      if (const Measurement* winner = find_role(known.candidates, Role::winner)) job.incumbent = id_of(*winner);
+      job.precedent = precedent_in(*entry, crew_.search);
     }
     jobs_.push_back(std::move(job));
     places_.push_back(place);

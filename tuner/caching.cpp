@@ -32,6 +32,21 @@ LayerResult recall(const CacheEntry& entry, const Layer& layer, const SearchOpti
   return result;
 }
 
+Precedent precedent_in(const CacheEntry& entry, const SearchOptions& options) {
+  const Search request = request_of(options);
+  const auto outlasts_request = [&](const Measurement& candidate) {
+    return std::ranges::any_of(entry.searched, [&](const ProviderSearch& done) {
+      return done.provider.name == candidate.provider && !covers({done.provider, request.effort, request.limits}, done);
+    });
+  };
+  Precedent precedent;
+  for (const Measurement& candidate : recall(entry, {}, options).candidates) {
+    if (candidate.roles.contains(Role::winner)) precedent.incumbent = id_of(candidate);
+    if (candidate.is_ok_finalist() && outlasts_request(candidate)) precedent.lasting.push_back(id_of(candidate));
+  }
+  return precedent;
+}
+
 bool knows_excluded(const CacheEntry& entry, const SearchOptions& options) {
   return covers(entry, {options.providers, options.effort});
 }
@@ -41,28 +56,20 @@ std::optional<CacheEntry> entry_for(LayerResult result, const SearchOptions& opt
   if (ran_out_of_time(result.candidates) || std::ranges::none_of(result.candidates, has_verdict)) return std::nullopt;
   const Search search = completed_search(result, options);
 
-  std::set<CandidateId> selectable;
-  if (older != nullptr) {
-    for (const Measurement& candidate : to_result(*older, {}, {.providers = options.providers}).candidates) {
-      if (candidate.is_ok_finalist()) selectable.insert(id_of(candidate));
-    }
-  }
-  // This search's limits must not take from the cache what a wider one found.
-  std::vector<Measurement> kept;
-  for (Measurement& candidate : result.candidates) {
-    const bool is_sound =
-        candidate.status == Status::ok || candidate.status == Status::pruned || candidate.status == Status::over_limit;
-    if (is_sound && breaches(search.limits, candidate).any()) {
-      if (!selectable.contains(id_of(candidate))) {
-        exclude(candidate, search.limits);
-      } else if (!candidate.is_ok_finalist()) {
-        continue;
-      }
-    }
-    kept.push_back(std::move(candidate));
-  }
-  result.candidates = std::move(kept);
-  return make_entry(result, search);
+  const auto lasting = older != nullptr ? precedent_in(*older, options).lasting : std::vector<CandidateId>();
+  std::vector<Measurement> renewed;
+  std::erase_if(result.candidates, [&](const Measurement& candidate) {
+    if (std::ranges::count(lasting, id_of(candidate)) == 0) return false;
+    // What only this search's limits kept from running stays as the wider search found it.
+    if (candidate.status != Status::over_limit) renewed.push_back(candidate);
+    return true;
+  });
+  exclude_all(result.candidates, search.limits);
+  CacheEntry entry = make_entry(result, search);
+  // Even one that is now beaten, or has failed, must be there to displace its old measurement.
+  std::ranges::copy_if(renewed, std::back_inserter(entry.candidates),
+                       [&](const Measurement& candidate) { return provider_of(entry, candidate) != nullptr; });
+  return entry;
 }
 
 }  // namespace convtune

@@ -12,6 +12,8 @@ Search request_of(const SearchOptions& options);
 /// The entry's fresh candidates as `search` would return them, whether or not it covers the request.
 LayerResult recall(const CacheEntry& entry, const Layer& layer, const SearchOptions& options);
 
+Precedent precedent_in(const CacheEntry& entry, const SearchOptions& options);
+
 /// Whether the entry also holds the best of what the limits exclude.
 bool knows_excluded(const CacheEntry& entry, const SearchOptions& options);
 

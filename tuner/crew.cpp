@@ -84,7 +84,7 @@ class Shift {
 
   JobOutcome attempt_job(Testbed& testbed, const Job& job, const std::vector<std::size_t>& ahead) const {
     SearchOptions options = crew_.search;
-    options.incumbent = job.incumbent;
+    options.precedent = job.precedent;
     options.is_out_of_time = [this] { return deadline_.has_passed(); };
     try {
       for (const std::size_t next : ahead) anticipate(testbed, jobs_[next].layer.problem, options);

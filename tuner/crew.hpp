@@ -8,7 +8,7 @@ namespace convtune {
 
 struct Job {
   Layer layer;
-  std::optional<CandidateId> incumbent;
+  Precedent precedent;
 };
 
 /// Hears of every job's end exactly once. Calls come from any thread, one at a time. An exception ends the run.

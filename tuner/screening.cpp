@@ -83,8 +83,13 @@ class Screening {
     }
     if (round > 0) return testbed_.refine(provider, options_.effort, feedback_for(provider, round - 1));
     std::vector<Proposal> proposals = testbed_.propose(provider, options_.effort);
-    if (options_.incumbent && options_.incumbent->provider == provider)
-      proposals.insert(proposals.begin(), {options_.incumbent->config, {Role::winner}});
+    // A role makes a finalist, and these two are given afresh after the finals.
+    const auto& [incumbent, lasting] = options_.precedent;
+    if (incumbent && incumbent->provider == provider)
+      proposals.insert(proposals.begin(), {incumbent->config, {Role::winner}});
+    for (const CandidateId& kept : lasting) {
+      if (kept.provider == provider) proposals.push_back({kept.config, {Role::cudnn_best}});
+    }
     return proposals;
   }
 

@@ -5,6 +5,14 @@
 
 namespace convtune {
 
+/// A cache's candidates that are finalists in a new search, whether or not a provider proposes them.
+struct Precedent {
+  /// The present choice. It wins a tie.
+  std::optional<CandidateId> incumbent;
+  /// Those of a wider search, which will stay in the cache. Their old times must not compete with new ones.
+  std::vector<CandidateId> lasting;
+};
+
 struct SearchOptions {
   std::vector<ProviderInfo> providers;
   Effort effort = Effort::normal;
@@ -14,8 +22,7 @@ struct SearchOptions {
   Criteria criteria;
   /// Whether what a limit excludes is left unmeasured, where that can be known beforehand.
   bool skips_excluded = false;
-  /// The cache's present choice. It is always a finalist, and wins a tie.
-  std::optional<CandidateId> incumbent;
+  Precedent precedent;
   /// Once it says so, screening ends and the finals are short.
   std::function<bool()> is_out_of_time;
 };

@@ -149,7 +149,7 @@ TEST(Search, KeepsTheIncumbentOnATieEvenIfNobodyProposesIt) {
     ScriptedTestbed testbed;
     testbed.add("ours", 0, {"new"}, Script{.screen_us = 100, .spread_us = 5});
     testbed.scripts[{"ours", "old"}] = {.screen_us = 900, .final_us = time_us, .spread_us = 5};
-    testbed.options.incumbent = {"ours", "old"};
+    testbed.options.precedent.incumbent = {"ours", "old"};
     EXPECT_EQ(winning_config(testbed.run()), winner);
   }
 }
@@ -208,9 +208,8 @@ TEST(Caching, ALookupGivesTheSearchsOwnChoice) {
     const auto all = testbed.run();
     const CacheEntry entry = entry_for({.candidates = all}, options, nullptr).value();
     ASSERT_EQ(winning_config(recall(entry, {}, options).candidates), winning_config(all));
-    if (options.criteria.objective == Objective::eager) continue;
-    ASSERT_EQ(lookup(entry, options.providers, options.criteria.limits)->config, winning_config(all));
-    ASSERT_EQ(lookup(entry, options.providers)->config, winning_config(all));
+    for (const Limits& stated : {options.criteria.limits, Limits{}})
+      ASSERT_EQ(lookup(entry, options.providers, stated, options.criteria.objective)->config, winning_config(all));
   }
 }
 
@@ -226,6 +225,21 @@ TEST(Caching, ANarrowerSearchTakesNothingFromAWiderOne) {
     EXPECT_EQ(lookup(both, testbed.options.providers)->config, "roomy");
     EXPECT_EQ(winning_config(recall(both, {}, testbed.options).candidates), "lean");
   }
+}
+
+TEST(Caching, TheOldTimesOfADeeperSearchDoNotBeatANewChoice) {
+  ScriptedTestbed testbed;
+  testbed.add("ours", 0, {"usual"}, Script{.screen_us = 10, .plan = {.workspace_bytes = 8}});
+  testbed.add("ours", 1, {"rare"}, Script{.screen_us = 10.4, .host_us = 1, .plan = {.workspace_bytes = 8}});
+  const CacheEntry deep = entry_for({.candidates = testbed.run()}, testbed.options, nullptr).value();
+  // A quick search on a slower day, which beats the rare one in everything.
+  testbed.rounds["ours"].pop_back();
+  testbed.scripts[{"ours", "usual"}].final_us = 12;
+  testbed.scripts[{"ours", "rare"}] = {.screen_us = 15, .plan = {.workspace_bytes = 8}};
+  testbed.options.effort = Effort::quick;
+  testbed.options.precedent = precedent_in(deep, testbed.options);
+  const CacheEntry both = merge_entries(deep, *entry_for({.candidates = testbed.run()}, testbed.options, &deep));
+  EXPECT_EQ(lookup(both, testbed.options.providers)->config, "usual");
 }
 
 TEST(SelectProviders, TakesNamesAndTheirStems) {
