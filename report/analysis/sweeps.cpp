@@ -61,10 +61,13 @@ constexpr std::array<SweptAxis, 27> kSweptAxes{{
     {"pass", "pass", AxisKind::category},
 }};
 
+std::size_t swept_field_index(std::string_view name) {
+  return static_cast<std::size_t>(std::ranges::find(kSweptFieldNames, name) - kSweptFieldNames.begin());
+}
+
 std::vector<std::size_t> fields_moved_by(const SweptAxis& axis) {
   std::vector<std::size_t> fields;
-  for (const std::string_view name : split(axis.symbols, '='))
-    fields.push_back(static_cast<std::size_t>(std::ranges::find(kSweptFieldNames, name) - kSweptFieldNames.begin()));
+  for (const std::string_view name : split(axis.symbols, '=')) fields.push_back(swept_field_index(name));
   return fields;
 }
 
@@ -139,8 +142,7 @@ std::optional<SweepGrid> as_sweep_grid(SweepGrid grid, const LayerRefs& layers) 
 }  // namespace
 
 std::int64_t SweptAxis::value_in(const Problem& problem) const {
-  const auto field = std::ranges::find(kSweptFieldNames, symbols.substr(0, symbols.find('=')));
-  return swept_fields(problem).at(static_cast<std::size_t>(field - kSweptFieldNames.begin()));
+  return swept_fields(problem).at(swept_field_index(symbols.substr(0, symbols.find('='))));
 }
 
 std::string SweptAxis::value_text(std::int64_t value) const {

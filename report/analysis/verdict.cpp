@@ -49,7 +49,7 @@ std::string baseline_finding(const ModelTotals& totals, const LayerRefs& layers)
                        title_of(*baseline), typeset_time(untuned.time_us), typeset_time(untuned.winners_us),
                        format_share(std::max(0.0, 1 - 1 / untuned.ratio())));
   }
-  const std::string text = fmt::format("The starting point is {}.", description_of(*baseline));
+  std::string text = fmt::format("The starting point is {}.", description_of(*baseline));
   const auto best = totals.by_role.find(Role::cudnn_best);
   if (best == totals.by_role.end()) return text;
   for (const auto& [role, way] : {std::pair(Role::find, "cuDNN's own Find"),
