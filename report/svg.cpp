@@ -20,7 +20,8 @@ LogScale scale_over(const std::vector<double>& values, double first_pixel, doubl
 }
 
 std::vector<double> ticks_of(const LogScale& scale, double gap) {
-  const double decade_length = std::abs(scale.pixel(10) - scale.pixel(1));
+  const double decade_length =
+      std::abs(scale.last_pixel - scale.first_pixel) / (scale.last_decade - scale.first_decade);
   const std::vector<double> digits = decade_length * std::log10(2) >= gap   ? std::vector<double>{1, 2, 5}
                                      : decade_length * std::log10(3) >= gap ? std::vector<double>{1, 3}
                                                                             : std::vector<double>{1};

@@ -2,6 +2,7 @@
 // any screen while its text keeps its size. `attributes` are never a user's text.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <string>
 #include <string_view>
@@ -18,7 +19,8 @@ struct LogScale {
 
   double least() const { return std::pow(10, first_decade); }
   double pixel(double value) const {
-    return std::lerp(first_pixel, last_pixel, (std::log10(value) - first_decade) / (last_decade - first_decade));
+    const double share = (std::log10(value) - first_decade) / (last_decade - first_decade);
+    return std::lerp(first_pixel, last_pixel, std::clamp(share, 0.0, 1.0));
   }
 };
 

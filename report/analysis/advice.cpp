@@ -41,7 +41,9 @@ double tuned_us(const LayerResult& result) { return winner_of(result) ? winner_o
 Advice unsolved_advice(const LayerRefs& layers) {
   const auto found = weigh_layers(layers, [](const LayerResult& result) { return winner_of(result) ? 0 : 1; });
   return {Advice::Kind::warning, fmt::format("No valid candidate for {}", found.count()),
-          "Nothing that was tried both ran and matched the reference. Open a layer for the reasons.", found.layers};
+          "No candidate ran, matched the reference and kept to the limits, or none was tried. Open a layer for the "
+          "reasons.",
+          found.layers};
 }
 
 Advice wrong_choice_advice(const LayerRefs& layers) {

@@ -8,11 +8,11 @@ Algorithm algorithm_of(const Measurement& candidate) {
   if (!candidate.provider.starts_with("cudnn")) return Algorithm::ours;
   // A legacy algorithm that was refused has no plan, only its name.
   const Numerics numerics = candidate.plan ? candidate.plan->numerics : Numerics::direct;
-  const std::string& config = candidate.config;
-  if (numerics == Numerics::winograd || config.starts_with("algo=winograd")) return Algorithm::winograd;
-  if (numerics == Numerics::fft || config.starts_with("algo=fft")) return Algorithm::fft;
-  if (config.starts_with("algo=gemm") || config.starts_with("matmul")) return Algorithm::gemm;
-  return config.starts_with("algo=direct") ? Algorithm::direct : Algorithm::implicit_gemm;
+  const auto has = [&](std::string_view setting) { return candidate.config.find(setting) != std::string::npos; };
+  if (numerics == Numerics::winograd || has("algo=winograd")) return Algorithm::winograd;
+  if (numerics == Numerics::fft || has("algo=fft")) return Algorithm::fft;
+  if (has("algo=gemm") || has("matmul")) return Algorithm::gemm;
+  return has("algo=direct") ? Algorithm::direct : Algorithm::implicit_gemm;
 }
 
 std::string_view title_of(Algorithm algorithm) {

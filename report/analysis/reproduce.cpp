@@ -16,7 +16,8 @@ std::string shell_word(std::string_view text) {
 
 std::string bench_command(const LayerResult& result) {
   return "convtune bench " + shell_word(to_text(result.layer.problem)) +
-         (is_cpu(result.environment) ? " --device cpu" : "") + (result.l2 == L2Mode::warm ? " --warm" : "");
+         (is_cpu(result.environment) ? " --device cpu" : "") + (result.l2 == L2Mode::warm ? " --warm" : "") +
+         (result.objective == Objective::eager ? " --objective eager" : "");
 }
 
 std::string candidate_arguments(const Measurement& candidate) {

@@ -68,14 +68,18 @@ std::string baseline_finding(const ModelTotals& totals, const LayerRefs& layers)
 
 /// About the solved layers that the baseline has no valid time for.
 std::string shortfall_finding(Role baseline, const ModelTotals& totals, const LayerRefs& layers) {
-  const auto wrong = std::ranges::count_if(layers, [&](const LayerResult* result) {
-    const Measurement* chosen = find_role(result->candidates, baseline);
-    return chosen != nullptr && chosen->status == Status::wrong && winner_of(*result) != nullptr;
-  });
+  std::string causes;
+  for (const auto& cause :
+       {std::pair(Status::wrong, "gives a wrong result"), std::pair(Status::over_limit, "is over a limit")}) {
+    const auto count = std::ranges::count_if(layers, [&](const LayerResult* result) {
+      const Measurement* chosen = find_role(result->candidates, baseline);
+      return chosen != nullptr && chosen->status == cause.first && winner_of(*result) != nullptr;
+    });
+    if (count > 0) causes += fmt::format(", and {} on {} of them", cause.second, count);
+  }
   const ChoiceTotal& untuned = totals.by_role.at(baseline);
   return fmt::format("{} has no valid time on {}{}. Our choice takes {} there, and {} on all layers.",
-                     title_of(baseline), count_of(static_cast<double>(totals.solved - untuned.layers), "layer"),
-                     wrong > 0 ? fmt::format(", and gives a wrong result on {} of them", wrong) : "",
+                     title_of(baseline), count_of(static_cast<double>(totals.solved - untuned.layers), "layer"), causes,
                      typeset_time(totals.by_role.at(Role::winner).time_us - untuned.winners_us),
                      typeset_time(totals.by_role.at(Role::winner).time_us));
 }

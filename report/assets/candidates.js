@@ -31,9 +31,13 @@ const wideRow = (...children) => html("tr", {}, html("td", { colspan: CANDIDATE_
 
 function candidateRow(candidate, layer, data) {
   const { provider, config, status, reason, us, isFinalist } = candidate;
-  const roles = candidate.roles.split(" ").filter((role) => role).reverse();
+  const roles = candidate.roles
+    .split(" ")
+    .filter((role) => role)
+    .reverse();
   const outcome = isFinalist ? reason : [OUTCOMES[status], reason].filter((text) => text).join(": ");
-  const claim = roles.includes("find") && candidate.claimedUs != null ? `Find claimed ${formatTime(candidate.claimedUs)}` : "";
+  const claim =
+    roles.includes("find") && candidate.claimedUs != null ? `Find claimed ${formatTime(candidate.claimedUs)}` : "";
   const remarks = [candidate.remarks, claim].filter((text) => text).join("; ");
   let command = null;
   const toggleCommand = ({ currentTarget: button }) => {
@@ -67,9 +71,15 @@ function candidateRow(candidate, layer, data) {
 
 // The fastest few, somebody's choices and failures are in view; the others are a click away.
 function familyRows(name, candidates, layer, data) {
-  const isNotable = (candidate, rank) => rank < CANDIDATES_AT_FIRST || candidate.roles || FAILURES.includes(candidate.status);
+  const isNotable = (candidate, rank) =>
+    rank < CANDIDATES_AT_FIRST || candidate.roles || FAILURES.includes(candidate.status);
   const rowsOf = (some) => some.map((candidate) => candidateRow(candidate, layer, data));
-  const title = html("th", { scope: "rowgroup", colspan: CANDIDATE_TITLES.length + 1 }, name && symbol(name), data.algorithms[name] ?? "No candidate");
+  const title = html(
+    "th",
+    { scope: "rowgroup", colspan: CANDIDATE_TITLES.length + 1 },
+    name && symbol(name),
+    data.algorithms[name] ?? "No candidate",
+  );
   const heading = html("tr", { class: "family" }, title);
   const notable = candidates.filter(isNotable);
   const body = html("tbody", {}, heading, rowsOf(notable));
@@ -93,14 +103,24 @@ function layerDetails(layer, data) {
   const table = html(
     "table",
     { class: "candidates" },
-    html("thead", {}, html("tr", {}, html("th", {}, "Candidate"), CANDIDATE_TITLES.map((title) => html("th", { class: "number" }, title)))),
+    html(
+      "thead",
+      {},
+      html(
+        "tr",
+        {},
+        html("th", {}, "Candidate"),
+        CANDIDATE_TITLES.map((title) => html("th", { class: "number" }, title)),
+      ),
+    ),
     [...families].map(([name, members]) => familyRows(name, members, layer, data)),
   );
   return [
     html("p", { class: "aside" }, winner ? "To measure the winner again:" : "To try this layer again:"),
     commandBox(layer.command + (winner?.flags ?? "")),
     candidates.length > 0 ? html("div", { class: "scroll", tabindex: 0 }, table) : html("p", {}, "Nothing was tried."),
-    layer.leftOut > 0 && html("p", { class: "aside" }, `The results file has ${layer.leftOut} more, which did not reach the finals.`),
+    layer.leftOut > 0 &&
+      html("p", { class: "aside" }, `The results file has ${layer.leftOut} more, which did not reach the finals.`),
     tradeoffChart(candidates, data),
   ];
 }

@@ -3,7 +3,9 @@
 const ROWS_AT_A_TIME = 200;
 const rows = [...document.querySelectorAll(".compared tbody tr")];
 const texts = rows.map((row) => row.textContent.toLowerCase());
-const [words, verdict, more] = ["[name=words]", "[name=verdict]", ".more"].map((selector) => document.querySelector(selector));
+const [words, verdict, more] = ["[name=words]", "[name=verdict]", ".more"].map((selector) =>
+  document.querySelector(selector),
+);
 let most = ROWS_AT_A_TIME;
 
 function update() {

@@ -4,7 +4,8 @@ function readDevice(article) {
   const data = JSON.parse(article.querySelector("script").textContent);
   data.layers.forEach((layer, index) => {
     layer.index = index;
-    layer.words = `${layer.name} ${layer.problem} ${layer.provider} ${data.algorithms[layer.algorithm] ?? ""}`.toLowerCase();
+    layer.words =
+      `${layer.name} ${layer.problem} ${layer.provider} ${data.algorithms[layer.algorithm] ?? ""}`.toLowerCase();
   });
   data.totalUs = data.layers.reduce((sum, layer) => sum + layer.count * (layer.times.winner ?? 0), 0);
   return data;

@@ -19,13 +19,33 @@ function layerColumns(data, baseline) {
       isText: true,
       isOptional: true,
       value: ({ algorithm, provider }) => (provider ? `${data.algorithms[algorithm]} ${provider}` : null),
-      show: (_, { algorithm, provider }) => (provider ? [symbol(algorithm), data.algorithms[algorithm], html("small", {}, provider)] : "–"),
+      show: (_, { algorithm, provider }) =>
+        provider ? [symbol(algorithm), data.algorithms[algorithm], html("small", {}, provider)] : "–",
     },
-    baseline: { title: data.roles[baseline] ?? "Hardware limit", isOptional: true, value: (layer) => known(layer.times[baseline]), show: formatTime },
+    baseline: {
+      title: data.roles[baseline] ?? "Hardware limit",
+      isOptional: true,
+      value: (layer) => known(layer.times[baseline]),
+      show: formatTime,
+    },
     time: { title: data.roles.winner, value: (layer) => known(layer.times.winner), show: formatTime },
-    limit: { title: "Of the limit", isOptional: true, value: ({ times }) => known(times.limit / times.winner), show: formatShare },
-    share: { title: "Share of time", isOptional: true, value: ({ count, times }) => known((count * times.winner) / data.totalUs), show: formatShare },
-    lost: { title: isLimit ? "Time over the limit" : "Time lost", value: lost, show: (us) => [formatTime(us), meter(us)] },
+    limit: {
+      title: "Of the limit",
+      isOptional: true,
+      value: ({ times }) => known(times.limit / times.winner),
+      show: formatShare,
+    },
+    share: {
+      title: "Share of time",
+      isOptional: true,
+      value: ({ count, times }) => known((count * times.winner) / data.totalUs),
+      show: formatShare,
+    },
+    lost: {
+      title: isLimit ? "Time over the limit" : "Time lost",
+      value: lost,
+      show: (us) => [formatTime(us), meter(us)],
+    },
   };
 }
 
@@ -33,7 +53,11 @@ function sortLayers(layers, column, isRising) {
   const compare = column.isText ? byName.compare : (a, b) => a - b;
   return layers
     .map((layer) => ({ layer, value: column.value(layer) }))
-    .sort((a, b) => (a.value == null) - (b.value == null) || (a.value == null ? 0 : compare(a.value, b.value) * (isRising ? 1 : -1)))
+    .sort(
+      (a, b) =>
+        (a.value == null) - (b.value == null) ||
+        (a.value == null ? 0 : compare(a.value, b.value) * (isRising ? 1 : -1)),
+    )
     .map(({ layer }) => layer);
 }
 
@@ -59,10 +83,15 @@ class LayerTable {
   fillControls() {
     const { layers, roles, algorithms, baseline } = this.data;
     const options = (titles, isUsed) =>
-      Object.entries(titles).filter(([name]) => layers.some((layer) => isUsed(layer, name))).map(([name, title]) => new Option(title, name));
+      Object.entries(titles)
+        .filter(([name]) => layers.some((layer) => isUsed(layer, name)))
+        .map(([name, title]) => new Option(title, name));
     const winners = options({ ...algorithms, "": "No valid candidate" }, (layer, name) => layer.algorithm === name);
     this.find("[name=winner]").append(new Option("Any", "any"), ...winners);
-    const baselines = options({ ...roles, limit: "Hardware limit" }, (layer, name) => name !== "winner" && name in layer.times);
+    const baselines = options(
+      { ...roles, limit: "Hardware limit" },
+      (layer, name) => name !== "winner" && name in layer.times,
+    );
     const select = this.find("[name=baseline]");
     select.append(...baselines);
     if (baselines.some((option) => option.value === baseline)) select.value = baseline;
@@ -87,7 +116,9 @@ class LayerTable {
     const words = this.find("[name=words]").value.toLowerCase().split(/\s+/);
     const winner = this.find("[name=winner]").value;
     const passes = (layer) =>
-      (this.chosen?.has(layer.index) ?? true) && ["any", layer.algorithm].includes(winner) && words.every((word) => layer.words.includes(word));
+      (this.chosen?.has(layer.index) ?? true) &&
+      ["any", layer.algorithm].includes(winner) &&
+      words.every((word) => layer.words.includes(word));
     this.columns = layerColumns(this.data, this.find("[name=baseline]").value || "limit");
     this.listed = sortLayers(layers.filter(passes), this.columns[this.sort.key], this.sort.isRising);
     const isFiltered = this.listed.length < layers.length;
@@ -95,7 +126,13 @@ class LayerTable {
     this.find(".tally").textContent =
       `${isFiltered ? `${this.listed.length} of ` : ""}${countOf(layers.length, "layer")}, ${formatTime(totalUs)} with our choice.`;
     this.find(".reset").hidden = !isFiltered;
-    this.find("thead").replaceChildren(html("tr", {}, Object.entries(this.columns).map(([key, column]) => this.titleCell(key, column))));
+    this.find("thead").replaceChildren(
+      html(
+        "tr",
+        {},
+        Object.entries(this.columns).map(([key, column]) => this.titleCell(key, column)),
+      ),
+    );
     this.find("tbody").replaceChildren();
     this.rowCount = 0;
     this.addRows(ROWS_AT_FIRST);
@@ -109,7 +146,11 @@ class LayerTable {
       this.find("[aria-sort] button").focus();
     };
     const order = this.sort.isRising ? "ascending" : "descending";
-    return html("th", { class: cellClass(column), "aria-sort": isSorted ? order : null }, html("button", { onclick: sortByThis }, column.title));
+    return html(
+      "th",
+      { class: cellClass(column), "aria-sort": isSorted ? order : null },
+      html("button", { onclick: sortByThis }, column.title),
+    );
   }
 
   addRows(count) {
@@ -117,7 +158,8 @@ class LayerTable {
     this.rowCount = Math.min(this.listed.length, this.rowCount + count);
     const left = this.listed.length - this.rowCount;
     this.find(".more").hidden = left === 0;
-    this.find(".more").textContent = left > ROWS_AT_A_CLICK ? `Show ${ROWS_AT_A_CLICK} more of ${left}` : `Show ${left} more`;
+    this.find(".more").textContent =
+      left > ROWS_AT_A_CLICK ? `Show ${ROWS_AT_A_CLICK} more of ${left}` : `Show ${left} more`;
   }
 
   addRow(layer) {
@@ -129,7 +171,9 @@ class LayerTable {
       layer.problem !== layer.name && html("small", {}, breakable(layer.problem)),
       !layer.provider && html("small", { class: "alarm" }, "No valid candidate"),
     );
-    const cells = Object.values(this.columns).slice(1).map((column) => html("td", { class: cellClass(column) }, column.show(column.value(layer), layer)));
+    const cells = Object.values(this.columns)
+      .slice(1)
+      .map((column) => html("td", { class: cellClass(column) }, column.show(column.value(layer), layer)));
     const row = html("tr", { class: "layer" }, title, cells);
     let details = null;
     const show = () => {

@@ -15,7 +15,11 @@ function addDeviceTabs(nav, articles) {
       article.hidden = article !== chosen;
       nav.children[index].setAttribute("aria-current", article === chosen);
     });
-  nav.append(...articles.map((article) => html("button", { onclick: () => select(article) }, article.querySelector(".facts strong").textContent)));
+  nav.append(
+    ...articles.map((article) =>
+      html("button", { onclick: () => select(article) }, article.querySelector(".facts strong").textContent),
+    ),
+  );
   nav.hidden = false;
   select(articles.find((article) => article.querySelector(":target")) ?? articles[0]);
 }

@@ -17,6 +17,7 @@ TEST(LogScale, HoldsItsValuesAndHasRoomyTicks) {
     const LogScale scale = scale_over({0.5, most}, 0, 100);
     EXPECT_GT(scale.pixel(0.5), 0);
     EXPECT_LT(scale.pixel(most), 100);
+    EXPECT_EQ(scale.pixel(1e300), 100);
     const std::vector<double> ticks = ticks_of(scale, 14);
     ASSERT_GE(ticks.size(), 2) << most;
     for (std::size_t i = 1; i < ticks.size(); ++i) EXPECT_GE(scale.pixel(ticks[i]) - scale.pixel(ticks[i - 1]), 14);

@@ -49,6 +49,8 @@ TEST(ModelVerdict, NeverCountsAWrongChoiceOrAnUnsolvedLayer) {
   EXPECT_THAT(verdict.headline, HasSubstr("good enough on the 1 of 2 layers"));
   EXPECT_THAT(verdict.findings, Contains(HasSubstr("a wrong result on 1")));
   EXPECT_THAT(verdict.caveats, Contains(HasSubstr("leave out 1 layer")));
+  results[1].candidates[0].status = Status::over_limit;
+  EXPECT_THAT(judge_model(refs(results)).findings, Contains(HasSubstr("over a limit on 1")));
   EXPECT_EQ(judge_model(refs({results[2]})).headline, "No layer has a valid candidate.");
 }
 
@@ -100,7 +102,7 @@ TEST(AlgorithmOf, FollowsProviderConfigAndNumerics) {
   EXPECT_EQ(of("im2col", "unroll+cublas"), "gemm");
   EXPECT_EQ(of("cudnn-graph", "matmul engine=1"), "gemm");
   EXPECT_EQ(of("cudnn-legacy", "algo=implicit_gemm math=fma"), "implicit_gemm");
-  EXPECT_EQ(of("cudnn-legacy", "algo=fft_tiling math=fma"), "fft");
+  EXPECT_EQ(of("cudnn-legacy", "unfused algo=fft_tiling math=fma"), "fft");
   EXPECT_EQ(of("cpu-direct", "loops"), "direct");
   EXPECT_EQ(algorithm_of({.provider = "cudnn-graph", .plan = PlanInfo{.numerics = Numerics::winograd}}),
             Algorithm::winograd);
