@@ -75,8 +75,9 @@ def test_the_recorded_results_are_ranked_sorted_filtered_and_opened(show, user):
 
     name = winners(rows)[-1]["name"]
     point = page.locator(f".roofline [data-layer='{len(tuned_us) - 1}'] use").last
+    point.scroll_into_view_if_needed()
     point.hover()
-    assert page.inner_text(".tooltip").startswith(name)
+    assert page.inner_text(".tooltip:visible").startswith(name)
     point.click()
     assert listed(page) == [name]
     assert winners(rows)[-1]["config"] in page.inner_text(".opened .command")
