@@ -71,7 +71,7 @@ Advice describe_moves(const std::vector<FormatMove>& moves) {
     advice.title = move_title(first);
     advice.text = "It takes " + move_evidence(first);
   } else {
-    advice.title = first.pays() ? fmt::format("{} is the faster {}", first.destination(),
+    advice.title = first.pays() ? fmt::format("The {1} {0} is faster in these cases", first.destination(),
                                               first.changes_layout() ? "layout" : "type")
                                 : fmt::format("No clear gain from {} in some types", first.destination());
     for (const FormatMove& move : moves)

@@ -37,7 +37,7 @@ TEST(Advice, NamesTheFastestTypeAndNoGainWithinTheNoise) {
 TEST(Advice, SumsUpMovesToTheSameType) {
   const std::vector results{shaped("n1c8h8w8_k8r1s1_fp32", 40), shaped("n1c8h8w8_k8r1s1_tf32", 20),
                             shaped("n1c8h8w8_k8r1s1_fp16", 10)};
-  ASSERT_THAT(advice_titles(results), ElementsAre("fp16 is the faster type"));
+  ASSERT_THAT(advice_titles(results), ElementsAre("The type fp16 is faster in these cases"));
   EXPECT_THAT(advise(refs(results))[0].details,
               ElementsAre(testing::HasSubstr("2.00× as fast as tf32"), testing::HasSubstr("4.00× as fast as fp32")));
 }
