@@ -4,6 +4,7 @@
 #include "kernels/head/head.hpp"
 #include "kernels/hopper/hopper.hpp"
 #include "kernels/im2col/im2col.hpp"
+#include "kernels/plane/plane.hpp"
 #include "kernels/stem/stem.hpp"
 #include "kernels/tiled/tiled.hpp"
 #include "kernels/window/window.hpp"
@@ -17,7 +18,7 @@ namespace convtune {
 std::vector<std::unique_ptr<KernelFamily>> make_families(const Device& device, Compiler& compiler) {
   std::vector<std::unique_ptr<KernelFamily>> families;
   for (const auto make : {make_im2col_family, make_tiled_family, make_hopper_family, make_depthwise_family,
-                          make_window_family, make_stem_family, make_head_family}) {
+                          make_window_family, make_stem_family, make_head_family, make_plane_family}) {
     families.push_back(make(device, compiler));
   }
   return families;

@@ -35,17 +35,17 @@ TEST_P(EveryTarget, CompilesEachFamilyThatAppliesAndTheVerifier) {
     sources.push_back(WinogradStep::source(parse_problem("n2c16h8w8_k32r3s3_fp32_nchw_bias").problem, when));
   std::set<std::string> applied;
   for (const auto& family : make_families(imagined_gpu(GetParam()), compiler)) {
-    for (const char* text :
-         {"n8c64h28w28_k96r3s3_pad1_fp16_nhwc", "n8c3h33w31_k10r5s5_stride2_bf16_nchw",
-          "n2c24h9w9_k24r3s3_g4_tf32_nhwc", "n2c16h8w8_k32r1s1_fp32_nchw", "n2c5h9w9_k7r2s3_dil2_fp64_nhwc_silu",
-          "n2c24h9w9_k24r3s3_g24_bf16_bias+relu6", "n2c3h9w9_k24r3s3_residual+silu", "n2c16h9w9_k3r3s3_tf32"}) {
+    for (const char* text : {"n8c64h28w28_k96r3s3_pad1_fp16_nhwc", "n8c3h33w31_k10r5s5_stride2_bf16_nchw",
+                             "n2c24h9w9_k24r3s3_g4_tf32_nhwc", "n2c16h8w8_k32r1s1_fp32_nchw",
+                             "n2c5h9w9_k7r2s3_dil2_fp64_nhwc_silu", "n2c24h9w9_k24r3s3_g24_bf16_bias+relu6",
+                             "n2c3h9w9_k24r3s3_residual+silu", "n2c16h9w9_k3r3s3_tf32", "n1c1h60w60_k1r31s31_fp32"}) {
       const Problem problem = parse_problem(text).problem;
       const auto refusal =
           error_of<Unsupported>([&] { sources.push_back(family->source(problem, family->rank(problem, 1).at(0))); });
       if (refusal == "(no error)") applied.insert(family->info().name);
     }
   }
-  EXPECT_THAT(applied, testing::IsSupersetOf({"im2col", "tiled", "depthwise", "window", "stem", "head"}));
+  EXPECT_THAT(applied, testing::IsSupersetOf({"im2col", "tiled", "depthwise", "window", "stem", "head", "plane"}));
   EXPECT_EQ(applied.contains("hopper"), GetParam() == 90);
   expect_all_to_compile(compiler, sources);
 }
@@ -101,7 +101,8 @@ TEST(HopperFamily, SharesOneKernelBetweenBatchesAndLaunchModes) {
 TEST(Families, LetNoTextOfAConfigurationReachTheCompiler) {
   Compiler compiler(90, {});
   for (const auto& family : make_families(imagined_gpu(90), compiler)) {
-    const std::map<std::string, const char*> special{{"depthwise", "n1c8h8w8_k8r3s3_g8"}, {"stem", "n1c3h8w8_k8r3s3"}};
+    const std::map<std::string, const char*> special{
+        {"depthwise", "n1c8h8w8_k8r3s3_g8"}, {"stem", "n1c3h8w8_k8r3s3"}, {"plane", "n1c1h8w8_k1r7s7"}};
     const std::string name = family->info().name;
     const Problem problem = parse_problem(special.contains(name) ? special.at(name) : "n1c16h8w8_k4r3s3").problem;
     const std::string good = family->rank(problem, 1).at(0);

@@ -36,6 +36,7 @@ inline constexpr auto kKernelPaths = std::to_array<KernelPath>({
     {"stem", "n2c3h30w32_k64r7s7_pad3_stride2_bias+residual+relu", ""},
     {"stem", "n2c3h9w21_k24r3s3_pad1_bf16", ""},
     {"stem", "n2c3h20w20_k32r3s3_pad1_stride2_tf32_nchw_bias", "relaid "},
+    {"plane", "n2c4h30w41_k4r9s21_pad4x3_g2_tf32_nchw_bias+residual+relu", "tile_p=16 tile_q=16 width=8 chunk=4"},
     {"head", "n2c72h11w19_k3r3s3_pad1_bias+residual+silu", ""},
     {"head", "n1c20h9w9_k4r3s2_dil2_tf32", ""},
     {"depthwise", "n2c24h9w9_k24r3s3_pad1_g24_nchw_bias+residual+relu6", "relaid "},

@@ -1,0 +1,72 @@
+"""Runs everything that needs a GPU, and writes the files for results/.
+
+Build first, with scripts/test build. A failed stage does not stop the others. The stages are:
+"""
+
+import argparse
+import shutil
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from gpu_checks import correctness, speed, workflows
+from gpu_checks.checker import ROOT, Checker
+
+STAGES: dict[str, Callable[[Checker], None]] = {
+    stage.__name__: stage
+    for stage in (
+        correctness.doctor,
+        correctness.tests,
+        correctness.memcheck,
+        correctness.reference,
+        correctness.errors,
+        correctness.gbench,
+        speed.core,
+        speed.deepbench,
+        speed.deepbench16,
+        speed.bf16,
+        speed.types,
+        speed.fused,
+        speed.odd,
+        workflows.capture,
+        workflows.hard,
+        workflows.efforts,
+        workflows.repeat,
+    )
+}
+
+
+def main() -> int:
+    listed = "\n".join(f"  {name:12} {stage.__doc__}" for name, stage in STAGES.items())
+    parser = argparse.ArgumentParser(
+        "scripts/gpu-check", description=f"{__doc__}\n{listed}", formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("stages", nargs="*", metavar="STAGE", help="default: all")
+    parser.add_argument("--quick", action="store_true", help="every eighth layer, and fewer random problems")
+    parser.add_argument("--bin", type=Path, default=ROOT / "build" / "bin", help="the built programs (build/bin)")
+    parser.add_argument("--out", type=Path, default=ROOT / "out" / "gpu-check", help="for the files (out/gpu-check)")
+    parser.add_argument("--append", action="store_true", help="add to the gpu-check.txt that is there")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.stages) - set(STAGES):
+        parser.error(f"unknown stage {min(unknown)}: use {', '.join(STAGES)}")
+    if not shutil.which(arguments.bin / "convtune"):
+        parser.error(f"{arguments.bin} holds no convtune: run scripts/test build first")
+
+    checker = Checker(arguments.bin.resolve(), arguments.out.resolve(), arguments.quick)
+    if not arguments.append:
+        checker.record.unlink(missing_ok=True)
+    for name in arguments.stages or STAGES:
+        checker.say(f"== {name}{' (quick)' if arguments.quick else ''}")
+        started = time.monotonic()
+        try:
+            STAGES[name](checker)
+        except (OSError, LookupError, ValueError, ZeroDivisionError) as error:
+            checker.expect(False, f"the stage could not finish: {error!r}")
+        checker.say(f"({time.monotonic() - started:.0f} s)\n")
+    print(f"{checker.failures} checks failed. The files for results/ are in {checker.out}, and the logs in its work/.")
+    return 1 if checker.failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,82 @@
+"""Runs programs under a time limit, and keeps the record of what held."""
+
+import csv
+import os
+import re
+import signal
+import subprocess
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+Row = dict[str, str]
+Command = Sequence[str | Path]
+
+
+@dataclass
+class Finished:
+    status: int
+    output: str
+    seconds: float
+    peak_gb: float
+
+
+def peak_bytes(process_id: int) -> int:
+    """The peak resident memory of a process and its living children, added up."""
+    try:
+        found = re.search(r"VmHWM:\s+(\d+) kB", Path(f"/proc/{process_id}/status").read_text())
+        children = [
+            int(status.parent.name)
+            for status in Path("/proc").glob("[0-9]*/stat")
+            if status.read_text().rpartition(")")[2].split()[1] == str(process_id)
+        ]
+    except OSError:
+        return 0
+    return (int(found[1]) * 1024 if found else 0) + sum(map(peak_bytes, children))
+
+
+def write_rows(path: Path, rows: list[Row]) -> None:
+    with path.open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+class Checker:
+    def __init__(self, programs: Path, out: Path, quick: bool) -> None:
+        self.programs = programs
+        self.convtune = programs / "convtune"
+        self.out = out
+        self.work = out / "work"
+        self.quick = quick
+        self.failures = 0
+        self.work.mkdir(parents=True, exist_ok=True)
+        self.record = out / "gpu-check.txt"
+
+    def say(self, text: str) -> None:
+        print(text, flush=True)
+        with self.record.open("a") as file:
+            print(text, file=file)
+
+    def expect(self, holds: bool, claim: str) -> None:
+        self.failures += not holds
+        self.say(f"{'pass' if holds else 'FAIL'}  {claim}")
+
+    def run(self, name: str, command: Command, limit_s: float, **environment: str) -> Finished:
+        """Logs to work/NAME.log. A command that outlasts its limit is killed with its children."""
+        log = self.work / f"{name}.log"
+        started, peak = time.monotonic(), 0
+        with log.open("w") as file:
+            process = subprocess.Popen(
+                command, stdout=file, stderr=file, cwd=ROOT, env=os.environ | environment, start_new_session=True
+            )
+            try:
+                while process.poll() is None and time.monotonic() - started < limit_s:
+                    peak = max(peak, peak_bytes(process.pid))
+                    time.sleep(0.02 if time.monotonic() - started < 3 else 0.25)
+            finally:
+                if process.poll() is None:
+                    os.killpg(process.pid, signal.SIGKILL)
+        return Finished(process.wait(), log.read_text(errors="replace"), time.monotonic() - started, peak / 1e9)

@@ -1,0 +1,82 @@
+"""The stages that check that things work."""
+
+import json
+import re
+import sys
+from collections import Counter
+
+from gpu_checks.checker import Checker, Command, Finished
+
+
+def doctor(check: Checker) -> None:
+    """the GPU and the libraries, and a small convolution with every provider"""
+    done = check.run("doctor", [check.convtune, "doctor"], 120)
+    check.say(re.sub(r" +(/\S+|file)$|^Compiled kernels.*\n\n", "", done.output, flags=re.MULTILINE))
+    check.expect(done.status == 0, "doctor finds a usable GPU")
+
+
+def google_tests(check: Checker, name: str, command: Command, **environment: str) -> Finished:
+    report = check.work / f"{name}.json"
+    report.unlink(missing_ok=True)
+    done = check.run(name, [*command, f"--gtest_output=json:{report}"], 100 if check.quick else 400, **environment)
+    suites = json.loads(report.read_text())["testsuites"] if report.exists() else []
+    tests = [test for suite in suites for test in suite["testsuite"]]
+    for test in tests:
+        problems = f" ({test['problems']} problems)" if "problems" in test else ""
+        verdict = "SKIPPED: " if test["result"] == "SKIPPED" else ""
+        check.expect(not verdict and "failures" not in test, f"{verdict}{test['classname']}.{test['name']}{problems}")
+    if done.status != 0 or not tests:
+        check.expect(False, f"{name} ends well (status {done.status}): see work/{name}.log")
+    return done
+
+
+def tests(check: Checker) -> None:
+    """the GoogleTest tests that need a GPU; here a skip is a failure"""
+    for folder in ("bench", "cache", "providers", "runtime", "tuner"):
+        command: Command = [check.programs / f"test-{folder}", "--gtest_filter=*Gpu*"]
+        google_tests(check, f"test-{folder}", command, CONVTUNE_TEST_PROBLEMS="100" if check.quick else "500")
+
+
+def memcheck(check: Checker) -> None:
+    """a sample of the random problems under compute-sanitizer"""
+    sanitizer = ["compute-sanitizer", "--tool=memcheck", "--error-exitcode=9", "--padding=256"]
+    command: Command = [
+        *sanitizer,
+        check.programs / "test-providers",
+        "--gtest_filter=*GpuFamily.Matches*:GpuKernels.*",
+    ]
+    done = google_tests(check, "memcheck", command, CONVTUNE_TEST_PROBLEMS="12" if check.quick else "60")
+    check.expect("ERROR SUMMARY: 0 errors" in done.output, "compute-sanitizer's memcheck reports 0 errors")
+
+
+def reference(check: Checker) -> None:
+    """the fp64 reference against PyTorch, which must be installed with pytest"""
+    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "tests/bench/test_reference.py"]
+    done = check.run("reference", command, 200, CONVTUNE_BIN=str(check.programs), PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
+    check.expect(
+        done.status == 0 and "skipped" not in done.output,
+        "the reference, on the GPU and on the CPU, is within 1e-13 of PyTorch in float64 on 300 random problems",
+    )
+
+
+def errors(check: Checker) -> None:
+    """the message and exit status for each kind of mistake"""
+    for mistake, argument, status, cause, environment in (
+        ("an impossible shape", "n1c64h8w8_k64r3s3_g3", 2, "does not divide", {}),
+        ("a missing file", "missing.csv", 2, "no such file", {}),
+        ("a missing GPU", "lenet", 3, "no usable GPU", {"CUDA_VISIBLE_DEVICES": ""}),
+        ("a tensor too large for the card", "n4096c256h512w512_k256r3s3", 3, "its tensors take", {}),
+    ):
+        done = check.run("errors", [check.convtune, "bench", argument], 120, **environment)
+        is_clear = len(done.output.splitlines()) == 1 and cause in done.output
+        check.expect(done.status == status and is_clear, f"{mistake}: status {done.status}, {done.output.strip()}")
+
+
+def gbench(check: Checker) -> None:
+    """convtune-gbench on one layer"""
+    report = check.work / "gbench.json"
+    command: Command = [check.programs / "convtune-gbench", "n32c64h56w56_k64r3s3_pad1", "--effort=quick"]
+    done = check.run("gbench", [*command, f"--benchmark_out={report}"], 120)
+    rows = json.loads(report.read_text())["benchmarks"] if done.status == 0 else []
+    providers = Counter(row["name"].split("/")[1] for row in rows if row.get("tflops", 0) > 0)
+    check.expect(len(providers) >= 4, f"convtune-gbench times {dict(providers)}")

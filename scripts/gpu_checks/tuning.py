@@ -1,0 +1,77 @@
+"""Tuning a suite from nothing, and scoring it."""
+
+import sys
+import tempfile
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import scoreboard
+from gpu_checks.checker import ROOT, Checker, Command, Finished, Row, write_rows
+
+
+@dataclass
+class Tuned:
+    run: Finished
+    command: Command
+    suite: Path
+    finalists: Path
+    rows: list[Row]
+
+    def winners(self) -> dict[str, Row]:
+        return {row["name"]: row for row in self.rows if "winner" in row["roles"]}
+
+
+def suite_file(check: Checker, suite: str) -> Path:
+    path = ROOT / "configs" / "suites" / f"{suite}.csv"
+    if check.quick:
+        write_rows(check.work / f"{suite}.csv", scoreboard.read_rows(path)[2::8])
+    return check.work / f"{suite}.csv" if check.quick else path
+
+
+def tune(check: Checker, suite: Path, record: bool = True, **flags: str) -> Tuned:
+    """Starts from empty caches. With `record`, it leaves the finalists in the output folder."""
+    name = "_".join([suite.stem, *flags.values()])
+    cache, results = check.work / f"{name}.jsonl", check.work / f"{name}.csv"
+    cache.unlink(missing_ok=True)
+    command: Command = [
+        check.convtune,
+        "tune",
+        suite,
+        "--cache",
+        cache,
+        *(f"--{flag}={value}" for flag, value in flags.items()),
+    ]
+    with tempfile.TemporaryDirectory() as empty:
+        caches = {"CONVTUNE_KERNEL_CACHE": f"{empty}/kernels", "CUDA_CACHE_PATH": f"{empty}/driver"}
+        done = check.run(name, [*command, "--csv", results], 100 if check.quick else 560, **caches)
+    rows = scoreboard.read_rows(results)
+    tuned = Tuned(done, command, suite, (check.out if record else check.work / "finalists") / f"{name}.csv", rows)
+    tuned.finalists.parent.mkdir(exist_ok=True)
+    write_rows(tuned.finalists, [row for row in rows if row["stage"] == "final"])
+    layers = sum("winner" in row["roles"] for row in rows)
+    check.expect(done.status == 0, f"tune finishes {name.replace('_', ' ')}: {layers} layers in {done.seconds:.0f} s")
+    check.say(f"      candidates: {dict(Counter(row['status'] for row in rows).most_common())}")
+    ours = {row["status"] for row in rows if not row["provider"].startswith("cudnn")}
+    check.expect(not ours & {"wrong", "crashed", "timeout"}, "no in-house candidate is wrong, crashes or hangs")
+    uncaptured = sum(row["stage"] == "final" and "outside a CUDA graph" in row["notes"] for row in rows)
+    check.expect(uncaptured == 0, f"{uncaptured} finalists had to be timed outside a CUDA graph")
+    return tuned
+
+
+def score(
+    check: Checker, tuned: Tuned, title: str = "Our kernels over cuDNN's best:", results: Path | None = None
+) -> list[scoreboard.Layer]:
+    results = results or tuned.finalists
+    done = check.run(
+        "scoreboard", [sys.executable, ROOT / "scripts" / "scoreboard.py", results, "--suite", tuned.suite], 60
+    )
+    check.say(f"\n{title}\n{done.output}")
+    check.expect(done.status == 0, "the results hold every layer")
+    return scoreboard.read_layers(results)
+
+
+def time_ratios(tuned: Tuned, against: Tuned) -> list[float]:
+    """Each winner's time over that of the same layer's winner in the other run."""
+    others = against.winners()
+    return [float(row["time_us"]) / float(others[name]["time_us"]) for name, row in tuned.winners().items()]

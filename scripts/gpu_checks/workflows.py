@@ -1,0 +1,67 @@
+"""The stages that follow a user's job from end to end."""
+
+import sys
+
+import scoreboard
+from gpu_checks.checker import Checker, write_rows
+from gpu_checks.tuning import suite_file, time_ratios, tune
+
+TRAINING_STEP = """
+import torch, torchvision
+model = torchvision.models.resnet50().cuda().half().to(memory_format=torch.channels_last)
+images = torch.randn(32, 3, 224, 224).cuda().half().to(memory_format=torch.channels_last)
+model(images).float().sum().backward()
+torch.cuda.synchronize()
+"""
+
+
+def capture(check: Checker) -> None:
+    """capture one training step of torchvision's ResNet-50, and tune it"""
+    shapes = check.work / "captured.csv"
+    done = check.run(
+        "capture", [check.convtune, "capture", "-o", shapes, "--", sys.executable, "-c", TRAINING_STEP], 200
+    )
+    rows = scoreboard.read_rows(shapes)
+    calls = sum(int(row["count"]) for row in rows)
+    check.expect(
+        (done.status, len(rows), calls) == (0, 68, 158),
+        f"capture finds {len(rows)} problems of 68, in {calls} calls of 158",
+    )
+    if check.quick:
+        write_rows(shapes, rows[2::8])
+    tune(check, shapes, record=False, effort="quick")
+
+
+def hard(check: Checker) -> None:
+    """the hard cases, each to a verified winner"""
+    tuned = tune(check, suite_file(check, "hard_cases"), effort="quick")
+    for name, row in tuned.winners().items():
+        check.say(f"      {name}: {row['provider']} {row['config']}, {row['time_us']} us, {row['verified']}")
+
+
+def efforts(check: Checker) -> None:
+    """ResNet-50 at quick and normal effort, and every eighth layer of core at normal and exhaustive"""
+    resnet = suite_file(check, "resnet50_n32")
+    quick, normal = (tune(check, resnet, record=False, effort=effort) for effort in ("quick", "normal"))
+    check.expect(quick.run.seconds <= 15, f"quick effort takes {quick.run.seconds:.1f} s, of 15 allowed")
+    loss = scoreboard.geomean(time_ratios(quick, normal))
+    check.expect(loss <= 1.05, f"its winners take {loss:.3f} of the time of normal effort's, of 1.05 allowed")
+    sample = check.work / "core_sample.csv"
+    write_rows(sample, scoreboard.read_rows(suite_file(check, "core"))[5::8])
+    normal, exhaustive = (tune(check, sample, record=False, effort=effort) for effort in ("normal", "exhaustive"))
+    loss = scoreboard.geomean(time_ratios(normal, exhaustive))
+    check.expect(loss <= 1.02, f"normal effort's winners take {loss:.3f} of exhaustive effort's time, of 1.02 allowed")
+
+
+def repeat(check: Checker) -> None:
+    """tune core twice from nothing, and once more into the cache"""
+    first, second = (tune(check, suite_file(check, "core"), record=False, dtype="fp16") for _ in range(2))
+    ratios = time_ratios(second, first)
+    agreeing = sum(abs(ratio - 1) <= 0.03 for ratio in ratios) / len(ratios)
+    check.expect(agreeing >= 0.95, f"{agreeing:.0%} of the winners' times agree within 3%, of 95% asked")
+    results = check.work / "retuned.csv"
+    check.run("retuned", [*second.command, "--retune", "--csv", results], 560)
+    before = second.winners()
+    after = [row for row in scoreboard.read_rows(results) if "winner" in row["roles"]]
+    changed = sum(row["config"] != before[row["name"]]["config"] for row in after) / len(after)
+    check.expect(changed <= 0.05, f"tuning again changes {changed:.0%} of the choices, of 5% allowed")
