@@ -79,7 +79,6 @@ void LocalTestbed::anticipate(const std::string& provider, const Problem& proble
 }
 
 LoadedProblem LocalTestbed::load(const Problem& problem, L2Mode l2) {
-  if (const auto reason = find_unimplemented(problem)) throw Unsupported(*reason);
   recordings_.clear();
   uncaptured_.clear();
   plans_.clear();

@@ -39,7 +39,6 @@ double read_tolerance(const CacheCheckOptions& options, bool is_gpu) {
 /// An entry that cannot be loaded fails, and the others are still checked.
 CheckedEntry recheck_or_fail(Testbed& testbed, const CacheEntry& entry, const Inventory& inventory,
                              const CheckOptions& options) {
-  if (const auto reason = find_unimplemented(entry.problem)) return {CheckStatus::failed, {*reason}};
   try {
     return recheck(testbed, entry, inventory.providers, options);
   } catch (const OutOfMemory& error) {

@@ -96,6 +96,8 @@ target_link_libraries(nvidia::cublas INTERFACE nvidia::cudart)
 target_link_libraries(nvidia::cudnn INTERFACE nvidia::cudart)
 # RUNPATH, not RPATH, so that LD_LIBRARY_PATH can choose another cuDNN.
 target_link_options(nvidia::cudart INTERFACE LINKER:--enable-new-dtags)
+# cuBLAS is loaded on demand. Linking it only puts its folder in the RUNPATH.
+target_link_options(nvidia::cublas INTERFACE LINKER:--as-needed)
 
 # NVRTC opens its builtins by name, and a program's RUNPATH does not serve a library's dlopen. Unless the loader knows
 # them anyway, the program loads them itself. That ties it to one minor release of CUDA, so it is not done always.

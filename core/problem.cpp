@@ -82,12 +82,4 @@ std::optional<std::string> find_defect(const Problem& problem) {
   return std::nullopt;
 }
 
-std::optional<std::string> find_unimplemented(const Problem& problem) {
-  if (problem.pass != Pass::fwd)
-    return fmt::format("this version runs only the fwd pass, not {}", name_of(problem.pass));
-  if (problem.is_3d()) return "this version runs only 1-D and 2-D convolutions";
-  if (problem.epilogue != Epilogue{}) return "this version runs no epilogue";
-  return std::nullopt;
-}
-
 }  // namespace convtune

@@ -99,9 +99,6 @@ struct Problem {
 /// Why the problem is impossible or beyond the limits on sizes, in the CSV's column names; nothing if it is valid.
 std::optional<std::string> find_defect(const Problem& problem);
 
-/// Why this version cannot run a valid problem; nothing if it can.
-std::optional<std::string> find_unimplemented(const Problem& problem);
-
 /// A problem as it occurs in a model.
 struct Layer {
   std::string name;

@@ -1,6 +1,7 @@
 #include "kernels/blas.hpp"
 
 #include <cublas_v2.h>
+#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include "core/error.hpp"
@@ -11,19 +12,40 @@ namespace {
 // What cuBLAS recommends for Hopper. Without it, a captured product would allocate inside the graph.
 constexpr std::size_t kBlasScratchBytes = std::size_t{32} << 20;
 
+void* cublas_library() {
+  static void* const library = [] {
+    void* loaded = dlopen(fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR).c_str(), RTLD_LAZY | RTLD_GLOBAL);
+    if (loaded == nullptr)
+      throw MachineError(fmt::format("cannot load cuBLAS: {}. Put its folder in LD_LIBRARY_PATH", dlerror()));
+    return loaded;
+  }();
+  return library;
+}
+
+template <class Function>
+Function* cublas_function(const char* name) {
+  void* function = dlsym(cublas_library(), name);
+  if (function == nullptr) throw MachineError(fmt::format("cuBLAS lacks {}: update it", name));
+  return reinterpret_cast<Function*>(function);
+}
+
+#define CONVTUNE_CUBLAS(name) cublas_function<decltype(name)>(#name)
+
 void check_cublas(cublasStatus_t status) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
-  const auto message = fmt::format("cuBLAS: {}", cublasGetStatusString(status));
+  const auto message = fmt::format("cuBLAS: {}", CONVTUNE_CUBLAS(cublasGetStatusString)(status));
   if (status == CUBLAS_STATUS_EXECUTION_FAILED) throw DeviceFault(message);
   throw Unsupported(message);
 }
 
 }  // namespace
 
+void load_cublas() { cublas_library(); }
+
 std::string cublas_version() {
   const auto property = [](libraryPropertyType type) {
     int value = 0;
-    cublasGetProperty(type, &value);
+    CONVTUNE_CUBLAS(cublasGetProperty)(type, &value);
     return value;
   };
   return fmt::format("{}.{}.{}", property(MAJOR_VERSION), property(MINOR_VERSION), property(PATCH_LEVEL));
@@ -39,11 +61,11 @@ Blas::Blas() {
   void* scratch = nullptr;
   check_cuda(cudaMalloc(&scratch, kBlasScratchBytes), "allocating cuBLAS's scratch memory");
   scratch_.reset(scratch);
-  check_cublas(cublasCreate(&handle_));
-  cublasSetMathMode(handle_, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
+  cublasHandle_t handle = nullptr;
+  check_cublas(CONVTUNE_CUBLAS(cublasCreate_v2)(&handle));
+  handle_ = {handle, CONVTUNE_CUBLAS(cublasDestroy_v2)};
+  CONVTUNE_CUBLAS(cublasSetMathMode)(handle_.get(), CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
 }
-
-Blas::~Blas() { cublasDestroy(handle_); }
 
 void Blas::multiply(const Gemm& gemm, cudaStream_t stream) const {
   constexpr std::array storage_types{CUDA_R_16F, CUDA_R_16BF, CUDA_R_32F, CUDA_R_32F, CUDA_R_64F};
@@ -52,13 +74,15 @@ void Blas::multiply(const Gemm& gemm, cudaStream_t stream) const {
   const auto storage = storage_types.at(static_cast<std::size_t>(gemm.type));
   const auto operation = [](const Gemm::Matrix& matrix) { return matrix.transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
 
-  check_cublas(cublasSetStream(handle_, stream));
-  check_cublas(cublasSetWorkspace(handle_, scratch_.get(), kBlasScratchBytes));  // setting the stream resets it
-  check_cublas(cublasGemmStridedBatchedEx_64(
-      handle_, operation(gemm.a), operation(gemm.b), gemm.m, gemm.n, gemm.k, scale_factor(gemm.type, 1), gemm.a.data,
-      storage, gemm.a.leading, gemm.a.batch_stride, gemm.b.data, storage, gemm.b.leading, gemm.b.batch_stride,
-      scale_factor(gemm.type, 0), const_cast<void*>(gemm.c.data), storage, gemm.c.leading, gemm.c.batch_stride,
-      gemm.batch, compute_types.at(static_cast<std::size_t>(gemm.type)), CUBLAS_GEMM_DEFAULT));
+  static const auto product = CONVTUNE_CUBLAS(cublasGemmStridedBatchedEx_64);
+  check_cublas(CONVTUNE_CUBLAS(cublasSetStream_v2)(handle_.get(), stream));
+  check_cublas(CONVTUNE_CUBLAS(cublasSetWorkspace_v2)(handle_.get(), scratch_.get(),
+                                                      kBlasScratchBytes));  // setting the stream resets it
+  check_cublas(product(handle_.get(), operation(gemm.a), operation(gemm.b), gemm.m, gemm.n, gemm.k,
+                       scale_factor(gemm.type, 1), gemm.a.data, storage, gemm.a.leading, gemm.a.batch_stride,
+                       gemm.b.data, storage, gemm.b.leading, gemm.b.batch_stride, scale_factor(gemm.type, 0),
+                       const_cast<void*>(gemm.c.data), storage, gemm.c.leading, gemm.c.batch_stride, gemm.batch,
+                       compute_types.at(static_cast<std::size_t>(gemm.type)), CUBLAS_GEMM_DEFAULT));
 }
 
 }  // namespace convtune

@@ -9,6 +9,9 @@ struct cublasContext;
 
 namespace convtune {
 
+/// cuBLAS takes 150 MB once it is loaded, so that waits until something needs it. Throws MachineError.
+void load_cublas();
+
 /// "13.1.0".
 std::string cublas_version();
 
@@ -38,16 +41,13 @@ struct Gemm {
 class Blas {
  public:
   Blas();
-  Blas(const Blas&) = delete;
-  Blas& operator=(const Blas&) = delete;
-  ~Blas();
 
   /// Throws Unsupported if cuBLAS refuses.
   void multiply(const Gemm& gemm, cudaStream_t stream) const;
 
  private:
   Owned<void*, cudaFree> scratch_;
-  cublasContext* handle_ = nullptr;
+  std::shared_ptr<cublasContext> handle_;
 };
 
 }  // namespace convtune

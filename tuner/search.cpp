@@ -36,7 +36,7 @@ std::vector<ProviderInfo> select_providers(std::span<const ProviderInfo> availab
 }
 
 void anticipate(Testbed& testbed, const Problem& problem, const SearchOptions& options) {
-  if (find_unimplemented(problem) || !options.configs.empty()) return;
+  if (!options.configs.empty()) return;
   for (const auto& provider : options.providers) {
     if (options.skips_excluded && options.criteria.limits.denied.contains(provider.name)) continue;
     Measurement ignored;  // the problem's own search meets the same failure, and records it

@@ -48,6 +48,7 @@ void check_cudnn(cudnnStatus_t status) {
 
 cudnnHandle_t CudnnHandle::get() {
   if (!handle_) {
+    load_cublas();  // cuDNN asks for it by name, and may not know its folder
     cudnnHandle_t handle = nullptr;
     if (const auto status = cudnnCreate(&handle); status != CUDNN_STATUS_SUCCESS) {
       throw MachineError(fmt::format("cuDNN {} does not start on this GPU: {}. See convtune doctor", cudnn_version(),

@@ -2,8 +2,8 @@ import pytest
 from programs import CACHE, CPU, QUICK, TINY, column, winners
 
 IMPOSSIBLE = "n1c4h2w2_k4r3s3"
+FORWARD_ONLY = ("--providers", "cpu-im2col")
 HUGE = "n4096c4096h1024w1024_k64r1s1_fp16_nhwc"
-UNIMPLEMENTED = {f"{TINY}_dgrad": "dgrad", "n1c4d4h8w8_k4t3r3s3_fp16_nhwc": "2-D", f"{TINY}_bias+relu": "epilogue"}
 MISTAKES = {
     "impossible shape": (["tune", IMPOSSIBLE, *CPU], 2, [IMPOSSIBLE, "h is only 2"]),
     "missing file": (["tune", "absent.csv", *CPU], 2, ["absent.csv", "no such file"]),
@@ -76,20 +76,18 @@ def test_an_unwritable_csv_shows_before_any_measuring(user):
     assert "absent" in user.error("bench", TINY, *CPU, "--csv", "absent/results.csv", status=2)
 
 
-def test_unimplemented_layers_fail_the_run_but_the_others_finish(user):
-    run = user.run("tune", *UNIMPLEMENTED, TINY, *QUICK, "--csv", "results.csv", status=1)
-    errors = [line.split(": ", 2)[1:] for line in run.stderr.splitlines() if line.startswith("convtune: ")]
-    assert [name for name, _ in errors] == list(UNIMPLEMENTED)
-    assert all(UNIMPLEMENTED[name] in reason for name, reason in errors), errors
+def test_a_layer_that_no_provider_takes_fails_the_run_but_the_others_finish(user):
+    run = user.run("tune", f"{TINY}_dgrad", TINY, *QUICK, *FORWARD_ONLY, "--csv", "results.csv", status=1)
+    assert f"convtune: {TINY}_dgrad: no candidate is valid" in run.stderr
     rows = user.rows("results.csv")
     assert column(winners(rows), "name") == [TINY]
-    assert {row["name"] for row in rows if row["status"] == "unsupported" and row["reason"]} == UNIMPLEMENTED.keys()
+    assert [row["reason"] for row in rows if row["status"] == "unsupported"] == ["takes only the forward pass"]
     _, entry = (user.folder / CACHE).read_text().splitlines()
     assert f'"{TINY}"' in entry
 
 
 def test_the_run_goes_on_after_a_tensor_too_large_and_the_highest_status_wins(user):
-    user.run("bench", HUGE, TINY, f"{TINY}_dgrad", *QUICK, "--csv", "results.csv", status=3)
+    user.run("bench", HUGE, TINY, f"{TINY}_dgrad", *QUICK, *FORWARD_ONLY, "--csv", "results.csv", status=3)
     rows = user.rows("results.csv")
     assert column(winners(rows), "name") == [TINY]
     assert {row["status"] for row in rows if row["name"] == HUGE} == {"over_limit"}

@@ -157,3 +157,10 @@ def test_a_killed_run_keeps_its_layers_leaves_no_worker_and_resumes(user):
     assert measured(user.run("tune", TINY, OTHER, "n3c2h4w4_k2r1s1", *QUICK)) == 1
     assert [entry for entry in entries(user) if entry["problem"] in (TINY, OTHER)] == kept
     assert len(entries(user)) == 3
+
+
+def test_every_pass_rank_and_epilogue_is_tuned_and_found_again(user):
+    kinds = [f"{TINY}_dgrad", f"{TINY}_wgrad", f"{TINY}_bias+residual+gelu", "n1c4d4h5w5_k4t3r3s3_fp32_nchw_dgrad"]
+    user.run("tune", *kinds, *QUICK, "--csv", "results.csv")
+    assert column(winners(user.rows("results.csv")), "name", "verified") == [(kind, "full") for kind in kinds]
+    assert "The cache already held 4" in user.run("tune", *kinds, *QUICK).stderr

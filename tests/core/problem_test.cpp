@@ -97,12 +97,5 @@ TEST(Problem, AnAcceptedProblemNeverOverflows) {
   EXPECT_GT(accepted, 300);
 }
 
-TEST(Problem, SaysWhatThisVersionCannotRun) {
-  EXPECT_EQ(find_unimplemented(resnet_stem()), std::nullopt);
-  for (const char* text : {"n1c1h4w4_k1r1s1_wgrad", "n1c1d2h4w4_k1t1r1s1", "n1c1h4w4_k1r1s1_relu"}) {
-    EXPECT_NE(find_unimplemented(parse_problem(text).problem), std::nullopt) << text;
-  }
-}
-
 }  // namespace
 }  // namespace convtune
