@@ -25,4 +25,9 @@ function(convtune_folder)
   target_include_directories(convtune_${folder} PUBLIC ${root})
   target_link_libraries(convtune_${folder} PUBLIC ${arg_USES} ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
   convtune_warnings(convtune_${folder})
+  # The same objects go into the programs and into libconvtune. Hidden symbols keep them as fast as a program's own.
+  if(folder IN_LIST CONVTUNE_LIBRARY_FOLDERS)
+    set_target_properties(convtune_${folder} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
+                                                        VISIBILITY_INLINES_HIDDEN ON)
+  endif()
 endfunction()

@@ -28,6 +28,12 @@ std::vector<std::string> nvrtc_options(int capability) {
   return options;
 }
 
+std::string headers_digest(std::span<const EmbeddedFile> headers) {
+  std::string all;
+  for (const auto& header : headers) all.append(header.path).append(header.text);
+  return digest(all);
+}
+
 void destroy_program(nvrtcProgram program) { nvrtcDestroyProgram(&program); }
 
 std::string run_nvrtc(const std::string& source, std::span<const EmbeddedFile> headers,
@@ -65,29 +71,46 @@ std::string run_nvrtc(const std::string& source, std::span<const EmbeddedFile> h
 
 std::string nvrtc_version() { return fmt::format("{}.{}", nvrtc_release().first, nvrtc_release().second); }
 
-Compiler::Compiler(int capability, std::filesystem::path cache_folder, std::span<const EmbeddedFile> more_headers)
-    : options_(nvrtc_options(capability)),
+Compiler::Compiler(int capability, std::filesystem::path cache_folder, std::span<const EmbeddedFile> more_headers,
+                   CompilerOptions use)
+    : use_(use),
+      options_(nvrtc_options(capability)),
       headers_(kernel_sources().begin(), kernel_sources().end()),
       disk_(std::move(cache_folder)),
       cubins_(kMaxCompilerThreads, kRememberedCubins) {
-  headers_.insert(headers_.end(), more_headers.begin(), more_headers.end());
-  std::string all_headers;
-  for (const auto& header : headers_) all_headers.append(header.path).append(header.text);
   key_prefix_ =
-      fmt::format("// NVRTC {} {} headers {}\n", nvrtc_version(), fmt::join(options_, " "), digest(all_headers));
+      fmt::format("// NVRTC {} {} headers {}\n", nvrtc_version(), fmt::join(options_, " "), headers_digest(headers_));
+  more_headers_key_ = fmt::format("// more headers {}\n", headers_digest(more_headers));
+  headers_.insert(headers_.end(), more_headers.begin(), more_headers.end());
+}
+
+std::string Compiler::key_of(const std::string& source) const {
+  const bool names_more =
+      std::ranges::any_of(std::span(headers_).subspan(kernel_sources().size()),
+                          [&](const auto& header) { return source.find(header.path) != std::string::npos; });
+  return key_prefix_ + (names_more ? more_headers_key_ : "") + source;
 }
 
 void Compiler::start(const std::string& source, Need need) {
-  cubins_.start(source, need, [this, source] { return load_or_compile(source); });
+  if (use_.started != nullptr) use_.started->push_back(source);
+  if (use_.may_compile) cubins_.start(source, need, [this, source] { return load_or_compile(source); });
 }
 
 std::string Compiler::compile(const std::string& source) {
-  return cubins_.get(source, [this, source] { return load_or_compile(source); });
+  if (use_.may_compile) return cubins_.get(source, [this, source] { return load_or_compile(source); });
+  // A miss is not remembered, since another compiler may yet put the kernel on the disk.
+  if (auto cubin = load(key_of(source))) return std::move(*cubin);
+  throw NotCompiled("its kernel is not compiled yet, and compiling is forbidden");
+}
+
+std::optional<std::string> Compiler::load(const std::string& key) const {
+  if (use_.bundled != nullptr && use_.bundled->contains(key)) return use_.bundled->at(key);
+  return disk_.load(key);
 }
 
 std::string Compiler::load_or_compile(const std::string& source) {
-  const std::string key = key_prefix_ + source;
-  if (auto cubin = disk_.load(key)) return std::move(*cubin);
+  const std::string key = key_of(source);
+  if (auto cubin = load(key)) return std::move(*cubin);
   std::string cubin = run_nvrtc(source, headers_, options_);
   disk_.store(key, cubin);
   return cubin;

@@ -1,0 +1,35 @@
+// A cache together with its compiled kernels, in one file. docs/library.md describes the format.
+#pragma once
+
+#include "cache/contents.hpp"
+#include "kernels/compiler.hpp"
+
+namespace convtune {
+
+inline constexpr int kBundleFormatVersion = 1;
+
+struct Bundle {
+  std::string cache_text;
+  Cubins cubins;
+
+  bool operator==(const Bundle&) const = default;
+};
+
+std::string bundle_bytes(const Bundle& bundle);
+
+/// Whether the bytes open as a bundle of any version does.
+bool looks_like_bundle(std::string_view bytes);
+
+/// Throws InputError, without the file's name, if it is damaged or of a newer format.
+Bundle parse_bundle(std::string_view bytes);
+
+/// What a runtime works from.
+struct Tuning {
+  CacheContents contents;
+  Cubins cubins;
+};
+
+/// Reads a cache or a bundle. Throws InputError.
+Tuning read_tuning(const std::filesystem::path& path);
+
+}  // namespace convtune

@@ -1,0 +1,107 @@
+#include "runtime/choice.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace convtune {
+namespace {
+
+// Beyond this ratio of batches, another tile or split is likely to be better.
+constexpr double kFarthestDoublings = 2;
+// A kernel this slow has filled the GPU many times over, and a larger batch only repeats its work.
+constexpr double kSaturatedUs = 100;
+// The lead over the heuristic that each doubling or halving of the batch may use up.
+constexpr double kLeadPerDoubling = 0.02;
+
+double doublings_between(const CacheEntry& entry, std::int64_t batch) {
+  return std::abs(std::log2(static_cast<double>(batch) / static_cast<double>(entry.problem.n)));
+}
+
+bool is_saturated(const CacheEntry& entry) {
+  return std::ranges::none_of(entry.candidates, [](const Measurement& candidate) {
+    return candidate.is_ok_finalist() && candidate.time_us() < kSaturatedUs;
+  });
+}
+
+/// In the order that `lookup` would give them, if each were taken away in turn.
+std::vector<const Measurement*> usable_in_order(const CacheEntry& entry, std::span<const ProviderInfo> installed,
+                                                const PlanRequest& request, const LayerEntries& witnesses) {
+  std::vector<const Measurement*> order;
+  const auto is_left = [&](const Measurement& candidate) {
+    return std::ranges::count(order, &candidate) == 0 && is_fresh(entry, candidate, installed) &&
+           allows(request.limits, candidate) && !was_found_wrong(witnesses, candidate.provider, candidate.config);
+  };
+  while (const Measurement* next = fastest_finalist(entry.candidates, Role::winner, is_left, request.objective))
+    order.push_back(next);
+  return order;
+}
+
+}  // namespace
+
+bool was_found_wrong(const LayerEntries& entries, std::string_view provider, std::string_view config) {
+  return std::ranges::any_of(entries, [&](const CacheEntry& entry) {
+    return std::ranges::any_of(entry.candidates, [&](const Measurement& candidate) {
+      return candidate.status == Status::wrong && candidate.provider == provider && candidate.config == config;
+    });
+  });
+}
+
+std::vector<const CacheEntry*> entries_at(const LayerEntries& entries, std::int64_t batch, L2Mode preferred) {
+  std::vector<const CacheEntry*> found;
+  for (const CacheEntry& entry : entries) {
+    if (entry.problem.n == batch) found.insert(entry.l2 == preferred ? found.begin() : found.end(), &entry);
+  }
+  return found;
+}
+
+std::vector<RecordedChoice> tuned_choices(const LayerEntries& entries, std::int64_t batch,
+                                          std::span<const ProviderInfo> installed, const PlanRequest& request) {
+  const auto own = entries_at(entries, batch, request.l2);
+  // Being wrong at another batch does not undo having been verified at this one.
+  LayerEntries witnesses;
+  for (const CacheEntry* entry : own) witnesses.push_back(*entry);
+  std::vector<RecordedChoice> choices;
+  for (const CacheEntry* entry : own) {
+    for (const auto* candidate : usable_in_order(*entry, installed, request, witnesses))
+      choices.push_back({entry, candidate});
+  }
+  return choices;
+}
+
+std::vector<const CacheEntry*> entries_near(const LayerEntries& entries, std::int64_t batch, L2Mode preferred) {
+  std::vector<const CacheEntry*> near;
+  for (const CacheEntry& entry : entries) {
+    const bool scales_up = entry.problem.n < batch && is_saturated(entry);
+    if (entry.problem.n != batch && (scales_up || doublings_between(entry, batch) <= kFarthestDoublings))
+      near.push_back(&entry);
+  }
+  std::ranges::sort(near, {}, [&](const CacheEntry* entry) {
+    return std::tuple(doublings_between(*entry, batch), -entry->problem.n, entry->l2 != preferred);
+  });
+  return near;
+}
+
+std::vector<RecordedChoice> nearest_choices(const LayerEntries& entries, std::int64_t batch,
+                                            std::span<const ProviderInfo> installed, const PlanRequest& request) {
+  PlanRequest any_workspace = request;
+  any_workspace.limits.max_workspace_bytes.reset();
+  std::vector<RecordedChoice> choices;
+  for (const CacheEntry* entry : entries_near(entries, batch, request.l2)) {
+    const Measurement* heuristic = find_role(entry->candidates, Role::heuristic);
+    // A suggestion that failed, or that the caller cannot take, is no rival.
+    const bool has_rival =
+        heuristic != nullptr && heuristic->status == Status::ok && allows(request.limits, *heuristic);
+    const double lead = 1 + kLeadPerDoubling * std::min(doublings_between(*entry, batch), kFarthestDoublings);
+    const auto usable = usable_in_order(*entry, installed, any_workspace, entries);
+    const std::size_t before = choices.size();
+    for (const auto* candidate : usable) {
+      if (!has_rival || candidate->cost_us(request.objective) * lead <= heuristic->cost_us(request.objective))
+        choices.push_back({entry, candidate});
+    }
+    // The nearest evidence is the best: where it favours the heuristic, none from farther off overrules it.
+    if (!usable.empty() && choices.size() == before) break;
+  }
+  return choices;
+}
+
+}  // namespace convtune

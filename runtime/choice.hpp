@@ -1,0 +1,44 @@
+// Which recorded candidates to try for a problem, and in what order. All of it is pure.
+#pragma once
+
+#include "cache/entry.hpp"
+
+namespace convtune {
+
+/// What a caller asks of a plan.
+struct PlanRequest {
+  Limits limits;
+  Objective objective = Objective::device;
+  L2Mode l2 = L2Mode::cold;  ///< preferred; the other serves where there is nothing else
+  bool may_compile = true;
+  bool tuned_only = false;
+};
+
+/// One GPU model's entries for a layer, at any batch and in either L2 mode.
+using LayerEntries = std::vector<CacheEntry>;
+
+/// It points into the entries.
+struct RecordedChoice {
+  const CacheEntry* entry;
+  const Measurement* candidate;
+};
+
+/// Whether any of the entries has found the configuration wrong, at whatever versions.
+bool was_found_wrong(const LayerEntries& entries, std::string_view provider, std::string_view config);
+
+/// The entries of that very batch, the preferred L2 mode first.
+std::vector<const CacheEntry*> entries_at(const LayerEntries& entries, std::int64_t batch, L2Mode preferred);
+
+/// The fresh, verified candidates of that very batch within the limits, best first.
+std::vector<RecordedChoice> tuned_choices(const LayerEntries& entries, std::int64_t batch,
+                                          std::span<const ProviderInfo> installed, const PlanRequest& request);
+
+/// The entries of other batches whose times say something about this one, nearest by ratio first.
+std::vector<const CacheEntry*> entries_near(const LayerEntries& entries, std::int64_t batch, L2Mode preferred);
+
+/// The candidates of those entries that can be expected to beat cuDNN's heuristic at `batch`, best first. Their
+/// workspace depends on the batch, so its limit is left to the caller.
+std::vector<RecordedChoice> nearest_choices(const LayerEntries& entries, std::int64_t batch,
+                                            std::span<const ProviderInfo> installed, const PlanRequest& request);
+
+}  // namespace convtune

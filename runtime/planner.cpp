@@ -1,0 +1,190 @@
+#include "runtime/planner.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "core/problem_text.hpp"
+#include "runtime/plain_kernel.hpp"
+
+namespace convtune {
+namespace {
+
+constexpr std::size_t kMostRefusalsNoted = 8;
+
+/// Only cuDNN's graph API has engines that compile, and a cache has them on record by this note.
+constexpr std::string_view kCompilingProvider = "cudnn-graph";
+constexpr std::string_view kCompilingNote = "compiled at run time";
+
+/// cuDNN's graph API, as a framework would ask it; then its legacy API; then ours, the most specialised first.
+std::vector<ProviderInfo> in_guessing_order(std::vector<ProviderInfo> providers) {
+  std::ranges::reverse(providers);
+  std::ranges::stable_partition(providers, &ProviderInfo::vendor);
+  return providers;
+}
+
+class Planner {
+ public:
+  Planner(const Problem& problem, const LayerEntries& entries, const PlanRequest& request, const Device& device,
+          ProviderPool& providers, std::vector<std::string> warnings)
+      : problem_(problem),
+        entries_(entries),
+        request_(request),
+        device_(device),
+        providers_(providers),
+        notes_(std::move(warnings)) {}
+
+  ChosenPlan choose() {
+    note_stale(entries_at(entries_, problem_.n, request_.l2));
+    for (const auto& choice : tuned_choices(entries_, problem_.n, installed(), request_)) {
+      if (auto runner = build_recorded(choice)) return recorded(std::move(*runner), PlanSource::tuned, choice);
+    }
+    note_why_not_tuned();
+    if (request_.tuned_only) fail();
+    note_stale(entries_near(entries_, problem_.n, request_.l2));
+    for (const auto& choice : nearest_choices(entries_, problem_.n, installed(), request_)) {
+      if (auto runner = build_recorded(choice)) return recorded(std::move(*runner), PlanSource::nearest, choice);
+    }
+    for (const ProviderInfo& provider : in_guessing_order(installed())) {
+      for (const Proposal& proposal : suggestions_of(provider)) {
+        if (auto runner = build_guess(provider, proposal.config)) {
+          return finish(
+              {std::move(*runner), PlanSource::heuristic, provider.name, proposal.config, record(std::nullopt)},
+              provider.vendor ? "from cuDNN's heuristic, unmeasured" : "from our own estimate, unmeasured");
+        }
+      }
+    }
+    fail();
+  }
+
+ private:
+  const std::vector<ProviderInfo>& installed() const { return providers_.installed(); }
+
+  Record record(std::optional<RecordedChoice> choice) const {
+    return make_record(entries_, problem_.n, installed(), request_, choice);
+  }
+
+  void note_stale(const std::vector<const CacheEntry*>& entries) {
+    for (const CacheEntry* entry : entries) {
+      for (const std::string& line : describe_stale(*entry, installed())) {
+        notes_.push_back(fmt::format("at batch {}, {}: tune it again", entry->problem.n, line));
+        has_met_stale_ = true;
+      }
+    }
+  }
+
+  void note_why_not_tuned() {
+    const AnswerStatus status = record(std::nullopt).entry;
+    if (status == AnswerStatus::missing) notes_.push_back("the cache has no entry for this problem on " + device_.name);
+    if (status == AnswerStatus::over_limit) notes_.emplace_back("no tuned candidate is within the limits");
+    if (status == AnswerStatus::none_valid) notes_.emplace_back("no tuned candidate is valid");
+  }
+
+  void note_refusal(const std::string& what, const Unsupported& cause) {
+    lacks_kernel_ = lacks_kernel_ || dynamic_cast<const NotCompiled*>(&cause) != nullptr;
+    if (refusals_++ < kMostRefusalsNoted) notes_.push_back(fmt::format("passed over {}: {}", what, cause.what()));
+  }
+
+  std::vector<Proposal> suggestions_of(const ProviderInfo& provider) {
+    try {
+      if (!request_.may_compile && provider.name == kCompilingProvider)
+        throw NotCompiled("its suggestions may compile, and compiling is forbidden");
+      auto proposals = providers_.propose(provider, problem_);
+      std::ranges::stable_partition(proposals, [](const Proposal& proposal) { return !proposal.roles.empty(); });
+      return proposals;
+    } catch (const Unsupported& refusal) {
+      if (provider.vendor) note_refusal(provider.name, refusal);
+      return {};
+    }
+  }
+
+  /// Nothing, with a note, if `vet` or the provider refuses.
+  std::optional<Runner> attempt(const ProviderInfo& provider, const std::string& config,
+                                const std::function<void()>& vet) {
+    try {
+      vet();
+      return build(provider, config);
+    } catch (const Unsupported& refusal) {
+      note_refusal(fmt::format("{} '{}'", provider.name, config), refusal);
+      return std::nullopt;
+    }
+  }
+
+  std::optional<Runner> build_recorded(const RecordedChoice& choice) {
+    const Measurement& candidate = *choice.candidate;
+    return attempt(*provider_of(*choice.entry, candidate), candidate.config, [&] {
+      const bool may_compile = candidate.provider == kCompilingProvider &&
+                               (!candidate.plan || candidate.plan->notes.find(kCompilingNote) != std::string::npos);
+      if (may_compile && !request_.may_compile) throw NotCompiled("cuDNN compiles it, and compiling is forbidden");
+    });
+  }
+
+  std::optional<Runner> build_guess(const ProviderInfo& provider, const std::string& config) {
+    return attempt(provider, config, [&] {
+      if (was_found_wrong(entries_, provider.name, config)) throw Unsupported("the cache has found it wrong");
+    });
+  }
+
+  Runner build(const ProviderInfo& provider, const std::string& config) {
+    Runner runner(problem_, device_, providers_.plan(provider, problem_, config));
+    if (request_.limits.deterministic_only && !runner.info().deterministic)
+      throw Unsupported("it is not deterministic");
+    const auto limit = request_.limits.max_workspace_bytes;
+    if (!limit || runner.workspace_bytes() <= *limit) return runner;
+    if (!device_.is_gpu() || runner.info().workspace_bytes > *limit) {
+      throw Unsupported(fmt::format("it needs {} bytes of workspace",
+                                    device_.is_gpu() ? runner.info().workspace_bytes : runner.workspace_bytes()));
+    }
+    runner.fall_back_on(make_plain_plan(problem_, providers_.compiler()));
+    notes_.emplace_back("the limit leaves no room to copy under-aligned operands, so they get a plain, slow kernel");
+    return runner;
+  }
+
+  ChosenPlan recorded(Runner runner, PlanSource source, const RecordedChoice& choice) {
+    const auto& [entry, candidate] = choice;
+    return finish(
+        {std::move(runner), source, candidate->provider, candidate->config, record(choice)},
+        fmt::format("tuned {}, with a {} L2",
+                    source == PlanSource::tuned ? "on this problem" : fmt::format("at batch {}", entry->problem.n),
+                    name_of(entry->l2)));
+  }
+
+  ChosenPlan finish(ChosenPlan plan, const std::string& origin) {
+    notes_.insert(notes_.begin(), origin);
+    plan.notes = fmt::format("{}", fmt::join(notes_, "; "));
+    plan.passed_over_stale = has_met_stale_;
+    return plan;
+  }
+
+  [[noreturn]] void fail() const {
+    const auto message = [&](std::string_view what, std::string_view way_out) {
+      return fmt::format("{}: {} ({}): {}", to_text(problem_), what, fmt::join(notes_, "; "), way_out);
+    };
+    if (lacks_kernel_) {
+      throw NotCompiled(
+          message("no plan without compiling",
+                  "allow it, or tune the problem and open what `convtune cache export --format bundle` writes"));
+    }
+    if (request_.tuned_only) throw NotTuned(message("no tuned plan", "run `convtune tune` on it"));
+    throw Unsupported(
+        message("no plan", "`convtune bench` shows what each provider makes of it, and within what limits"));
+  }
+
+  const Problem& problem_;
+  const LayerEntries& entries_;
+  const PlanRequest& request_;
+  const Device& device_;
+  ProviderPool& providers_;
+  std::vector<std::string> notes_;
+  std::size_t refusals_ = 0;
+  bool has_met_stale_ = false;
+  bool lacks_kernel_ = false;
+};
+
+}  // namespace
+
+ChosenPlan choose_plan(const Problem& problem, const LayerEntries& entries, const PlanRequest& request,
+                       const Device& device, ProviderPool& providers, std::vector<std::string> warnings) {
+  return Planner(problem, entries, request, device, providers, std::move(warnings)).choose();
+}
+
+}  // namespace convtune

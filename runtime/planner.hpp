@@ -1,0 +1,31 @@
+#pragma once
+
+#include "runtime/provider_pool.hpp"
+#include "runtime/record.hpp"
+#include "runtime/runner.hpp"
+
+namespace convtune {
+
+/// Only a tuned plan was asked for, and there is none.
+struct NotTuned : Unsupported {
+  using Unsupported::Unsupported;
+};
+
+enum class PlanSource { tuned, nearest, heuristic };
+
+struct ChosenPlan {
+  Runner runner;
+  PlanSource source;
+  std::string provider;
+  std::string config;
+  Record record;
+  bool passed_over_stale = false;
+  std::string notes;
+};
+
+/// The first that can be built of the tuned choices, the nearest ones and the heuristics' suggestions. `warnings` are
+/// added to the notes. Throws NotTuned, NotCompiled or Unsupported, with all that was passed over.
+ChosenPlan choose_plan(const Problem& problem, const LayerEntries& entries, const PlanRequest& request,
+                       const Device& device, ProviderPool& providers, std::vector<std::string> warnings);
+
+}  // namespace convtune

@@ -1,0 +1,69 @@
+#include "runtime/provider_pool.hpp"
+
+namespace convtune {
+namespace {
+
+class LockedPlan : public Plan {
+ public:
+  LockedPlan(std::unique_ptr<Plan> plan, std::mutex& mutex)
+      : Plan(plan->info()), plan_(std::move(plan)), mutex_(mutex) {}
+
+  void launch(const Operands& operands, CUstream_st* stream) const override {
+    const std::scoped_lock lock(mutex_);
+    plan_->launch(operands, stream);
+  }
+
+ private:
+  std::unique_ptr<Plan> plan_;
+  std::mutex& mutex_;
+};
+
+class PlanWithProvider : public Plan {
+ public:
+  PlanWithProvider(std::unique_ptr<Provider> provider, std::unique_ptr<Plan> plan)
+      : Plan(plan->info()), provider_(std::move(provider)), plan_(std::move(plan)) {}
+
+  void launch(const Operands& operands, CUstream_st* stream) const override { plan_->launch(operands, stream); }
+
+ private:
+  std::unique_ptr<Provider> provider_;
+  std::unique_ptr<Plan> plan_;
+};
+
+}  // namespace
+
+ProviderPool::ProviderPool(Device device, ProviderList list, const std::filesystem::path& kernel_folder,
+                           const Cubins& bundled, bool may_compile)
+    : device_(std::move(device)),
+      list_(list),
+      compiler_(device_.capability, kernel_folder, {}, {.bundled = &bundled, .may_compile = may_compile}),
+      shared_(list(device_, compiler_)),
+      mutexes_(shared_.size()) {
+  for (const auto& provider : shared_) installed_.push_back(provider->info());
+}
+
+std::size_t ProviderPool::index_of(const ProviderInfo& provider) const {
+  return static_cast<std::size_t>(std::ranges::find(installed_, provider) - installed_.begin());
+}
+
+std::vector<Proposal> ProviderPool::propose(const ProviderInfo& provider, const Problem& problem) {
+  const std::size_t index = index_of(provider);
+  const std::scoped_lock lock(mutexes_.at(index));
+  return shared_.at(index)->propose(problem, Effort::quick);
+}
+
+std::unique_ptr<Plan> ProviderPool::plan(const ProviderInfo& provider, const Problem& problem,
+                                         const std::string& config) {
+  const std::size_t index = index_of(provider);
+  if (provider.vendor) {
+    const std::scoped_lock lock(mutexes_.at(index));
+    return std::make_unique<LockedPlan>(shared_.at(index)->plan(problem, config), mutexes_.at(index));
+  }
+  // No lock on the host keeps two streams out of the scratch memory of one cuBLAS handle.
+  if (provider.versions.contains("cublas")) throw Unsupported("its cuBLAS handle cannot serve two streams at once");
+  auto own = std::move(list_(device_, compiler_).at(index));
+  auto plan = own->plan(problem, config);
+  return std::make_unique<PlanWithProvider>(std::move(own), std::move(plan));
+}
+
+}  // namespace convtune

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <mutex>
+
+#include "providers/providers.hpp"
+
+namespace convtune {
+
+using ProviderList = Providers (*)(const Device&, Compiler&);
+
+/// A device's providers, for any number of threads. A provider itself serves one thread. Each plan of our own kernels
+/// gets a provider to itself, so it is compiled and launched without a lock. A cuDNN handle is too dear for that: its
+/// provider is shared, and its plans are made and launched under one lock.
+class ProviderPool {
+ public:
+  /// `bundled` must outlive this, and this its plans.
+  ProviderPool(Device device, ProviderList list, const std::filesystem::path& kernel_folder, const Cubins& bundled,
+               bool may_compile);
+
+  const std::vector<ProviderInfo>& installed() const { return installed_; }
+  Compiler& compiler() { return compiler_; }
+
+  /// Its first estimates. Both throw as the provider does.
+  std::vector<Proposal> propose(const ProviderInfo& provider, const Problem& problem);
+  std::unique_ptr<Plan> plan(const ProviderInfo& provider, const Problem& problem, const std::string& config);
+
+ private:
+  std::size_t index_of(const ProviderInfo& provider) const;
+
+  Device device_;
+  ProviderList list_;
+  Compiler compiler_;
+  Providers shared_;
+  std::vector<std::mutex> mutexes_;
+  std::vector<ProviderInfo> installed_;
+};
+
+}  // namespace convtune

@@ -1,0 +1,63 @@
+#include "runtime/runtime.hpp"
+
+#include <fmt/format.h>
+
+namespace convtune {
+namespace {
+
+Problem with_one_image(Problem problem) {
+  problem.n = 1;
+  return problem;
+}
+
+}  // namespace
+
+Runtime::Runtime(Tuning tuning, Device device, const std::filesystem::path& kernel_folder, ProviderList list)
+    : device_(std::move(device)),
+      tuning_(std::move(tuning)),
+      compiling_(device_, list, kernel_folder, tuning_.cubins, true),
+      precompiled_(device_, list, kernel_folder, tuning_.cubins, false) {
+  for (CacheKey& key : tuning_.contents.keys()) {
+    if (key.gpu == device_.name && key.multiprocessors == device_.multiprocessors) {
+      keys_by_layer_[with_one_image(key.problem)].push_back(std::move(key));
+    } else {
+      ++other_models_entries_;
+    }
+  }
+}
+
+LayerEntries Runtime::entries_of(const Problem& problem) {
+  const auto keys = keys_by_layer_.find(with_one_image(problem));
+  if (keys == keys_by_layer_.end()) return {};
+  LayerEntries entries;
+  const std::scoped_lock lock(contents_mutex_);
+  for (const CacheKey& key : keys->second) {
+    if (const CacheEntry* entry = tuning_.contents.find(key)) entries.push_back(*entry);
+  }
+  return entries;
+}
+
+std::vector<std::string> Runtime::warnings() {
+  std::vector<std::string> all;
+  if (keys_by_layer_.empty() && other_models_entries_ > 0)
+    all.emplace_back("all of the cache's entries are for other devices");
+  const std::scoped_lock lock(contents_mutex_);
+  if (const auto& damaged = tuning_.contents.damaged(); !damaged.empty())
+    all.push_back(fmt::format("line {} of the cache is damaged: see `convtune cache check`", damaged.front().number));
+  return all;
+}
+
+Record Runtime::lookup(const Problem& problem, const PlanRequest& request) {
+  const LayerEntries entries = entries_of(problem);
+  const auto choices = tuned_choices(entries, problem.n, compiling_.installed(), request);
+  return make_record(entries, problem.n, compiling_.installed(), request,
+                     choices.empty() ? std::nullopt : std::optional(choices.front()));
+}
+
+ChosenPlan Runtime::plan(const Problem& problem, const PlanRequest& request) {
+  enter_device(device_);
+  const LayerEntries entries = entries_of(problem);
+  return choose_plan(problem, entries, request, device_, request.may_compile ? compiling_ : precompiled_, warnings());
+}
+
+}  // namespace convtune
