@@ -26,7 +26,11 @@ extern "C" __global__ void __launch_bounds__(256) run_task(const __grid_constant
     atomicAdd(&all->count, own.count);
     atomicMin(&all->first, own.first);
   }
-  if (own.fingerprint != 0) atomicAdd(&all->fingerprint, own.fingerprint);
+  if (task.kind == Task::Kind::fingerprint) {
+    for (int lanes = kWarpSize / 2; lanes > 0; lanes /= 2)
+      own.fingerprint += __shfl_xor_sync(kAllLanes, own.fingerprint, lanes);
+    if (threadIdx.x % kWarpSize == 0) atomicAdd(&all->fingerprint, own.fingerprint);
+  }
   // Doubles that are not negative are ordered as their bits are.
   if (own.worst_error > *static_cast<volatile double*>(&all->worst_error)) {
     atomicMax(reinterpret_cast<u64*>(&all->worst_error), static_cast<u64>(__double_as_longlong(own.worst_error)));

@@ -25,7 +25,7 @@ struct Task {
     find_unwritten,  ///< where tensor is not finite
     reference,       ///< reference.values += its sums
     compare,         ///< where the output is further from reference.values than `bound`
-    fingerprint,     ///< of tensor's bytes
+    fingerprint,     ///< of tensor's 64-bit words
   };
 
   Kind kind;
@@ -114,7 +114,7 @@ void run_item(const Task& task, Count item, Findings& findings) {
       break;
     case Task::Kind::fingerprint:
       findings.fingerprint +=
-          scrambled(static_cast<Bits>(item) << 8 | static_cast<const unsigned char*>(task.tensor)[item]);
+          scrambled(scrambled(static_cast<Bits>(item)) + static_cast<const Bits*>(task.tensor)[item]);
       break;
   }
 }

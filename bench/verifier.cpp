@@ -115,10 +115,11 @@ bool Verifier::is_repeatable(const Plan& plan, int runs) {
   arena_.reserve_workspace(plan.info().workspace_bytes);
   const WrittenTensor output(arena_);
   const auto fingerprint = [&] {
-    backend_.set_bytes(output.start, kNanByte, output.bytes);
+    backend_.set_bytes(output.start, kNanByte, round_up(output.bytes, 8));  // the last word may reach into the guard
     plan.launch(arena_.operands(0), backend_.stream());
     return backend_
-        .run(arena_.problem().dtype, {.kind = Task::Kind::fingerprint, .items = output.bytes, .tensor = output.start})
+        .run(arena_.problem().dtype,
+             {.kind = Task::Kind::fingerprint, .items = ceil_div(output.bytes, 8), .tensor = output.start})
         .fingerprint;
   };
   const Bits first = fingerprint();

@@ -147,13 +147,18 @@ class TileWriter {
     using Piece = typename Packed<Staged, kWidth>::Words;
     const u32 lane = threadIdx.x % kWarpSize;
     const u32 pixel = lane % kPieces * kWidth;
+    constexpr u32 kApart = kWarpSize / kPieces;  // a lane's channels
+    const auto first = output.pair(tile, row + pixel, column + lane / kPieces);
+    const int channels = first.has_pixel ? first.channel_end - first.channel : 0;
+    Element* target = output.y + first.offset();
+    Piece pieces[kColumns / kApart];
     __syncwarp();
 #pragma unroll
-    for (u32 first = 0; first < kColumns; first += kWarpSize / kPieces) {
-      const u32 channel = first + lane / kPieces;
-      const auto place = output.pair(tile, row + pixel, column + channel);
-      const Piece piece = *reinterpret_cast<const Piece*>(slot + turned(channel, pixel));
-      if (place.has_pixel && place.has(0)) *reinterpret_cast<Piece*>(output.y + place.offset()) = piece;
+    for (int i = 0; i < kColumns; i += kApart)
+      pieces[i / kApart] = *reinterpret_cast<const Piece*>(slot + turned(i + lane / kPieces, pixel));
+#pragma unroll
+    for (int i = 0; i < kColumns; i += kApart) {
+      if (i < channels) *reinterpret_cast<Piece*>(target + i * i64{kOutputPositions}) = pieces[i / kApart];
     }
   }
 

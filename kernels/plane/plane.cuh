@@ -81,10 +81,14 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   if (tile.p + row >= Shape::p) return;
   const Index offset =
       ((Index{tile.image} * Shape::k + channel) * Shape::p + tile.p + row) * Shape::q + tile.q + column;
+  constexpr int kRun = smaller(smaller(Shape::q & -Shape::q, Config::width & -Config::width), 16 / sizeof(Element));
 #pragma unroll
-  for (int i = 0; i < Config::width; ++i) {
-    if (tile.q + column + i >= Shape::q) break;
-    finish<1>(sums + i, addends, channel, offset + i);
-    y[offset + i] = narrow<Element>(sums[i]);
+  for (int first = 0; first < Config::width; first += kRun) {
+    if (tile.q + column + first >= Shape::q) break;
+    Vector<Sum, kRun> run;
+#pragma unroll
+    for (int i = 0; i < kRun; ++i) run.at[i] = sums[first + i];
+    finish_within_channel<kRun>(run.at, addends, channel, offset + first);
+    Packed<Element, kRun>::store(y + offset + first, run);
   }
 }

@@ -122,13 +122,14 @@ double stem_clocks(const Problem& problem, const Device& device, const StemConfi
   const double loads = real(work.runs.quads) * (work.runs.shifts ? 4 : 2);
   const double copies = real(work.rows * work.row_pieces) / 32;
   const double busy =
-      real(work.warps) * fragments * std::max({1.6 * products, loads, (products + 2 * loads + 40) / 4}) + 5 * copies;
+      real(work.warps) * fragments * std::max({1.6 * products, loads, (products + 2 * loads + 40) / 4}) + 12 * copies +
+      25 * real(work.warps);
   // A warp writes this much of a pixel at once, and less than a cache line costs more.
   const double run_bytes = 4.0 * std::gcd(config.tile_k * element_bytes(problem.dtype) / 4, 16);
   const double moving =
       config.tile_p * config.tile_q * real(work.channels) * element_bytes(problem.dtype) / 13 * (1 + 8 / run_bytes) +
       copies * 16;
-  const double alone = std::max(900.0, fragments * (real(work.runs.quads) * 16 + 4 * products + 100));
+  const double alone = std::max(1400.0, fragments * (real(work.runs.quads) * 16 + 4 * products + 100));
   const double resident = std::ceil(real(work.slice_blocks * work.slices) / device.multiprocessors);
   const double filters = resident * real(work.warps) * real(6 * work.table_rounds + work.filter_registers);
   return filters + real(ceil_div(work.tiles, work.slice_blocks)) *

@@ -42,11 +42,12 @@ __device__ inline void load_filters(Filters& filters, const Element* w, int warp
   u32 held[kRounds * kPasses];
   for_own_words([&](int slot, u32 row, u32 word) {
     const int place = run_place(word / 4, word % 4);
-    const Element* first =
-        w + channel_of(row / 8, row % 8) * Shape::depth + (static_cast<int>(word / 4 / kRunQuads) * kRun + place);
+    const auto* filter =
+        reinterpret_cast<const Either<kPerWord == 2, u16, u32>::Type*>(w) + channel_of(row / 8, row % 8) * Shape::depth;
+    // A load under a condition would be waited for at once.
     const auto bits = [&](int half) -> u32 {
-      using Bits = Either<kPerWord == 2, u16, u32>::Type;
-      return word < kQuads * 4 && is_in_run(place + half) ? reinterpret_cast<const Bits*>(first)[half] : 0;
+      const bool present = word < kQuads * 4 && is_in_run(place + half);
+      return filter[present ? word / 4 / kRunQuads * kRun + place + half : 0] & (present ? ~0u : 0);
     };
     held[slot] = kPerWord == 2 ? bits(0) | bits(1) << 16 : bits(0);
   });
@@ -69,22 +70,40 @@ struct Destination {
   Addends addends;
   int first_channel;  ///< of the warp
 
-  __device__ void write(const float (&sums)[kColumnBlocks][4], int half, Index pixel) const {
+  /// Both pixels are finished before either is stored, so that their loads overlap. A negative one is not there.
+  __device__ void write(const float (&sums)[kColumnBlocks][4], const Index (&pixels)[2]) const {
     constexpr int kCount = 2 * kJoined;
-    Vector<float, kCount> runs[kColumnBlocks / kJoined];
-    const int own_channel = first_channel + channel_of(0, threadIdx.x % 4 * 2);
-    const Index own = pixel * Shape::k + own_channel;
+    constexpr int kRuns = kColumnBlocks / kJoined;
+    const auto channel = [&](int i) { return first_channel + channel_of(i % kRuns * kJoined, threadIdx.x % 4 * 2); };
+    const auto offset = [&](int i) { return pixels[i / kRuns] * Shape::k + channel(i); };
+    Vector<float, kCount> runs[2 * kRuns];
 #pragma unroll
-    for (int run = 0; run < kColumnBlocks / kJoined; ++run) {
+    for (int i = 0; i < 2 * kRuns; ++i) {
 #pragma unroll
-      for (int i = 0; i < kCount; ++i) runs[run].at[i] = sums[run * kJoined + i / 2][half * 2 + i % 2];
-      finish<kCount>(runs[run].at, addends, own_channel + run * 4 * kCount, own + run * 4 * kCount);
+      for (int j = 0; j < kCount; ++j) runs[i].at[j] = sums[i % kRuns * kJoined + j / 2][i / kRuns * 2 + j % 2];
+      finish<kCount>(runs[i].at, addends, channel(i), offset(i), pixels[i / kRuns] >= 0);
     }
 #pragma unroll
-    for (int run = 0; run < kColumnBlocks / kJoined; ++run)
-      Packed<Element, kCount>::store(y + own + run * 4 * kCount, runs[run]);
+    for (int i = 0; i < 2 * kRuns; ++i) {
+      if (pixels[i / kRuns] >= 0) Packed<Element, kCount>::store(y + offset(i), runs[i]);
+    }
   }
 };
+
+/// Negative outside the image.
+__device__ inline Index pixel_in(const Tile& tile, int row, int column) {
+  const bool is_inside = tile.p + row < Shape::p && tile.q + column < Shape::q;
+  return is_inside ? (Index{tile.image} * Shape::p + tile.p + row) * Shape::q + tile.q + column : -1;
+}
+
+__device__ inline void prefetch_residual(const Element* first_channel, const Tile& tile) {
+  constexpr u32 kLineChannels = 128 / kElementBytes;
+  constexpr u32 kLines = ceil_div(kBlockChannels, kLineChannels);
+  for (u32 i = threadIdx.x; i < kHalves * 8 * kLines; i += kThreads) {
+    const Index pixel = pixel_in(tile, i / kLines / Config::tile_q, i / kLines % Config::tile_q);
+    if (pixel >= 0) prefetch_to_l2(first_channel + pixel * Shape::k + i % kLines * kLineChannels);
+  }
+}
 
 __device__ inline void convolve_fragment(const Filters& filters, const Destination& destination, const Tile& tile,
                                          int buffer, u32 first_half) {
@@ -101,13 +120,8 @@ __device__ inline void convolve_fragment(const Filters& filters, const Destinati
 #pragma unroll
     for (int j = 0; j < kColumnBlocks; ++j) mma(Element{}, sums[j], inputs, filters[step][j]);
   }
-#pragma unroll
-  for (int half = 0; half < 2; ++half) {
-    const int p = tile.p + row(half);
-    const int q = tile.q + column(half);
-    if (first_half + half < kHalves && p < Shape::p && q < Shape::q)
-      destination.write(sums, half, (Index{tile.image} * Shape::p + p) * Shape::q + q);
-  }
+  destination.write(
+      sums, {pixel_in(tile, row(0), column(0)), first_half + 1 < kHalves ? pixel_in(tile, row(1), column(1)) : -1});
 }
 
 extern "C" __global__ void __launch_bounds__(kThreads, Layout::blocks)
@@ -123,7 +137,11 @@ extern "C" __global__ void __launch_bounds__(kThreads, Layout::blocks)
   wait_for_predecessor();
   release_successor();
   u32 index = blockIdx.x / kSlices;
-  load_rows(x, OutputTiles::at(index), 0);
+  const auto fetch_tile = [&](int buffer) {
+    load_rows(x, OutputTiles::at(index), buffer);
+    if constexpr (Epilogue::residual) prefetch_residual(addends.residual + first_channel, OutputTiles::at(index));
+  };
+  fetch_tile(0);
   Filters filters;
   load_filters(filters, w + first_channel * Shape::depth, warp_n);
   for (int buffer = 0; index < tiles; buffer = kBufferBytes - buffer) {
@@ -132,7 +150,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, Layout::blocks)
     commit_copies();
     wait_for_copies<0>();
     __syncthreads();  // this tile's rows are whole, and every warp is done with the other buffer
-    if (index < tiles) load_rows(x, OutputTiles::at(index), kBufferBytes - buffer);
+    if (index < tiles) fetch_tile(kBufferBytes - buffer);
 #pragma unroll 1
     for (u32 half = warp / Config::warps_n * 2; half < kHalves; half += 2 * Config::warps_m)
       convolve_fragment(filters, destination, tile, buffer, half);

@@ -92,6 +92,7 @@ Rearrangement to_flipped_filter(const Problem& problem) {
   const std::int64_t k = problem.group_k();
   const std::int64_t taps = problem.depth() / c;
   const std::int64_t group = k * c * taps;
+  if (c * k == 1) return {1, 1, problem.groups, taps, taps, {0, 0, taps, -1}, {0, 0, taps, 1}, taps - 1};
   if (problem.layout == Layout::nhwc || taps == 1)
     return {problem.groups, taps, c, k, k, {group, -c, 1, taps * c}, {group, k, taps * k, 1}, (taps - 1) * c};
   return {problem.groups, c, k, taps, taps, {group, taps, c * taps, -1}, {group, k * taps, taps, 1}, taps - 1};

@@ -212,7 +212,7 @@ class GraphProvider : public Provider {
     }
     for (const auto& [index, traits] : space.engines) {
       if (listed.contains(index) || !space.may_use(index, problem.dtype)) continue;
-      auto samples = sample_knobs({form, index}, traits.knobs, 4 * breadth.omitted_samples);
+      auto samples = sample_knobs({form, index}, traits.knobs, 4 * breadth.omitted_samples, sum_length(problem));
       std::erase_if(samples,
                     [&](const EngineConfig& config) { return !has_sensible_split(config, sum_length(problem)); });
       list.add_accepted(space.operation, samples, omitted_samples(problem, form, traits, effort));

@@ -3,11 +3,15 @@
 #include <cudnn.h>
 
 #include <algorithm>
+#include <bit>
 #include <random>
 
 namespace convtune {
 
 namespace {
+
+/// Sums this long, as of a weight gradient, have few outputs, and are slow unless they are split.
+constexpr std::int64_t kLongDepth = 1 << 14;
 
 bool is_split_knob(int type) { return type == CUDNN_KNOB_TYPE_SPLIT_K_SLC || type == CUDNN_KNOB_TYPE_SPLIT_K_BUF; }
 
@@ -19,12 +23,13 @@ bool has_sensible_split(const EngineConfig& config, std::int64_t depth, const En
     const auto [type, slices] = knob;
     if (!is_split_knob(type) || slices <= 1 || (proven.knobs.contains(type) && proven.knobs.at(type) == slices))
       return true;
-    return slices <= depth / step_depth &&
-           (slices <= 4 || std::ranges::count(std::array{6, 8, 12, 16, 24, 32}, slices) > 0);
+    const bool is_round = std::has_single_bit(static_cast<std::uint64_t>(slices % 3 == 0 ? slices / 3 : slices));
+    return is_round && slices <= depth / step_depth && (slices <= 32 || depth >= kLongDepth);
   });
 }
 
-std::vector<EngineConfig> sample_knobs(EngineId engine, const std::vector<KnobRange>& knobs, std::size_t count) {
+std::vector<EngineConfig> sample_knobs(EngineId engine, const std::vector<KnobRange>& knobs, std::size_t count,
+                                       std::int64_t depth) {
   double points = 1;
   for (const auto& knob : knobs) points *= static_cast<double>(knob.count());
   const bool takes_all = points <= static_cast<double>(count);
@@ -39,7 +44,10 @@ std::vector<EngineConfig> sample_knobs(EngineId engine, const std::vector<KnobRa
       config.knobs[knob.type] =
           knob.least + static_cast<std::int64_t>((takes_all ? digits : random()) % values) * knob.step;
       digits /= values;
-      if (!takes_all && is_split_knob(knob.type)) config.knobs.erase(knob.type);  // the climb tries them
+      if (takes_all || !is_split_knob(knob.type)) continue;
+      config.knobs.erase(knob.type);  // the climb tries them
+      if (depth >= kLongDepth && knob.type == CUDNN_KNOB_TYPE_SPLIT_K_SLC && point % 2 == 0)
+        config.knobs[knob.type] = std::min<std::int64_t>(knob.most, 32);
     }
     configs.push_back(std::move(config));
   }

@@ -11,7 +11,8 @@ bool has_sensible_split(const EngineConfig& config, std::int64_t depth, const En
 
 /// For an engine with no suggestion to start from: its whole space if that has at most `count` points, else its
 /// defaults and a fixed random sample.
-std::vector<EngineConfig> sample_knobs(EngineId engine, const std::vector<KnobRange>& knobs, std::size_t count);
+std::vector<EngineConfig> sample_knobs(EngineId engine, const std::vector<KnobRange>& knobs, std::size_t count,
+                                       std::int64_t depth = 0);
 
 /// All that differ from `start` in one knob. The smallest changes to every knob come first, so a budget cuts the rest.
 std::vector<EngineConfig> knob_neighbours(const EngineConfig& start, const std::vector<KnobRange>& knobs);

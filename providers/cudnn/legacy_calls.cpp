@@ -19,15 +19,15 @@ static_assert(kForwardAlgorithms.size() == CUDNN_CONVOLUTION_FWD_ALGO_COUNT &&
               kFilterAlgorithms.size() == CUDNN_CONVOLUTION_BWD_FILTER_ALGO_COUNT);
 
 /// The passes' functions differ only in their types.
-template <class Result, auto kWorkspace, auto kGet, auto kFind, auto kRun>
+template <class Result, auto Workspace, auto Get, auto Find, auto Run>
 struct PassFunctions {
   using Algorithm = decltype(Result::algo);
   /// Each algorithm may be listed once for each math type.
   using Ranking = std::array<Result, 4 * kForwardAlgorithms.size()>;
-  static constexpr auto workspace = kWorkspace;
-  static constexpr auto get = kGet;
-  static constexpr auto find = kFind;
-  static constexpr auto run = kRun;
+  static constexpr auto kWorkspace = Workspace;
+  static constexpr auto kGet = Get;
+  static constexpr auto kFind = Find;
+  static constexpr auto kRun = Run;
 };
 
 using ForwardFunctions = PassFunctions<cudnnConvolutionFwdAlgoPerf_t, cudnnGetConvolutionForwardWorkspaceSize,
@@ -132,8 +132,8 @@ auto LegacyCalls::dispatch(const Operands& operands, Visit visit) const {
 std::int64_t LegacyCalls::workspace_bytes(cudnnHandle_t handle, int algorithm) const {
   std::size_t bytes = 0;
   check_cudnn(dispatch({}, [&]<class Functions>(Functions, auto first, auto second, auto output) {
-    return Functions::workspace(handle, first.descriptor, second.descriptor, convolution_.get(), output.descriptor,
-                                static_cast<typename Functions::Algorithm>(algorithm), &bytes);
+    return Functions::kWorkspace(handle, first.descriptor, second.descriptor, convolution_.get(), output.descriptor,
+                                 static_cast<typename Functions::Algorithm>(algorithm), &bytes);
   }));
   return static_cast<std::int64_t>(bytes);
 }
@@ -142,8 +142,8 @@ std::optional<LegacyChoice> LegacyCalls::get_v7(cudnnHandle_t handle) const {
   return dispatch({}, [&]<class Functions>(Functions, auto first, auto second, auto output) {
     typename Functions::Ranking ranking{};
     int count = 0;
-    Functions::get(handle, first.descriptor, second.descriptor, convolution_.get(), output.descriptor,
-                   std::ssize(ranking), &count, ranking.data());
+    Functions::kGet(handle, first.descriptor, second.descriptor, convolution_.get(), output.descriptor,
+                    std::ssize(ranking), &count, ranking.data());
     return first_that_works(ranking, count);
   });
 }
@@ -153,9 +153,9 @@ std::optional<LegacyChoice> LegacyCalls::find(cudnnHandle_t handle, const Operan
   return dispatch(operands, [&]<class Functions>(Functions, auto first, auto second, auto output) {
     typename Functions::Ranking ranking{};
     int count = 0;
-    check_cudnn(Functions::find(handle, first.descriptor, first.data, second.descriptor, second.data,
-                                convolution_.get(), output.descriptor, output.data, std::ssize(ranking), &count,
-                                ranking.data(), operands.workspace, static_cast<std::size_t>(workspace_bytes)));
+    check_cudnn(Functions::kFind(handle, first.descriptor, first.data, second.descriptor, second.data,
+                                 convolution_.get(), output.descriptor, output.data, std::ssize(ranking), &count,
+                                 ranking.data(), operands.workspace, static_cast<std::size_t>(workspace_bytes)));
     return first_that_works(ranking, count);
   });
 }
@@ -174,9 +174,9 @@ void LegacyCalls::run(cudnnHandle_t handle, int algorithm, const Operands& opera
     return;
   }
   check_cudnn(dispatch(operands, [&]<class Functions>(Functions, auto first, auto second, auto output) {
-    return Functions::run(handle, one, first.descriptor, first.data, second.descriptor, second.data, convolution_.get(),
-                          static_cast<typename Functions::Algorithm>(algorithm), operands.workspace, room, zero,
-                          output.descriptor, output.data);
+    return Functions::kRun(handle, one, first.descriptor, first.data, second.descriptor, second.data,
+                           convolution_.get(), static_cast<typename Functions::Algorithm>(algorithm),
+                           operands.workspace, room, zero, output.descriptor, output.data);
   }));
 }
 

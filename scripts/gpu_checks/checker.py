@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import subprocess
+import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -52,6 +53,7 @@ class Checker:
         self.work = out / "work"
         self.quick = quick
         self.failures = 0
+        self.scratch = tempfile.TemporaryDirectory()
         self.work.mkdir(parents=True, exist_ok=True)
         self.record = out / "gpu-check.txt"
 

@@ -18,7 +18,7 @@ def doctor(check: Checker) -> None:
 def google_tests(check: Checker, name: str, command: Command, **environment: str) -> Finished:
     report = check.work / f"{name}.json"
     report.unlink(missing_ok=True)
-    done = check.run(name, [*command, f"--gtest_output=json:{report}"], 100 if check.quick else 400, **environment)
+    done = check.run(name, [*command, f"--gtest_output=json:{report}"], 60 if check.quick else 150, **environment)
     suites = json.loads(report.read_text())["testsuites"] if report.exists() else []
     tests = [test for suite in suites for test in suite["testsuite"]]
     for test in tests:
@@ -30,11 +30,34 @@ def google_tests(check: Checker, name: str, command: Command, **environment: str
     return done
 
 
+def separate_filters(listing: str) -> list[str]:
+    """One for each suite, and for each of its parameters, in the output of --gtest_list_tests."""
+    filters = []
+    for suite, tests in re.findall(r"^(\S+\.).*\n((?:  .*\n)+)", listing, re.MULTILINE):
+        filters += [f"{suite}*{parameter}" for parameter in re.findall(r"^  \w+(/\w+)?", tests, re.MULTILINE)]
+    return list(dict.fromkeys(filters))
+
+
 def tests(check: Checker) -> None:
     """the GoogleTest tests that need a GPU; here a skip is a failure"""
     for folder in ("bench", "cache", "providers", "runtime", "tuner"):
-        command: Command = [check.programs / f"test-{folder}", "--gtest_filter=*Gpu*"]
-        google_tests(check, f"test-{folder}", command, CONVTUNE_TEST_PROBLEMS="100" if check.quick else "500")
+        program = check.programs / f"test-{folder}"
+        listing = (
+            check.run("list", [program, "--gtest_filter=*Gpu*", "--gtest_list_tests"], 60).output
+            if program.exists()
+            else ""
+        )
+        if not separate_filters(listing):
+            check.expect(False, f"{program.name} is there, and has GPU tests")
+        # A fault kills a process's context, and would take the later tests with it.
+        for pattern in separate_filters(listing):
+            name = re.sub(r"\W+", "-", pattern).strip("-")
+            google_tests(
+                check,
+                name,
+                [program, f"--gtest_filter={pattern}"],
+                CONVTUNE_TEST_PROBLEMS="100" if check.quick else "500",
+            )
 
 
 def memcheck(check: Checker) -> None:

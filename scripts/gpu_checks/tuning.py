@@ -17,9 +17,11 @@ class Tuned:
     suite: Path
     finalists: Path
     rows: list[Row]
+    kernel_caches: dict[str, str]  # as environment variables
 
-    def winners(self) -> dict[str, Row]:
-        return {row["name"]: row for row in self.rows if "winner" in row["roles"]}
+
+def winners(rows: list[Row]) -> dict[str, Row]:
+    return {row["name"]: row for row in rows if "winner" in row["roles"]}
 
 
 def suite_file(check: Checker, suite: str) -> Path:
@@ -42,11 +44,13 @@ def tune(check: Checker, suite: Path, record: bool = True, **flags: str) -> Tune
         cache,
         *(f"--{flag}={value}" for flag, value in flags.items()),
     ]
-    with tempfile.TemporaryDirectory() as empty:
-        caches = {"CONVTUNE_KERNEL_CACHE": f"{empty}/kernels", "CUDA_CACHE_PATH": f"{empty}/driver"}
-        done = check.run(name, [*command, "--csv", results], 100 if check.quick else 560, **caches)
+    empty = tempfile.mkdtemp(dir=check.scratch.name)
+    caches = {"CONVTUNE_KERNEL_CACHE": f"{empty}/kernels", "CUDA_CACHE_PATH": f"{empty}/driver"}
+    done = check.run(name, [*command, "--csv", results], 100 if check.quick else 560, **caches)
     rows = scoreboard.read_rows(results)
-    tuned = Tuned(done, command, suite, (check.out if record else check.work / "finalists") / f"{name}.csv", rows)
+    tuned = Tuned(
+        done, command, suite, (check.out if record else check.work / "finalists") / f"{name}.csv", rows, caches
+    )
     tuned.finalists.parent.mkdir(exist_ok=True)
     write_rows(tuned.finalists, [row for row in rows if row["stage"] == "final"])
     layers = sum("winner" in row["roles"] for row in rows)
@@ -71,7 +75,7 @@ def score(
     return scoreboard.read_layers(results)
 
 
-def time_ratios(tuned: Tuned, against: Tuned) -> list[float]:
+def time_ratios(rows: list[Row], against: list[Row]) -> list[float]:
     """Each winner's time over that of the same layer's winner in the other run."""
-    others = against.winners()
-    return [float(row["time_us"]) / float(others[name]["time_us"]) for name, row in tuned.winners().items()]
+    others = winners(against)
+    return [float(row["time_us"]) / float(others[name]["time_us"]) for name, row in winners(rows).items()]

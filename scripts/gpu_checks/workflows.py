@@ -4,7 +4,7 @@ import sys
 
 import scoreboard
 from gpu_checks.checker import Checker, write_rows
-from gpu_checks.tuning import suite_file, time_ratios, tune
+from gpu_checks.tuning import suite_file, time_ratios, tune, winners
 
 TRAINING_STEP = """
 import torch, torchvision
@@ -35,7 +35,7 @@ def capture(check: Checker) -> None:
 def hard(check: Checker) -> None:
     """the hard cases, each to a verified winner"""
     tuned = tune(check, suite_file(check, "hard_cases"), effort="quick")
-    for name, row in tuned.winners().items():
+    for name, row in winners(tuned.rows).items():
         check.say(f"      {name}: {row['provider']} {row['config']}, {row['time_us']} us, {row['verified']}")
 
 
@@ -44,24 +44,24 @@ def efforts(check: Checker) -> None:
     resnet = suite_file(check, "resnet50_n32")
     quick, normal = (tune(check, resnet, record=False, effort=effort) for effort in ("quick", "normal"))
     check.expect(quick.run.seconds <= 15, f"quick effort takes {quick.run.seconds:.1f} s, of 15 allowed")
-    loss = scoreboard.geomean(time_ratios(quick, normal))
+    loss = scoreboard.geomean(time_ratios(quick.rows, normal.rows))
     check.expect(loss <= 1.05, f"its winners take {loss:.3f} of the time of normal effort's, of 1.05 allowed")
     sample = check.work / "core_sample.csv"
     write_rows(sample, scoreboard.read_rows(suite_file(check, "core"))[5::8])
     normal, exhaustive = (tune(check, sample, record=False, effort=effort) for effort in ("normal", "exhaustive"))
-    loss = scoreboard.geomean(time_ratios(normal, exhaustive))
+    loss = scoreboard.geomean(time_ratios(normal.rows, exhaustive.rows))
     check.expect(loss <= 1.02, f"normal effort's winners take {loss:.3f} of exhaustive effort's time, of 1.02 allowed")
 
 
 def repeat(check: Checker) -> None:
-    """tune core twice from nothing, and once more into the cache"""
-    first, second = (tune(check, suite_file(check, "core"), record=False, dtype="fp16") for _ in range(2))
-    ratios = time_ratios(second, first)
+    """after `core`, with the same --out: tune it again from nothing, and once more into that cache"""
+    first = scoreboard.read_rows(check.out / "core_fp16_nhwc.csv")
+    second = tune(check, suite_file(check, "core"), record=False, dtype="fp16")
+    ratios = time_ratios(second.rows, first)
     agreeing = sum(abs(ratio - 1) <= 0.03 for ratio in ratios) / len(ratios)
     check.expect(agreeing >= 0.95, f"{agreeing:.0%} of the winners' times agree within 3%, of 95% asked")
     results = check.work / "retuned.csv"
-    check.run("retuned", [*second.command, "--retune", "--csv", results], 560)
-    before = second.winners()
-    after = [row for row in scoreboard.read_rows(results) if "winner" in row["roles"]]
-    changed = sum(row["config"] != before[row["name"]]["config"] for row in after) / len(after)
+    check.run("retuned", [*second.command, "--retune", "--csv", results], 300, **second.kernel_caches)
+    before, after = winners(second.rows), winners(scoreboard.read_rows(results))
+    changed = sum(after[name]["config"] != row["config"] for name, row in before.items()) / len(before)
     check.expect(changed <= 0.05, f"tuning again changes {changed:.0%} of the choices, of 5% allowed")

@@ -83,6 +83,14 @@ TEST(KnobClimb, NeverSplitsADepthIntoMoreSlicesThanItHasSteps) {
     EXPECT_FALSE(config.knobs.contains(17));
 }
 
+TEST(KnobClimb, SplitsTheLongSumsOfAWeightGradientWidely) {
+  const EngineConfig wide = parse_engine_config("engine=1 knobs=17:96");
+  EXPECT_FALSE(has_sensible_split(wide, 9000));
+  EXPECT_TRUE(has_sensible_split(wide, 100'000));
+  EXPECT_FALSE(has_sensible_split(parse_engine_config("engine=1 knobs=17:97"), 100'000));
+  EXPECT_EQ(sample_knobs({}, {{17, 1, 128, 1}, {24, 0, 40, 1}}, 12, 100'000).at(1).knobs.at(17), 32);
+}
+
 TEST(KnobClimb, HasABudget) {
   EXPECT_EQ(climb_budget(Effort::quick, 0, 10), 0);
   EXPECT_EQ(climb_budget(Effort::normal, 3, 10), 0);

@@ -5,12 +5,19 @@
 namespace convtune {
 namespace {
 
-std::vector<std::string> configs_or_none(const KernelFamily& family, const Problem& problem, std::size_t count) {
+/// Of each route that the provider has, the one that it ranks first.
+std::vector<std::string> first_configs(Provider& provider, const Problem& problem) {
+  std::map<std::string, std::string> by_route;
   try {
-    return family.rank(problem, count);
+    for (const auto& proposal : provider.propose(problem, Effort::quick))
+      by_route.emplace(proposal.config.substr(0, proposal.config.find('=')), proposal.config);
   } catch (const Unsupported&) {
     return {};
   }
+  std::vector<std::string> configs;
+  for (const auto& [route, config] : by_route) configs.push_back(config);
+  provider.prepare(problem, configs);
+  return configs;
 }
 
 /// The verifier's tensors lie in one allocation, where memcheck sees no overrun. So the plan runs again on allocations
@@ -87,72 +94,69 @@ TEST(GpuHopper, PairsThatShareAMultiprocessorSurviveManyLaunches) {
 /// overlap, they must give the bits that they give one at a time.
 void expect_chain_to_hold(Rig& rig, const Problem& problem, const Plan& plan) {
   rig.arena.load(problem, 1);
+  rig.arena.reserve_workspace(plan.info().workspace_bytes);
   const Operands first = rig.arena.operands(0);
+  const Tensor written = output_of(problem.pass);
+  const Tensor read = written == Tensor::y ? Tensor::x : Tensor::y;
   const Buffer other = rig.backend->allocate(problem.y_bytes());
-  const std::array<void*, 2> outputs{first.y, other.get()};
+  const std::array<void*, 2> outputs{pointer_to(first, written), other.get()};
   const auto run_chain = [&](bool waits) {
+    Operands link = first;
     for (std::size_t i = 0; i < 7; ++i) {
-      plan.launch({i == 0 ? first.x : outputs.at((i + 1) % 2), first.w, outputs.at(i % 2), first.workspace},
-                  rig.backend->stream());
+      pointer_to(link, written) = outputs.at(i % 2);
+      plan.launch(link, rig.backend->stream());
+      pointer_to(link, read) = link.residual = outputs.at(i % 2);
       if (waits) rig.backend->synchronize();
     }
   };
   run_chain(true);
-  const auto expected = rig.download(first.y, problem.y_bytes());
+  const auto expected = rig.download(outputs[0], problem.y_bytes());
   const Recording chain = rig.backend->record([&] { run_chain(false); });
   ASSERT_TRUE(chain);
   for (int repeat = 0; repeat < 10; ++repeat) {
     for (void* output : outputs) rig.backend->set_bytes(output, 0xff, problem.y_bytes());
     chain();
-    ASSERT_TRUE(rig.download(first.y, problem.y_bytes()) == expected);
+    ASSERT_TRUE(rig.download(outputs[0], problem.y_bytes()) == expected);
   }
 }
-
-class NoTrials : public TrialMemory {
-  Operands lend(std::int64_t /*workspace_bytes*/) override { return {}; }
-};
 
 TEST(GpuDependentLaunch, ChainedConvolutionsWaitForEachOther) {
   SKIP_WITHOUT_GPU();
   Rig rig(0);
-  int chained = 0;
-  for (const auto& family : make_families(rig.device, rig.compiler)) {
+  if (rig.device.capability != 90) GTEST_SKIP() << "needs compute capability 9.0";
+  std::set<std::string> chained;
+  for (const auto& provider : make_own_providers(rig.device, rig.compiler)) {
+    // Each has an output of its input's size.
     for (const char* text :
-         {"n1c256h14w14_k256r3s3_pad1", "n1c64h28w28_k64r1s1", "n8c64h56w56_k64r3s3_pad1",
-          "n4c96h28w28_k96r3s3_pad1_g96", "n4c128h28w28_k128r3s3_pad1_g16", "n2c64h28w28_k64r3s3_pad1_nchw"}) {
+         {"n1c256h14w14_k256r3s3_pad1", "n1c64h28w28_k64r1s1", "n8c64h56w56_k64r3s3_pad1_bias+residual",
+          "n4c96h28w28_k96r3s3_pad1_g96", "n4c128h28w28_k128r3s3_pad1_g16_dgrad", "n2c64h28w28_k64r3s3_pad1_fp32_nchw",
+          "n2c64h28w28_k64r3s3_pad1_nchw", "n8c4h64w64_k16r3s3_pad1_stride2_residual", "n8c8h64w64_k8r3s3_pad1",
+          "n4c1h200w200_k1r9s9_pad4"}) {
       const Problem problem = parse_problem(text).problem;
-      Feedback feedback;
-      for (const auto& config : configs_or_none(*family, problem, 3))
-        feedback.measured.push_back({.config = config, .status = Status::ok});
-      std::vector<std::string> configs = configs_or_none(*family, problem, 3);
-      NoTrials memory;
-      for (const auto& variant : family->refine(problem, Effort::quick, feedback, memory))
-        configs.push_back(variant.config);
-      family->prepare(problem, configs);
-      for (const auto& config : configs) {
+      for (const auto& config : first_configs(*provider, problem)) {
         SCOPED_TRACE(std::string(text) + " " + config);
-        const auto plan = family->plan(problem, config);
+        const auto plan = provider->plan(problem, config);
         if (!plan->info().dependent_launch) continue;
         expect_chain_to_hold(rig, problem, *plan);
-        ++chained;
+        chained.insert(provider->info().name);
       }
     }
   }
-  if (rig.device.capability != 90) GTEST_SKIP() << "no family uses dependent launch on " << rig.device.name;
-  EXPECT_GE(chained, 18);
+  EXPECT_EQ(chained.size(), family_names().size() - 1) << "all but im2col";
 }
 
 TEST(GpuLargeTensors, FamiliesIndexPastTwoToThe31) {
   SKIP_WITHOUT_GPU();
   Rig rig(0);
-  if (rig.backend->free_bytes() < std::int64_t{20} << 30) GTEST_SKIP() << "needs 20 GiB of GPU memory";
-  for (const char* text : {"n9c16h4096w4096_k16r3s1_pad1x0", "n9c16h4096w4096_k16r3s1_pad1x0_nchw",
-                           "n9c16h4096w4096_k16r3s1_pad1x0_g16"}) {
+  if (rig.backend->free_bytes() < std::int64_t{40} << 30) GTEST_SKIP() << "needs 40 GiB of GPU memory";
+  for (const char* text : {"n9c16h4096w4096_k16r3s1_pad1x0", "n9c16h4096w4096_k16r3s1_pad1x0_nchw_bias+residual",
+                           "n9c16h4096w4096_k16r3s1_pad1x0_g16", "n9c3h4096w4096_k16r3s1_pad1x0",
+                           "n9c16h4096w4096_k2r3s1_pad1x0", "n9c16h4096w4096_k16r5s5_pad2_g16_nchw"}) {
     const Problem problem = parse_problem(text).problem;
-    for (const auto& family : make_families(rig.device, rig.compiler)) {
-      if (family->info().name == "im2col") continue;  // its workspace alone would take 14 GiB more
-      for (const auto& config : configs_or_none(*family, problem, 1)) {
-        EXPECT_EQ(rig.verify(problem, *family->plan(problem, config)).fault, "") << text << " " << config;
+    for (const auto& provider : make_own_providers(rig.device, rig.compiler)) {
+      if (provider->info().name == "im2col") continue;  // its workspace alone would take 14 GiB more
+      for (const auto& config : first_configs(*provider, problem)) {
+        EXPECT_EQ(rig.verify(problem, *provider->plan(problem, config)).fault, "") << text << " " << config;
       }
     }
   }

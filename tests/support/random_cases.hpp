@@ -88,8 +88,10 @@ inline void expect_nan_to_stay_in_its_windows(Rig& rig, const Problem& problem, 
   const Tensor input = inputs_of(problem).front() == Tensor::x ? Tensor::x : Tensor::y;
   const Tensor output = output_of(problem.pass);
   const int bytes = element_bytes(problem.dtype);
-  rig.backend->set_bytes(advanced_by(pointer_to(operands, input), shape_of(problem, input).elements() * 5 / 11 * bytes),
-                         0xff, bytes);
+  double nan = 0;
+  store_element(&nan, 0, problem.dtype, NAN);
+  rig.backend->copy(advanced_by(pointer_to(operands, input), shape_of(problem, input).elements() * 5 / 11 * bytes),
+                    &nan, bytes);
   compute_reference_in(*rig.backend, rig.arena, 0);
   plan.launch(operands, rig.backend->stream());
   const auto count_nans = [&](const void* tensor, DataType type) {

@@ -26,7 +26,7 @@ using JumpBuffer = std::array<void*, 5>;
 [[gnu::noinline, noreturn]] void jump_to(JumpBuffer& target) { __builtin_longjmp(target.data(), 1); }
 
 /// Called through a pointer, or the compiler would work out which registers the call leaves alone, and be wrong.
-void (*const volatile switch_fibers)(JumpBuffer&, JumpBuffer&) = [](JumpBuffer& from, JumpBuffer& to) {
+void (*volatile switch_fibers)(JumpBuffer&, JumpBuffer&) = [](JumpBuffer& from, JumpBuffer& to) {
   if (__builtin_setjmp(from.data()) == 0) jump_to(to);
 };
 
@@ -117,14 +117,16 @@ bool run_warp(std::size_t first, std::size_t end) {
 }
 
 /// Returns each warp's range of fibers.
-std::vector<std::pair<std::size_t, std::size_t>> set_up_cluster(const Launch& launch, Triple first, char* memory) {
+std::vector<std::pair<std::size_t, std::size_t>> set_up_cluster(const Launch& launch, Triple first) {
+  static const std::unique_ptr<char, void (*)(void*)> memory(
+      static_cast<char*>(std::aligned_alloc(1024, 8 * kBlockBytes)), std::free);
   std::vector<std::pair<std::size_t, std::size_t>> warps;
   machine.blocks.assign(launch.cluster, {});
   machine.cluster_meeting = {};
   machine.fibers.resize(std::max<std::size_t>(machine.fibers.size(), std::size_t{launch.cluster} * launch.threads));
   for (unsigned rank = 0; rank < launch.cluster; ++rank) {
     Block& block = machine.blocks[rank];
-    block = {memory + rank * kBlockBytes, launch.shared_bytes, launch.threads,
+    block = {memory.get() + rank * kBlockBytes, launch.shared_bytes, launch.threads,
              std::vector<Warp>((launch.threads + 31) / 32)};
     std::memset(block.memory, 0xff, launch.shared_bytes + 1024);
     for (unsigned i = 0; i < launch.threads; ++i) {
@@ -143,8 +145,8 @@ std::vector<std::pair<std::size_t, std::size_t>> set_up_cluster(const Launch& la
   return warps;
 }
 
-void run_cluster(const Launch& launch, Triple first, char* memory) {
-  auto warps = set_up_cluster(launch, first, memory);
+void run_cluster(const Launch& launch, Triple first) {
+  auto warps = set_up_cluster(launch, first);
   while (alive_in_cluster() > 0 && machine.failure.empty()) {
     std::ranges::shuffle(warps, machine.random);
     bool has_run = false;
@@ -193,13 +195,11 @@ void TransactionBarrier::update(int arriving, std::int64_t more_bytes) {
 }
 
 std::string run(const Launch& launch) {
-  static const std::unique_ptr<char, void (*)(void*)> memory(
-      static_cast<char*>(std::aligned_alloc(1024, 8 * kBlockBytes)), std::free);
   machine.launch = &launch;
   machine.is_eager = machine.random() % 3 == 0;
   for (unsigned y = 0; y < launch.blocks.y; ++y) {
     for (unsigned x = 0; x < launch.blocks.x && machine.failure.empty(); x += launch.cluster)
-      run_cluster(launch, {x, y, 0}, memory.get());
+      run_cluster(launch, {x, y, 0});
   }
   if (!machine.failure.empty()) {
     machine.fibers.clear();

@@ -20,6 +20,7 @@ struct Statement {
   template <class T>
   T& at(std::size_t i) const {
     const Operand& operand = operands[order[i]];
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): an operand may be a pointer
     if (operand.bytes != sizeof(T)) fault("an operand of the wrong size");
     return *static_cast<T*>(operand.place);
   }
