@@ -11,8 +11,8 @@ namespace convtune {
 
 std::optional<double> Progress::left_s() const {
   if (done >= total) return 0;
-  if (done <= cached) return std::nullopt;
-  const double at_pace_s = elapsed_s / static_cast<double>(done - cached) * static_cast<double>(total - done);
+  if (done == 0) return std::nullopt;
+  const double at_pace_s = elapsed_s / static_cast<double>(done) * static_cast<double>(total - done);
   return budget_s ? std::min(at_pace_s, std::max(*budget_s - elapsed_s, 0.0)) : at_pace_s;
 }
 

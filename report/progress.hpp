@@ -11,7 +11,6 @@ struct Progress {
   std::size_t done = 0;
   std::size_t total = 0;
   double elapsed_s = 0;
-  std::size_t cached = 0;  ///< those of `done` that took no time, and so say nothing of the pace
   std::optional<double> budget_s;
 
   /// At the pace so far, and within the budget; nothing until a layer has been measured.

@@ -8,6 +8,7 @@
 #include <map>
 #include <vector>
 
+#include "report/analysis/verdict.hpp"
 #include "report/figures.hpp"
 #include "report/table.hpp"
 
@@ -16,61 +17,23 @@ namespace {
 
 constexpr std::size_t kSummaryIndent = 2;
 
-using Layers = std::vector<const LayerResult*>;
-using TimeOf = std::function<std::optional<double>(const LayerResult&)>;
-
-/// One way of choosing against the winners, over the layers where it has a time.
-struct Cost {
-  double time_us = 0;
-  double winners_us = 0;
-  std::size_t layers = 0;
-  double worst_ratio = 0;
-  const LayerResult* worst = nullptr;
-};
-
-/// Every layer of `solved` has a winner.
-Cost cost_of(const Layers& solved, const TimeOf& time_of) {
-  Cost cost;
-  for (const LayerResult* result : solved) {
-    const std::optional<double> time_us = time_of(*result);
-    if (!time_us) continue;
-    const double winner_us = winner_of(*result)->cost_us(result->objective);
-    const auto count = static_cast<double>(result->layer.count);
-    cost.time_us += count * *time_us;
-    cost.winners_us += count * winner_us;
-    ++cost.layers;
-    if (*time_us / winner_us > cost.worst_ratio) {
-      cost.worst_ratio = *time_us / winner_us;
-      cost.worst = result;
-    }
-  }
-  return cost;
-}
-
-Cost role_cost(const Layers& solved, Role role) {
-  return cost_of(solved, [role](const LayerResult& result) {
-    const Measurement* holder = role == Role::winner ? winner_of(result) : timed_role(result, role);
-    return holder ? std::optional(holder->cost_us(result.objective)) : std::nullopt;
-  });
-}
-
-std::string costs_table(const Layers& solved) {
-  Cost limit = cost_of(solved, [](const LayerResult& r) { return limit_us(r.layer.problem, r.ceilings); });
-  limit.worst = nullptr;
-  const std::vector<std::pair<std::string, Cost>> costs{{"convtune's winners", role_cost(solved, Role::winner)},
-                                                        {"cuDNN's best", role_cost(solved, Role::cudnn_best)},
-                                                        {"graph heuristic", role_cost(solved, Role::heuristic)},
-                                                        {"Find", role_cost(solved, Role::find)},
-                                                        {"Get_v7", role_cost(solved, Role::get_v7)},
-                                                        {"hardware limit", limit}};
+std::string costs_table(const LayerRefs& solved) {
+  ModelTotals totals = total_up(solved);
+  totals.limit.worst = nullptr;
+  const std::vector<std::pair<std::string, ChoiceTotal>> costs{{"convtune's winners", totals.by_role[Role::winner]},
+                                                               {"cuDNN's best", totals.by_role[Role::cudnn_best]},
+                                                               {"graph heuristic", totals.by_role[Role::heuristic]},
+                                                               {"Find", totals.by_role[Role::find]},
+                                                               {"Get_v7", totals.by_role[Role::get_v7]},
+                                                               {"hardware limit", totals.limit}};
   std::vector<TableRow> rows;
   bool any_is_partial = false;
   for (const auto& [name, cost] : costs) {
     if (cost.layers == 0) continue;
     const bool is_partial = cost.layers < solved.size();
     any_is_partial = any_is_partial || is_partial;
-    const bool has_worst = cost.worst != nullptr && cost.worst_ratio > 1;
-    rows.push_back({name, format_time(cost.time_us), format_ratio(cost.time_us / cost.winners_us),
+    const bool has_worst = cost.worst != nullptr;
+    rows.push_back({name, format_time(cost.time_us), format_ratio(cost.ratio()),
                     is_partial ? fmt::format("{} of {}", cost.layers, solved.size()) : "",
                     has_worst ? format_ratio(cost.worst_ratio) : "", has_worst ? label_of(cost.worst->layer) : ""});
   }
@@ -88,7 +51,7 @@ std::string costs_table(const Layers& solved) {
   return text;
 }
 
-std::string wins_line(const Layers& solved) {
+std::string wins_line(const LayerRefs& solved) {
   std::map<std::string, int> wins;
   for (const LayerResult* result : solved) ++wins[winner_of(*result)->provider];
   std::vector<std::pair<std::string, int>> ranked(wins.begin(), wins.end());
@@ -111,8 +74,9 @@ std::string unsolved_line(std::vector<std::string> labels) {
               kSummaryIndent);
 }
 
-std::string device_summary(const Layers& layers) {
-  Layers solved;
+std::string device_summary(const DeviceResults& device) {
+  const LayerRefs& layers = device.layers;
+  LayerRefs solved;
   std::vector<std::string> unsolved;
   double calls = 0;
   for (const LayerResult* result : layers) {
@@ -123,11 +87,9 @@ std::string device_summary(const Layers& layers) {
       unsolved.push_back(label_of(result->layer));
     }
   }
-  const LayerResult& first = *layers.front();
-  std::string text = wrap(fmt::format("Summary of {} ({}) on {}{}{}, weighted by count",
-                                      count_of(static_cast<double>(layers.size()), "layer"), count_of(calls, "call"),
-                                      first.environment.gpu, first.l2 == L2Mode::warm ? " with a warm L2" : "",
-                                      first.objective == Objective::eager ? ", launched eagerly" : ""));
+  std::string text =
+      wrap(fmt::format("Summary of {} ({}) on {}, weighted by count",
+                       count_of(static_cast<double>(layers.size()), "layer"), count_of(calls, "call"), device.title));
   if (!solved.empty()) text += costs_table(solved) + wins_line(solved);
   if (!unsolved.empty()) text += unsolved_line(std::move(unsolved));
   return text;
@@ -137,11 +99,9 @@ std::string device_summary(const Layers& layers) {
 
 std::string format_summary(std::span<const LayerResult> results) {
   if (results.empty()) return "No layers to summarise.\n";
-  std::map<std::tuple<std::string, L2Mode, Objective>, Layers> devices;
-  for (const LayerResult& result : results)
-    devices[{result.environment.gpu, result.l2, result.objective}].push_back(&result);
   std::string text;
-  for (const auto& [device, layers] : devices) text += (text.empty() ? "" : "\n") + device_summary(layers);
+  for (const DeviceResults& device : split_by_device(results))
+    text += (text.empty() ? "" : "\n") + device_summary(device);
   return text;
 }
 

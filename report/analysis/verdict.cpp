@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <limits>
 
 #include "report/figures.hpp"
 
@@ -12,25 +13,41 @@ namespace {
 void add_layer_time(ChoiceTotal& total, const LayerResult& result, double time_us) {
   const auto count = static_cast<double>(result.layer.count);
   total.time_us += count * time_us;
-  total.winners_us += count * winner_of(result)->cost_us(result.objective);
+  const double winner_us = winner_of(result)->cost_us(result.objective);
+  total.winners_us += count * winner_us;
   ++total.layers;
+  if (time_us / winner_us > total.worst_ratio) {
+    total.worst_ratio = time_us / winner_us;
+    total.worst = &result;
+  }
+}
+
+/// Of the fastest verified finalist that a limit excludes; infinite if there is none.
+double best_excluded_us(const LayerResult& result) {
+  double best_us = std::numeric_limits<double>::infinity();
+  for (const Measurement& m : result.candidates) {
+    if (m.status == Status::over_limit && m.stage == Stage::final && m.verified)
+      best_us = std::min(best_us, m.cost_us(result.objective));
+  }
+  return best_us;
 }
 
 bool needs_no_overlap(const Measurement& m) { return is_timed_ok(m) && !(m.plan && m.plan->dependent_launch); }
 
 bool is_good_enough(const ChoiceTotal& total) { return total.ratio() <= 1 + kGoodEnoughWithin; }
 
-std::string verdict_headline(const ModelTotals& totals) {
+std::string verdict_headline(const ModelTotals& totals, std::size_t layers) {
   if (totals.solved == 0) return "No layer has a valid candidate.";
   const auto baseline = totals.baseline();
   if (!baseline) {
-    return fmt::format("The convolutions take {}.", typeset_time(totals.by_role.at(Role::winner).time_us));
+    return fmt::format("The convolutions take {}{}.", typeset_time(totals.by_role.at(Role::winner).time_us),
+                       totals.solved < layers ? fmt::format(" on {} of {} layers", totals.solved, layers) : "");
   }
   const ChoiceTotal& untuned = totals.by_role.at(*baseline);
   const std::string scope =
-      untuned.layers == totals.solved
+      untuned.layers == layers
           ? ""
-          : fmt::format(" on the {} of {} layers where it has a valid choice", untuned.layers, totals.solved);
+          : fmt::format(" on the {} of {} layers where it has a valid choice", untuned.layers, layers);
   if (is_good_enough(untuned)) {
     const bool is_heuristic = *baseline == Role::heuristic || *baseline == Role::get_v7;
     return fmt::format("{} is already good enough{}.", is_heuristic ? "cuDNN's heuristic" : "cuDNN", scope);
@@ -82,6 +99,15 @@ std::string shortfall_finding(Role baseline, const ModelTotals& totals, const La
                      title_of(baseline), count_of(static_cast<double>(totals.solved - untuned.layers), "layer"), causes,
                      typeset_time(totals.by_role.at(Role::winner).time_us - untuned.winners_us),
                      typeset_time(totals.by_role.at(Role::winner).time_us));
+}
+
+std::string limits_finding(const ModelTotals& totals) {
+  const ChoiceTotal& unlimited = totals.without_limits;
+  const double cost_us = unlimited.winners_us - unlimited.time_us;
+  return fmt::format(
+      "The run's limits exclude a faster candidate on {}. They cost {}: without them our choice would take {}.",
+      count_of(static_cast<double>(unlimited.layers), "layer"), typeset_time(cost_us),
+      typeset_time(totals.by_role.at(Role::winner).time_us - cost_us));
 }
 
 /// Needs two solved layers.
@@ -165,17 +191,21 @@ ModelTotals total_up(const LayerRefs& layers) {
     if (const Measurement* plain =
             fastest_finalist(result->candidates, Role::winner, needs_no_overlap, result->objective))
       add_layer_time(totals.without_overlap, *result, plain->cost_us(result->objective));
+    if (const double excluded_us = best_excluded_us(*result);
+        kWidestTie * excluded_us < winner_of(*result)->cost_us(result->objective))
+      add_layer_time(totals.without_limits, *result, excluded_us);
   }
   return totals;
 }
 
 ModelVerdict judge_model(const LayerRefs& layers) {
   const ModelTotals totals = total_up(layers);
-  ModelVerdict verdict{.headline = verdict_headline(totals), .caveats = verdict_caveats(totals, layers)};
+  ModelVerdict verdict{.headline = verdict_headline(totals, layers.size()), .caveats = verdict_caveats(totals, layers)};
   verdict.findings.push_back(totals.solved > 0 ? baseline_finding(totals, layers)
                                                : "Open a layer below for the reason that each candidate was rejected.");
   if (const auto baseline = totals.baseline(); baseline && totals.by_role.at(*baseline).layers < totals.solved)
     verdict.findings.push_back(shortfall_finding(*baseline, totals, layers));
+  if (totals.without_limits.layers > 0) verdict.findings.push_back(limits_finding(totals));
   if (totals.solved > 1)
     verdict.findings.push_back(concentration_finding(layers, totals.by_role.at(Role::winner).time_us));
   return verdict;

@@ -17,6 +17,8 @@ struct ChoiceTotal {
   double time_us = 0;
   double winners_us = 0;  ///< on the same layers
   std::size_t layers = 0;
+  const LayerResult* worst = nullptr;  ///< where it is furthest behind the winner, if anywhere
+  double worst_ratio = 1;
 
   double ratio() const { return time_us / winners_us; }
 };
@@ -25,6 +27,7 @@ struct ModelTotals {
   std::map<Role, ChoiceTotal> by_role;  ///< only roles with a valid time somewhere
   ChoiceTotal limit;
   ChoiceTotal without_overlap;  ///< the fastest candidates that use no dependent launch
+  ChoiceTotal without_limits;   ///< on the layers where a limit excludes a faster finalist
   std::size_t solved = 0;
 
   /// What a program gets without tuning: the graph heuristic, or else the first of cuDNN's choices that was measured.

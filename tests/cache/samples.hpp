@@ -2,6 +2,7 @@
 
 #include "cache/entry.hpp"
 #include "core/problem_text.hpp"
+#include "support/measurements.hpp"
 
 namespace convtune::samples {
 
@@ -14,16 +15,7 @@ inline Search everything() { return {{legacy(), graph(), tiled()}}; }
 
 inline Measurement finalist(const std::string& provider, const std::string& config, double time_us,
                             const std::set<Role>& roles = {}) {
-  return {.provider = provider,
-          .config = config,
-          .status = Status::ok,
-          .stage = Stage::final,
-          .plan = PlanInfo{},
-          .timing = Timing{time_us, time_us - 0.25, time_us + 0.25, 20},
-          .host_us = 5,
-          .error = 1e-3,
-          .verified = Coverage::full,
-          .roles = roles};
+  return ok_finalist(provider, config, {time_us, time_us - 0.25, time_us + 0.25, 20}, roles);
 }
 
 inline LayerResult result_of(const std::vector<Measurement>& candidates, int batch = 1) {

@@ -1,20 +1,13 @@
 #pragma once
 
-#include "core/measurement.hpp"
 #include "core/problem_text.hpp"
+#include "support/measurements.hpp"
 
 namespace convtune::samples {
 
 inline Measurement timed(const std::string& provider, const std::string& config, double time_us,
                          const std::set<Role>& roles = {}) {
-  return {.provider = provider,
-          .config = config,
-          .status = Status::ok,
-          .stage = Stage::final,
-          .plan = PlanInfo{},
-          .timing = Timing{time_us, time_us * 0.99, time_us * 1.02, 20},
-          .host_us = 5,
-          .roles = roles};
+  return ok_finalist(provider, config, {time_us, time_us * 0.99, time_us * 1.02, 20}, roles);
 }
 
 /// 2 GFLOP and 6 MB a call, with a limit of 5 us.

@@ -34,11 +34,9 @@ TEST(Figures, KeepThreeDigits) {
   EXPECT_EQ(format_time(2.5e6), "2.50 s");
 }
 
-TEST(Progress, EstimatesFromTheLayersThatTookTime) {
+TEST(Progress, EstimatesFromThePaceSoFar) {
   EXPECT_EQ((Progress{12, 112, 24}.line("conv")), "[12/112] conv  0:24 elapsed, about 3:20 left");
   EXPECT_EQ((Progress{0, 112, 2}.line("a\rb")), "[0/112] a?b  0:02 elapsed");
-  EXPECT_EQ((Progress{100, 112, 1, 100}.left_s()), std::nullopt);
-  EXPECT_EQ((Progress{102, 112, 6, 100}.left_s()), 30);
   EXPECT_EQ((Progress{.done = 1, .total = 100, .elapsed_s = 6, .budget_s = 10}.left_s()), 4);
   EXPECT_EQ(format_duration(3722.6), "1:02:03");
 }
@@ -118,6 +116,12 @@ TEST(Summary, KeepsDevicesApartAndLeavesCudnnOffTheCpu) {
   EXPECT_THAT(text, Not(HasSubstr("cuDNN")));
   EXPECT_THAT(format_ranking(results[0]), HasSubstr("GFLOP/s"));
   EXPECT_EQ(format_summary({}), "No layers to summarise.\n");
+}
+
+TEST(Summary, KeepsThePartitionsOfACardApartAsThePageDoes) {
+  std::vector results(2, layer_of("conv", 1, {timed("tiled", "a", 10, {Role::winner})}));
+  results[1].environment.multiprocessors = 60;
+  EXPECT_THAT(format_summary(results), HasSubstr("1 layer (1 call) on NVIDIA H100, 60 SMs"));
 }
 
 TEST(Summary, OfAnEagerRunCountsHostTime) {

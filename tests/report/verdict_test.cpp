@@ -46,7 +46,7 @@ TEST(ModelVerdict, NeverCountsAWrongChoiceOrAnUnsolvedLayer) {
   std::vector results{contested("a", 1, 10, 10, 10), contested("b", 1, 1, 50, 50), layer_of("c", 1, {})};
   results[1].candidates[0].status = Status::wrong;
   const ModelVerdict verdict = judge_model(refs(results));
-  EXPECT_THAT(verdict.headline, HasSubstr("good enough on the 1 of 2 layers"));
+  EXPECT_THAT(verdict.headline, HasSubstr("good enough on the 1 of 3 layers"));
   EXPECT_THAT(verdict.findings, Contains(HasSubstr("a wrong result on 1")));
   EXPECT_THAT(verdict.caveats, Contains(HasSubstr("leave out 1 layer")));
   results[1].candidates[0].status = Status::over_limit;
@@ -58,6 +58,17 @@ TEST(ModelVerdict, ClaimsNoGainWithoutCudnn) {
   const ModelVerdict verdict = judge_model(refs({shaped("n1c8h8w8_k8r1s1", 7)}));
   EXPECT_EQ(verdict.headline, "The convolutions take 7.00\u00A0µs.");
   EXPECT_THAT(verdict.findings, Contains(HasSubstr("no valid time from cuDNN")));
+  EXPECT_THAT(judge_model(refs({shaped("n1c8h8w8_k8r1s1", 7), layer_of("c", 1, {})})).headline,
+              HasSubstr("on 1 of 2 layers"));
+}
+
+TEST(ModelVerdict, SaysWhatTheLimitsCost) {
+  std::vector results{contested("a", 3, 30, 4, 10), contested("b", 1, 30, 12, 10)};
+  for (LayerResult& result : results) result.candidates[1].status = Status::over_limit;
+  EXPECT_THAT(judge_model(refs(results)).findings,
+              Contains(HasSubstr("on 1 layer. They cost 18.0\u00A0µs: without them our choice would take 22.0")));
+  results[0].candidates[1].stage = Stage::screen;
+  EXPECT_THAT(judge_model(refs(results)).findings, testing::Not(Contains(HasSubstr("limits"))));
 }
 
 TEST(ModelVerdict, OwnsUpToDependentLaunchAndFollowsTheObjective) {
