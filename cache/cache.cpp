@@ -83,11 +83,11 @@ void Cache::catch_up() {
   }
 }
 
-void Cache::add(const CacheEntry& entry) {
+void Cache::add(const CacheEntry& entry, Objective objective) {
   const FileDescriptor lock = lock_for_writing(path_);
   catch_up();
   const CacheEntry* older = find(entry.key());
-  const std::string line = entry_line(older ? merge_entries(*older, entry) : entry) + '\n';
+  const std::string line = entry_line(older ? merge_entries(*older, entry, objective) : entry) + '\n';
   if (contents_.has_header()) {
     append_lines(path_, line);
   } else {

@@ -38,7 +38,7 @@ class Cache {
 
   /// Merges `entry` with the file's entry for its key (see merge_entries) and appends the outcome. It is on the disk
   /// when this returns.
-  void add(const CacheEntry& entry);
+  void add(const CacheEntry& entry, Objective objective = Objective::device);
 
   /// Leaves one line a key, sorted, other processes' entries included, and moves damaged lines to `<path>.damaged`.
   /// Does not touch a file that is already so.

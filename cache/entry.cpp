@@ -108,12 +108,15 @@ void sort_best_first(std::vector<Measurement>& candidates) {
                            [](const Measurement& m) { return std::pair(!is_selectable(m), m.time_us()); });
 }
 
-void award_roles(CacheEntry& entry, const Limits& limits) {
+void award_roles(CacheEntry& entry, const Limits& limits, Objective objective) {
   for (const Role role : {Role::winner, Role::cudnn_best}) {
-    award(entry.candidates, role, [&](const Measurement& candidate) {
-      const ProviderInfo* provider = provider_of(entry, candidate);
-      return allows(limits, candidate) && (role == Role::winner || (provider != nullptr && provider->vendor));
-    });
+    award(
+        entry.candidates, role,
+        [&](const Measurement& candidate) {
+          const ProviderInfo* provider = provider_of(entry, candidate);
+          return allows(limits, candidate) && (role == Role::winner || (provider != nullptr && provider->vendor));
+        },
+        objective);
   }
 }
 
@@ -133,12 +136,13 @@ CacheEntry make_entry(const LayerResult& result, const Search& search) {
   return entry;
 }
 
-CacheEntry merge_entries(const CacheEntry& older, CacheEntry newer) {
+CacheEntry merge_entries(const CacheEntry& older, CacheEntry newer, Objective objective) {
   CacheEntry lasting;
   for (const ProviderSearch& search : older.searched) {
     if (!is_superseded(search, newer)) lasting.searched.push_back(search);
   }
   if (lasting.searched.empty()) return newer;
+  const Limits limits = newer.searched.empty() ? Limits{} : newer.searched.front().limits;
 
   // The environment should name the cuDNN that the entry's cuDNN candidates ran on.
   if (has_vendor(lasting) && !has_vendor(newer)) newer.environment.cudnn = older.environment.cudnn;
@@ -152,7 +156,9 @@ CacheEntry merge_entries(const CacheEntry& older, CacheEntry newer) {
   for (const Measurement& candidate : older.candidates) {
     if (provider_of(lasting, candidate)) inherit_candidate(newer.candidates, candidate);
   }
-  award_roles(newer, {});
+  award_roles(newer, limits, objective);
+  // Limits that nothing meets must not cost the entry its winner.
+  if (find_role(newer.candidates, Role::winner) == nullptr) award_roles(newer, {}, objective);
   keep_best(newer);
   return newer;
 }
@@ -176,11 +182,11 @@ const Measurement* lookup(const CacheEntry& entry, std::span<const ProviderInfo>
       objective);
 }
 
-LayerResult to_result(const CacheEntry& entry, const Layer& layer, const Search& request) {
+LayerResult to_result(const CacheEntry& entry, const Layer& layer, const Search& request, Objective objective) {
   CacheEntry hit = entry;
   std::erase_if(hit.candidates, [&](const Measurement& m) { return !is_fresh(entry, m, request.providers); });
-  award_roles(hit, request.limits);
-  return {layer, entry.environment, entry.l2, entry.ceilings, std::move(hit.candidates)};
+  award_roles(hit, request.limits, objective);
+  return {layer, entry.environment, entry.l2, entry.ceilings, std::move(hit.candidates), objective};
 }
 
 LayerResult to_result(const CacheEntry& entry) {

@@ -47,7 +47,7 @@ bool is_fresh(const CacheEntry& entry, const Measurement& candidate, std::span<c
 void sort_best_first(std::vector<Measurement>& candidates);
 
 /// Gives `winner` and `cudnn_best` to the fastest within `limits`.
-void award_roles(CacheEntry& entry, const Limits& limits);
+void award_roles(CacheEntry& entry, const Limits& limits, Objective objective = Objective::device);
 
 /// Keeps each provider's Pareto front of verified finalists over device time, host time, workspace, error and
 /// determinism; every candidate with a role, whatever its status; those found wrong; and the reason of a provider that
@@ -56,8 +56,9 @@ void award_roles(CacheEntry& entry, const Limits& limits);
 CacheEntry make_entry(const LayerResult& result, const Search& search);
 
 /// `newer`, with what it does not supersede in `older`, which has the same key: other providers, and deeper searches at
-/// the same versions. Cache::add does this for its caller.
-CacheEntry merge_entries(const CacheEntry& older, CacheEntry newer);
+/// the same versions. `winner` is given within the newer search's limits and by its `objective`, so that a lookup which
+/// states them breaks ties as that search did. Cache::add does this for its caller.
+CacheEntry merge_entries(const CacheEntry& older, CacheEntry newer, Objective objective = Objective::device);
 
 /// Whether `tune` may skip the problem: every requested provider was searched at the same versions, at no less effort
 /// and under no tighter limits, and one of them has a valid candidate. A failure, which may pass, is tried again. So
@@ -70,7 +71,8 @@ const Measurement* lookup(const CacheEntry& entry, std::span<const ProviderInfo>
                           Objective objective = Objective::device);
 
 /// A cache hit: the requested providers' fresh candidates, with `winner` and `cudnn_best` given among them.
-LayerResult to_result(const CacheEntry& entry, const Layer& layer, const Search& request);
+LayerResult to_result(const CacheEntry& entry, const Layer& layer, const Search& request,
+                      Objective objective = Objective::device);
 
 /// The entry as it is stored, with a count of 1.
 LayerResult to_result(const CacheEntry& entry);

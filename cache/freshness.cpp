@@ -65,6 +65,8 @@ Answer answer_from(const CacheEntry* entry, std::span<const ProviderInfo> instal
     answer.status = AnswerStatus::stale;
   } else if (lookup(*entry, as_tuned) != nullptr) {
     return {AnswerStatus::over_limit, "no stored candidate is within the limits"};
+  } else if (std::ranges::any_of(entry->searched, [](const ProviderSearch& s) { return s.limits != Limits{}; })) {
+    return {AnswerStatus::none_valid, "no candidate was valid within the limits of the entry's search"};
   } else {
     return {AnswerStatus::none_valid, "no stored candidate is valid"};
   }

@@ -1,6 +1,7 @@
 #include "cache/shards.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <map>
 #include <optional>
@@ -44,6 +45,11 @@ std::optional<NamedShard> shard_named_by(const std::filesystem::path& path) {
 }  // namespace
 
 bool is_shard_name(const std::filesystem::path& path) { return shard_named_by(path).has_value(); }
+
+std::string describe_missing(const MissingShards& run) {
+  return fmt::format("{} of {} shards missing: {}{}", run.count, run.of, fmt::join(run.names, ", "),
+                     run.count > std::ssize(run.names) ? " and more" : "");
+}
 
 std::vector<MissingShards> find_missing_shards(std::span<const std::string> present,
                                                std::span<const std::string> absent) {

@@ -1,4 +1,4 @@
-// The names of a sharded run's caches: `x.shard-I-of-N.jsonl`, with I from 0.
+// The names of a sharded run's files: `x.shard-I-of-N.jsonl`, with I from 0.
 #pragma once
 
 #include <cstdint>
@@ -19,6 +19,9 @@ struct MissingShards {
 };
 
 inline constexpr std::size_t kMostShardsNamed = 1000;
+
+/// `2 of 16 shards missing: `, and their names.
+std::string describe_missing(const MissingShards& run);
 
 /// `present` are the files at hand; `absent` were asked for and are not there. A run is known by its files' name and N,
 /// whatever their folders, since each node may have its own.

@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include "cache/merge.hpp"
 #include "cache/shards.hpp"
@@ -14,15 +13,47 @@ namespace {
 struct CacheMergeOptions {
   std::vector<std::string> inputs;
   std::string output;
+  bool replace = false;
 };
 
 ExitStatus report_missing_shards(const std::vector<MissingShards>& runs) {
   for (const MissingShards& run : runs) {
-    print_error(fmt::format("{} of {} shards missing: {}{}: run {} again, and merge again", run.count, run.of,
-                            fmt::join(run.names, ", "), run.count > std::ssize(run.names) ? " and more" : "",
-                            run.count == 1 ? "it" : "them"));
+    print_error(
+        fmt::format("{}: run {} again, and merge again", describe_missing(run), run.count == 1 ? "it" : "them"));
   }
   return runs.empty() ? ExitStatus::done : ExitStatus::failed;
+}
+
+struct MergeTally {
+  std::size_t held = 0;
+  std::set<CacheKey> disputed;   ///< had a provider at several versions
+  std::set<CacheKey> overruled;  ///< were in the output already, and lack a measurement that an input has
+};
+
+bool lacks_a_time_of(const CacheEntry& joined, const CacheEntry& input) {
+  return std::ranges::any_of(input.candidates, [&](const Measurement& offered) {
+    return offered.is_ok_finalist() && std::ranges::count(joined.candidates, offered.timing, &Measurement::timing) == 0;
+  });
+}
+
+MergeTally join_inputs(CacheContents& joined, const std::vector<Cache>& inputs, bool replace) {
+  const std::vector<ProviderInfo> installed = installed_providers();
+  const std::vector<CacheKey> keys = joined.keys();
+  std::set<CacheKey> held(keys.begin(), keys.end());
+  MergeTally tally{.held = held.size()};
+  for (const Cache& input : inputs) {
+    input.contents().for_each([&](const CacheEntry& entry, std::string_view line) {
+      const CacheKey key = entry.key();
+      // Only once an input's line has been read, so that a damaged one replaces nothing.
+      if (replace && held.erase(key) > 0) joined.erase(key);
+      if (join_into(joined, entry, line, installed)) {
+        tally.disputed.insert(key);
+      } else if (held.contains(key) && lacks_a_time_of(*joined.find(key), entry)) {
+        tally.overruled.insert(key);
+      }
+    });
+  }
+  return tally;
 }
 
 ExitStatus merge_caches(const CacheMergeOptions& options) {
@@ -39,22 +70,20 @@ ExitStatus merge_caches(const CacheMergeOptions& options) {
     if (!is_absent_shard) inputs.push_back(Cache::read(path));
   }
 
-  const std::vector<ProviderInfo> installed = installed_providers();
-  std::size_t held = 0;
-  std::set<CacheKey> disputed;
-  output.rewrite([&](CacheContents& joined) {
-    held = joined.keys().size();
-    for (const Cache& input : inputs) {
-      input.contents().for_each([&](const CacheEntry& entry, std::string_view line) {
-        if (join_into(joined, entry, line, installed)) disputed.insert(entry.key());
-      });
-    }
-  });
+  MergeTally tally;
+  output.rewrite([&](CacheContents& joined) { tally = join_inputs(joined, inputs, options.replace); });
+  const auto& [held, disputed, overruled] = tally;
   for (const Cache& input : inputs) report_damage(input);
   report_damage(output);
   if (!disputed.empty()) {
     fmt::print(stderr, "note: {} had a provider at several versions: the installed one is kept, or else the newest\n",
                count_entries(disputed.size()));
+  }
+  if (!overruled.empty()) {
+    fmt::print(
+        stderr,
+        "note: for {} that {} held already, an input's times were not taken. After a --retune, merge with --replace\n",
+        count_entries(overruled.size()), printable(options.output));
   }
   fmt::print(stderr, "Merged {} {} into {}, which holds {}{}.\n", inputs.size(),
              inputs.size() == 1 ? "cache" : "caches", printable(options.output),
@@ -71,8 +100,11 @@ void add_cache_merge(CLI::App& cache, Action& action) {
   command.add_option("-o,--output", options->output, "The cache to write. What it holds already is merged too")
       ->type_name("FILE")
       ->required();
+  command.add_flag("--replace", options->replace,
+                   "Let the inputs' entries replace those of the output, as after a --retune");
   command.footer(R"(Examples:
   convtune cache merge convtune-cache.jsonl h100.jsonl -o all.jsonl
+  convtune cache merge h100.jsonl -o all.jsonl --replace
 
 Exit status 1 if one of the shards x.shard-I-of-N.jsonl is missing; the others are still merged.)");
   command.callback([options, &action] { action = [options] { return merge_caches(*options); }; });

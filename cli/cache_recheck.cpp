@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <limits>
 #include <thread>
 
 #include "bench/statistics.hpp"
@@ -24,23 +25,25 @@ void add_finding(CheckedEntry& checked, CheckStatus status, std::string finding)
   checked.findings.push_back(std::move(finding));
 }
 
-void time_again(Testbed& testbed, const Measurement& choice, int operand_sets, const CheckOptions& options,
-                CheckedEntry& checked) {
+/// Returns the least of the tries' medians.
+double time_again(Testbed& testbed, const Measurement& choice, int operand_sets, const CheckOptions& options,
+                  CheckedEntry& checked) {
   const int launches = launches_for(choice.time_us(), kFinalSampleUs, operand_sets);
   std::string disturbance;
+  double now_us = std::numeric_limits<double>::infinity();
   for (int done = 0; done < options.tries; ++done) {
     if (done > 0) std::this_thread::sleep_for(std::chrono::duration<double>(std::ldexp(options.pause_s, done - 1)));
     testbed.sample_us(id_of(choice), launches, 2);  // not counted: they build the graph and raise the clock
     const std::vector<double> samples_us = testbed.sample_us(id_of(choice), launches, kSamplesPerTry);
     disturbance = testbed.disturbance();
-    const double median_us = summarize(samples_us).time_us;
-    checked.now_us = std::min(checked.now_us.value_or(median_us), median_us);
-    if (!is_slower_than(*choice.timing, samples_us, options.tolerance)) return;
+    now_us = std::min(now_us, summarize(samples_us).time_us);
+    if (!is_slower_than(*choice.timing, samples_us, options.tolerance)) return now_us;
   }
   add_finding(checked, CheckStatus::slower,
               fmt::format("{} {} takes {} its stored time, at the best of {} tries{}", choice.provider, choice.config,
-                          format_ratio(*checked.now_us / choice.time_us()), options.tries,
+                          format_ratio(now_us / choice.time_us()), options.tries,
                           disturbance.empty() ? "" : " (" + disturbance + ")"));
+  return now_us;
 }
 
 /// A lookup under --deterministic trusts the stored claim, so that is held to as well.
@@ -63,9 +66,10 @@ CheckedEntry recheck(Testbed& testbed, const CacheEntry& entry, std::span<const 
                      const CheckOptions& options) {
   CheckedEntry checked;
   for (std::string& why : describe_stale(entry, installed)) add_finding(checked, CheckStatus::stale, std::move(why));
+  // The winner may be that of a search under limits, which a program that states none does not run.
+  const Measurement* unlimited = lookup(entry, installed);
   const Measurement* choice = find_role(entry.candidates, Role::winner);
-  if (choice == nullptr || !is_timed_ok(*choice) || !is_fresh(entry, *choice, installed))
-    choice = lookup(entry, installed);
+  if (choice == nullptr || !is_timed_ok(*choice) || !is_fresh(entry, *choice, installed)) choice = unlimited;
   if (choice == nullptr) {
     if (checked.findings.empty()) add_finding(checked, CheckStatus::failed, "no stored candidate is valid");
     return checked;
@@ -89,7 +93,8 @@ CheckedEntry recheck(Testbed& testbed, const CacheEntry& entry, std::span<const 
     attempt(now, [&] {
       now.plan = testbed.plan(id_of(now));
       // Timed first, so that the recording which was timed is verified too.
-      if (stored == choice) time_again(testbed, *choice, loaded.operand_sets, options, checked);
+      if (stored == choice) checked.now_us = time_again(testbed, *stored, loaded.operand_sets, options, checked);
+      if (stored != choice && stored == unlimited) time_again(testbed, *stored, loaded.operand_sets, options, checked);
       verify_again(testbed, *stored, now);
     });
     if (now.status == Status::ok) continue;

@@ -26,8 +26,8 @@ struct CheckedEntry {
 /// Whether even the quickest sample lies beyond the stored interval and the tolerance. Noise only ever adds time.
 bool is_slower_than(const Timing& stored, std::span<const double> samples_us, double tolerance);
 
-/// Verifies every fresh candidate that a lookup could give, under any limits, and times the winner or, if that is
-/// stale, the best fresh one. Throws as Testbed::load does.
+/// Verifies every fresh candidate that a lookup could give, under any limits, and times the winner, if fresh, and
+/// what a lookup with no limits gives. Throws as Testbed::load does.
 CheckedEntry recheck(Testbed& testbed, const CacheEntry& entry, std::span<const ProviderInfo> installed,
                      const CheckOptions& options);
 

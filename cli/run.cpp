@@ -212,7 +212,10 @@ class Run : private CrewListener {
   }
 
   void print_budget_note() const {
-    const char* advice = measured_ == 0                         ? " No layer fitted: allow more, or use --effort quick."
+    const char* none_fitted = crew_.search.effort == Effort::quick
+                                  ? " No layer fitted: allow more."
+                                  : " No layer fitted: allow more, or use --effort quick.";
+    const char* advice = measured_ == 0                         ? none_fitted
                          : plan_.cache && !plan_.options.retune ? " The same command goes on with those."
                                                                 : "";
     fmt::print(stderr, "note: --time-budget ran out, with {} of {} unfinished{}.{}\n", cut_short_ + unreached_,

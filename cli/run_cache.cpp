@@ -24,7 +24,7 @@ const CacheEntry* RunCache::find(const Layer& layer, const Crew& crew) {
 void RunCache::add(const LayerResult& result, const Crew& crew) {
   const auto entry = entry_for(result, crew.search, find(result.layer, crew));
   if (!entry) return;
-  cache_.add(*entry);
+  cache_.add(*entry, result.objective);
 
   const CacheEntry* stored = cache_.find(entry->key());
   if (stored == nullptr || !covers(*stored, request_of(crew.search))) return;

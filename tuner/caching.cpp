@@ -21,15 +21,7 @@ Search completed_search(const LayerResult& result, const SearchOptions& options)
 Search request_of(const SearchOptions& options) { return {options.providers, options.effort, options.criteria.limits}; }
 
 LayerResult recall(const CacheEntry& entry, const Layer& layer, const SearchOptions& options) {
-  LayerResult result = to_result(entry, layer, request_of(options));
-  result.objective = options.criteria.objective;
-  if (result.objective == Objective::device) return result;
-  // The entry's own winner must win a tie, and not the one by device time that has just replaced it.
-  const Measurement* stored = find_role(entry.candidates, Role::winner);
-  award(result.candidates, Role::winner,
-        [&](const Measurement& m) { return stored != nullptr && id_of(m) == id_of(*stored); });
-  Judge(options.criteria).award_roles(result.candidates, options.providers);
-  return result;
+  return to_result(entry, layer, request_of(options), options.criteria.objective);
 }
 
 Precedent precedent_in(const CacheEntry& entry, const SearchOptions& options) {

@@ -138,6 +138,27 @@ TEST(Merge, ANarrowerSearchKeepsTheOtherProviders) {
   EXPECT_FALSE(covers(merged, {{graph()}, Effort::exhaustive}));
 }
 
+TEST(Merge, ALookupBreaksATieAsTheLatestSearchDid) {
+  // "a" comes first in the fixed order, but the search kept to "b", which ties with it. "big" loses by its limits or
+  // by its objective.
+  Measurement big = finalist("tiled", "big", 2);
+  big.plan->workspace_bytes = 9;
+  big.host_us = 50;
+  Measurement chosen = finalist("tiled", "b", 10.1, {Role::winner});
+  chosen.host_us = 4;
+  const LayerResult again = result_of({big, finalist("tiled", "a", 10), chosen});
+  const CacheEntry wide = make_entry(result_of({big}), {{tiled()}, Effort::exhaustive});
+  for (const auto& [limits, objective] :
+       {std::pair(Limits{.max_workspace_bytes = 0}, Objective::device), std::pair(Limits{}, Objective::eager)}) {
+    const CacheEntry merged = merge_entries(wide, make_entry(again, {{tiled()}, Effort::normal, limits}), objective);
+    EXPECT_EQ(lookup(merged, std::vector{tiled()}, limits, objective)->config, "b");
+    EXPECT_EQ(holder_of(merged.candidates, Role::winner), "b");
+    EXPECT_EQ(lookup(merged, std::vector{tiled()})->config, "big");
+  }
+  const CacheEntry unmet = make_entry(result_of({big}), {{tiled()}, Effort::normal, {.max_workspace_bytes = 0}});
+  EXPECT_EQ(holder_of(merge_entries(wide, unmet).candidates, Role::winner), "big");
+}
+
 TEST(Merge, ACandidateFoundWrongDoesNotComeBackFromADeeperSearch) {
   const CacheEntry deep = lone_entry(tiled(), "rare", 8, Effort::exhaustive);
   LayerResult again = to_result(deep);

@@ -21,6 +21,7 @@ class RiggedTestbed : public LocalTestbed {
 
   std::vector<double> times_us{10};  ///< try by try; the last one lasts
   std::string wrong_config;
+  std::set<Role> slower_ones_roles;
   std::string varying_config;
 
   std::vector<double> sample_us(const CandidateId& /*candidate*/, int /*launches*/, int count) override {
@@ -33,7 +34,8 @@ class RiggedTestbed : public LocalTestbed {
 
   CheckedEntry check() {
     const std::vector<ProviderInfo> providers = inventory().providers;
-    LayerResult result = result_of({finalist("cpu-direct", "loops", 10), finalist("cpu-im2col", "block=64", 20)});
+    LayerResult result =
+        result_of({finalist("cpu-direct", "loops", 10), finalist("cpu-im2col", "block=64", 20, slower_ones_roles)});
     result.layer.problem = parse_problem("n1c2h4w4_k2r3s3").problem;
     return recheck(*this, make_entry(result, {providers}), providers, {.pause_s = 0});
   }
@@ -62,6 +64,15 @@ TEST(Recheck, OneThatLastsIs) {
   const CheckedEntry checked = testbed.check();
   EXPECT_EQ(checked.status, CheckStatus::slower);
   EXPECT_THAT(checked.findings, ElementsAre(HasSubstr("1.30x")));
+}
+
+TEST(Recheck, TimesTheUnlimitedChoiceBesideALimitedWinner) {
+  RiggedTestbed testbed;
+  testbed.slower_ones_roles = {Role::winner};
+  testbed.times_us = {20};
+  const CheckedEntry checked = testbed.check();
+  EXPECT_EQ(checked.stored_us, 20);
+  EXPECT_THAT(checked.findings, ElementsAre(HasSubstr("cpu-direct loops takes 2.00x")));
 }
 
 TEST(Recheck, AWrongCandidateCountsThoughItIsNotTheWinner) {

@@ -1,5 +1,5 @@
 import pytest
-from caches import GPU_ENTRY, HEADER, made_stale, read_cache, with_only, write_cache
+from caches import GPU_ENTRY, HEADER, made_stale, read_cache, timed_as, with_only, write_cache
 from programs import CACHE, CPU
 
 
@@ -40,6 +40,21 @@ def test_the_output_may_be_an_input_and_unknown_keys_survive(tuned):
     tuned.run("cache", "merge", CACHE, "other.jsonl", "-o", CACHE)
     assert [entry for entry in read_cache(tuned) if entry not in before] == [later]
     assert len(read_cache(tuned)) == 3
+
+
+def test_a_retune_that_lost_to_the_old_times_is_noted_and_replace_takes_it(tuned):
+    first, second = (timed_as(entry, 1) for entry in read_cache(tuned))
+    write_cache(tuned, [first, second])
+    retuned = timed_as(first, 2)
+    write_cache(tuned, [with_only(retuned, "cpu-direct")], "a")
+    write_cache(tuned, [with_only(retuned, "cpu-im2col")], "b")
+    assert "--replace" in tuned.run("cache", "merge", "a", "b", "-o", CACHE).stderr
+    assert read_cache(tuned) == [first, second]
+    assert "note" not in tuned.run("cache", "merge", "a", "b", "-o", CACHE, "--replace").stderr
+    replaced, kept = read_cache(tuned)
+    assert kept == second
+    times = {(candidate["provider"], candidate["timing"]["time_us"]) for candidate in replaced["candidates"]}
+    assert times == {("cpu-direct", 2), ("cpu-im2col", 2)}
 
 
 def test_damage_in_an_input_is_reported_and_left_there(user):

@@ -3,7 +3,7 @@ import re
 
 import pytest
 from caches import GPU_ENTRY, made_stale, read_cache, winner_in, write_cache
-from programs import CPU, TINY, column
+from programs import CPU, QUICK, TINY, column
 
 
 def answers(user, *words, status=0):
@@ -63,3 +63,8 @@ def test_with_no_gpu_every_model_answers_unless_one_is_named(tuned):
     assert (answer["gpu"], answer["status"]) == ("Example GPU", "stale")
     assert "Example GPU (132 SMs)" in tuned.error("cache", "query", TINY, "--gpu", "A100", status=2)
     assert "no usable GPU" in tuned.error("cache", "query", TINY, "--device", "0", status=3)
+
+
+def test_an_entry_that_its_own_limits_left_empty_says_so(user):
+    user.run("tune", TINY, *QUICK, "--max-error", "0", status=1)
+    assert "within the limits of the entry's search" in user.run("cache", "query", TINY, status=1).stdout
