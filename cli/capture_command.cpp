@@ -13,6 +13,7 @@
 #include <memory>
 
 #include "cli/entry.hpp"
+#include "cli/outputs.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "formats/cudnn_log.hpp"
@@ -120,7 +121,10 @@ ExitStatus run_capture(const CaptureOptions& options) {
     throw InputError(fmt::format("unexpected '{}': put -- before the program and its arguments", options.rest.front()));
   }
   if (options.output == "-") throw InputError("--output: name a file, since the program keeps standard output");
-  check_writable(options.output);
+  // An argument may be the program's script or its data.
+  std::vector<std::string> used = options.rest;
+  used.push_back(options.program);
+  check_output("--output", options.output, used, TableKind::problems);
   CudnnLogReader log("cuDNN's log", CudnnLogReader::OnDamage::skip);
   const int status = run_logged(options, log);
   if (WIFSIGNALED(status)) {

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "cli/entry.hpp"
+#include "cli/outputs.hpp"
 #include "cli/result_files.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
@@ -47,7 +48,7 @@ void check_compare_options(const CompareOptions& options) {
   if (options.html) check_report_output("--html", *options.html, {".html", ".htm"}, inputs);
   if (options.markdown && options.markdown != "-")
     check_report_output("--markdown", *options.markdown, {".md", ".markdown", ".txt"}, inputs);
-  if (options.html && options.html == options.markdown)
+  if (options.html && options.markdown && is_same_file(*options.html, *options.markdown))
     throw InputError(fmt::format("{}: --markdown would overwrite the page: name two files", *options.html));
 }
 

@@ -2,11 +2,13 @@
 #include <benchmark/benchmark.h>
 #include <fmt/format.h>
 
+#include <cstdlib>
 #include <deque>
 
 #include "cache/cache.hpp"
 #include "cli/device_options.hpp"
 #include "cli/entry.hpp"
+#include "cli/outputs.hpp"
 #include "core/problem_text.hpp"
 #include "providers/providers.hpp"
 #include "report/figures.hpp"
@@ -27,7 +29,19 @@ struct GbenchOptions {
   InputRequest input;
   DeviceOptions device;
   std::string cache;
+  std::string output;  ///< Google Benchmark's
 };
+
+/// The file that Google Benchmark will write, or nothing. It keeps its flags to itself.
+std::string benchmark_output(const std::vector<char*>& arguments) {
+  constexpr std::string_view flag = "--benchmark_out=";
+  const char* variable = std::getenv("BENCHMARK_OUT");
+  std::string output = variable == nullptr ? "" : variable;
+  for (const std::string_view argument : arguments) {
+    if (argument.starts_with(flag)) output = argument.substr(flag.size());
+  }
+  return output;
+}
 
 class Rows {
  public:
@@ -136,6 +150,7 @@ class Rows {
 };
 
 ExitStatus run_benchmarks(const GbenchOptions& options) {
+  if (!options.output.empty()) check_output("--benchmark_out", options.output, options.input.inputs);
   const auto layers = load_layers(options.input);
   const auto cache = options.cache.empty() ? std::nullopt : std::optional(Cache::read(options.cache));
   Rows rows(open_device(options.device));
@@ -162,6 +177,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): CLI11 t
   // Google Benchmark takes its own flags out, and a later one overrides our default. The help is ours to print.
   std::string default_min_time = kDefaultMinTime;
   std::vector<char*> arguments(argv, argv + argc);
+  GbenchOptions options{.output = benchmark_output(arguments)};
   if (std::ranges::count(arguments, std::string_view("--help")) == 0) {
     arguments.insert(arguments.begin() + 1, default_min_time.data());
     int count = static_cast<int>(arguments.size());
@@ -170,7 +186,6 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): CLI11 t
     arguments.resize(static_cast<std::size_t>(count));
   }
 
-  GbenchOptions options;
   CLI::App app("Runs convtune's candidates under Google Benchmark, with convtune's timer and verifier.",
                "convtune-gbench");
   app.set_version_flag("--version", "convtune-gbench " + std::string(version()));

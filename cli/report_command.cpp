@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "cli/entry.hpp"
+#include "cli/outputs.hpp"
 #include "cli/result_files.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
@@ -26,7 +27,7 @@ struct ReportOptions {
 ExitStatus write_report(const ReportOptions& options) {
   if (options.html) check_report_output("--html", *options.html, {".html", ".htm"}, options.inputs);
   if (options.svg) check_report_output("--svg", *options.svg, {".svg"}, options.inputs);
-  if (options.html && options.html == options.svg)
+  if (options.html && options.svg && is_same_file(*options.html, *options.svg))
     throw InputError(fmt::format("{}: --svg would overwrite the page: name two files", *options.svg));
   const std::vector<LayerResult> results = load_result_files(options.inputs);
   print_output(format_summary(results));

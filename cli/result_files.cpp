@@ -7,6 +7,8 @@
 #include <filesystem>
 
 #include "cache/contents.hpp"
+#include "cache/shards.hpp"
+#include "cli/outputs.hpp"
 #include "core/error.hpp"
 #include "formats/cell_text.hpp"
 #include "formats/results_csv.hpp"
@@ -44,7 +46,10 @@ std::vector<LayerResult> results_in_file(const std::string& path) {
   const std::size_t first = text.find_first_not_of(" \t\n");
   if (first != std::string::npos && text[first] == '{' && !is_results_csv(text))
     return results_in_cache(std::move(text), source_name(path));
-  return parse_results(text, source_name(path));
+  std::vector<std::string> notes;
+  std::vector<LayerResult> results = parse_results(text, source_name(path), &notes);
+  for (const std::string& note : notes) fmt::print(stderr, "note: {}\n", printable(note));
+  return results;
 }
 
 }  // namespace
@@ -57,6 +62,8 @@ std::vector<LayerResult> load_result_files(const std::vector<std::string>& paths
     throw InputError(fmt::format("{}: no results: write some with `convtune tune --csv` or `convtune bench --csv`",
                                  fmt::join(paths, ", ")));
   }
+  for (const MissingShards& run : find_missing_shards(paths, {}))
+    fmt::print(stderr, "warning: {}: the totals are of the others\n", printable(describe_missing(run)));
   if (const std::size_t repeats = drop_repeats(results); repeats > 0) {
     fmt::print(stderr, "note: left out {}: a layer counts once on a device, as last given\n",
                count_of(static_cast<double>(repeats), "repeated layer"));
@@ -68,18 +75,13 @@ void check_report_output(std::string_view flag, const std::string& output,
                          const std::vector<std::string_view>& extensions, const std::vector<std::string>& inputs) {
   if (output.empty() || output == "-")
     throw InputError(fmt::format("{} needs a file: the summary goes to standard output", flag));
-  for (const std::string& input : inputs) {
-    std::error_code missing;
-    if (std::filesystem::equivalent(input == "-" ? "/dev/stdin" : input, output, missing))
-      throw InputError(fmt::format("{}: {} would overwrite these results: name another file", output, flag));
-  }
+  check_output(flag, output, inputs);
   // `report --svg *.csv` takes the first of the results for the output.
   const std::string extension = lower_case(std::filesystem::path(output).extension().string());
   if (!extension.empty() && std::ranges::find(extensions, extension) == extensions.end()) {
     throw InputError(fmt::format("{}: {} names the file to write, not results: give it a {} file", output, flag,
                                  extensions.front()));
   }
-  check_writable(output);
 }
 
 }  // namespace convtune

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 
+#include "cli/outputs.hpp"
 #include "cli/result_files.hpp"
 #include "core/error.hpp"
 #include "formats/results_csv.hpp"
@@ -11,23 +12,11 @@
 namespace convtune {
 namespace {
 
-bool is_same_file(const std::filesystem::path& a, const std::filesystem::path& b) {
-  std::error_code error;
-  return std::filesystem::equivalent(a, b, error) ||
-         std::filesystem::weakly_canonical(std::filesystem::absolute(a), error) ==
-             std::filesystem::weakly_canonical(std::filesystem::absolute(b), error);
-}
-
-void check_results_path(const std::string& path, const RunOptions& options) {
-  const auto overwrites = [&](const std::string& input) {
-    const std::filesystem::path file = input == "-" ? "/dev/stdin" : input;
-    return std::filesystem::is_regular_file(file) && is_same_file(file, path);
-  };
-  const bool is_a_cache = path.ends_with(".jsonl") || (options.cache && is_same_file(*options.cache, path));
-  if (is_a_cache || std::ranges::any_of(options.input.inputs, overwrites)) {
-    throw InputError(fmt::format("{}: the results would overwrite an input or a cache: name another file", path));
-  }
-  check_writable(path);
+void check_results_path(std::string_view flag, const std::string& path, const RunOptions& options, TableKind own) {
+  // The cache may not be there yet.
+  if (path.ends_with(".jsonl") || (options.cache && is_same_file(*options.cache, path)))
+    throw InputError(fmt::format("{}: {} would overwrite a cache: name another file", path, flag));
+  check_output(flag, path, options.input.inputs, own);
 }
 
 void name_output(std::string_view flag, std::optional<std::string>& path, const std::optional<Shard>& shard) {
@@ -45,9 +34,8 @@ RunOptions with_output_paths(RunOptions options, const std::optional<Shard>& sha
   name_output("--cache", options.cache, shard);
   name_output("--csv", options.csv, shard);
   name_output("--html", options.html, shard);
-  for (const auto& path : {options.csv, options.html}) {
-    if (path) check_results_path(*path, options);
-  }
+  if (options.csv) check_results_path("--csv", *options.csv, options, TableKind::results);
+  if (options.html) check_results_path("--html", *options.html, options, TableKind::none);
   if (options.csv && options.html && is_same_file(*options.csv, *options.html))
     throw InputError(fmt::format("{}: --html would overwrite --csv: name another file", *options.html));
   if (options.html) check_report_output("--html", *options.html, {".html", ".htm"}, {});

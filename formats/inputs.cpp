@@ -164,7 +164,7 @@ class InputReader {
   /// A layer that was measured on two GPUs, or cold and warm, still occurs `count` times.
   void add_results(std::string_view text, std::string_view source) {
     std::set<std::pair<std::string, Problem>> seen;
-    for (const LayerResult& result : parse_results(text, source)) {
+    for (const LayerResult& result : parse_results(text, source, &notes_)) {
       const auto& [name, count, problem] = result.layer;
       if (!seen.emplace(name, problem).second) continue;
       add({name, count, {.problem = problem, .has_dtype = true, .has_layout = true, .has_pass = true}});

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace convtune {
 namespace {
 
@@ -21,6 +23,11 @@ std::string path_for_shell(std::string_view path) {
 
 }  // namespace
 
+bool opens_as_cache(std::string_view start) {
+  start.remove_prefix(std::min(start.find_first_not_of(" \t\r\n"), start.size()));
+  return start.starts_with('{') && start.substr(0, start.find('\n')).find("\"convtune-cache") != std::string_view::npos;
+}
+
 std::optional<std::string> explain_non_input(std::string_view start, std::string_view path) {
   const std::string file = path_for_shell(path);
   if (opens_as_onnx(start)) {
@@ -29,7 +36,7 @@ std::optional<std::string> explain_non_input(std::string_view start, std::string
         "convtune's source installs that module)",
         file);
   }
-  if (start.starts_with('{') && start.substr(0, start.find('\n')).find("\"convtune-cache") != std::string_view::npos) {
+  if (opens_as_cache(start)) {
     return "is a selection cache, not a list of problems: name it with --cache, or see it with `convtune cache list`";
   }
   for (const auto& [magic, program] :

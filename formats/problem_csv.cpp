@@ -59,7 +59,7 @@ std::vector<StatedLayer> parse_problem_csv(std::string_view text, std::string_vi
   std::vector<std::string> short_rows;
   std::set<std::string> ignored;
   int headers_seen = 0;
-  const auto commented_rows = table.for_each_row([&](std::span<const std::string> cells) {
+  table.for_each_row(notes, [&](std::span<const std::string> cells) {
     if (layers.size() == kMaxProblems) throw InputError(fmt::format("over the limit of {} problems", kMaxProblems));
     if (is_total_row(table.columns(), cells, layers)) {
       notes.push_back(fmt::format("{}: skipped a row of totals", table.place()));
@@ -71,12 +71,7 @@ std::vector<StatedLayer> parse_problem_csv(std::string_view text, std::string_vi
     for (const auto& heading : table.columns().ignored()) ignored.insert(heading);
   });
   if (!ignored.empty()) notes.push_back(fmt::format("{}: ignored columns: {}", source, fmt::join(ignored, ", ")));
-  const auto note_rows = [&](const std::vector<std::string>& places, std::string_view what) {
-    if (places.size() == 1) notes.push_back(fmt::format("{}: {}", places[0], what));
-    if (places.size() > 1) notes.push_back(fmt::format("{}: {} ({} such rows)", places[0], what, places.size()));
-  };
-  note_rows(short_rows, "the row is shorter than the header, so its last columns take their defaults");
-  note_rows(commented_rows, "skipped a row that opens with #");
+  note_rows(notes, short_rows, "the row is shorter than the header, so its last columns take their defaults");
   return layers;
 }
 

@@ -97,6 +97,11 @@ void check_no_extra_cells(std::span<const std::string> cells, std::size_t column
 
 bool has_problem_header(std::string_view text) { return guess_header(text).is_perfect(); }
 
+void note_rows(std::vector<std::string>& notes, const std::vector<std::string>& places, std::string_view what) {
+  if (places.size() == 1) notes.push_back(fmt::format("{}: {}", places[0], what));
+  if (places.size() > 1) notes.push_back(fmt::format("{}: {} ({} such rows)", places[0], what, places.size()));
+}
+
 ProblemTable::ProblemTable(std::string_view text, std::string_view source)
     : source_(source), reader_(find_header(text, source)), columns_(read_header()) {}
 
@@ -110,13 +115,15 @@ Columns ProblemTable::read_header() {
 
 std::string ProblemTable::place() const { return fmt::format("{}:{}", source_, reader_.line()); }
 
-std::vector<std::string> ProblemTable::for_each_row(const std::function<void(std::span<const std::string>)>& visit) {
+void ProblemTable::for_each_row(std::vector<std::string>& notes,
+                                const std::function<void(std::span<const std::string>)>& visit) {
   std::vector<std::string> commented_rows;
   try {
     while (auto record = reader_.next()) {
       const bool has_numbers = looks_like_row(*record);
       if (record->is_comment) {
-        if (has_numbers) commented_rows.push_back(place());
+        const bool fits_columns = record->cells.size() == columns_.size() && !missing_fields(record->cells).empty();
+        if (has_numbers || fits_columns) commented_rows.push_back(place());
       } else if (!has_numbers && missing_fields(record->cells).empty()) {
         columns_ = Columns(std::move(record->cells));
         ++headers_;
@@ -128,7 +135,7 @@ std::vector<std::string> ProblemTable::for_each_row(const std::function<void(std
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}", place(), error.what()));
   }
-  return commented_rows;
+  note_rows(notes, commented_rows, "skipped a row that opens with #: if that is its name, put it in quotes");
 }
 
 StatedLayer ProblemTable::layer(std::span<const std::string> cells) const {

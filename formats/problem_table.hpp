@@ -24,8 +24,8 @@ class ProblemTable {
   std::string place() const;
 
   /// Calls `visit` with each row's cells, of which there may be fewer than columns. An InputError gains the row's
-  /// place. Returns the places of the comments that look like rows.
-  std::vector<std::string> for_each_row(const std::function<void(std::span<const std::string>)>& visit);
+  /// place. Comments that look like rows are noted.
+  void for_each_row(std::vector<std::string>& notes, const std::function<void(std::span<const std::string>)>& visit);
 
   /// The layer of a row. Throws InputError if it cannot be read or is impossible.
   StatedLayer layer(std::span<const std::string> cells) const;
@@ -38,5 +38,8 @@ class ProblemTable {
   Columns columns_;
   int headers_ = 1;
 };
+
+/// One note for all of `places`, if there are any.
+void note_rows(std::vector<std::string>& notes, const std::vector<std::string>& places, std::string_view what);
 
 }  // namespace convtune

@@ -20,8 +20,9 @@ std::string results_rows(const LayerResult& result);
 /// InputError, with the file and line.
 std::vector<LayerResult> read_results(const std::filesystem::path& path);
 
-/// As read_results, from UTF-8 text. `source` names it in errors.
-std::vector<LayerResult> parse_results(std::string_view text, std::string_view source);
+/// As read_results, from UTF-8 text. `source` names it in errors, and `notes` gains what was skipped.
+std::vector<LayerResult> parse_results(std::string_view text, std::string_view source,
+                                       std::vector<std::string>* notes = nullptr);
 
 /// Whether the text has the columns of a results file.
 bool is_results_csv(std::string_view text);

@@ -190,13 +190,15 @@ bool is_results_csv(std::string_view text) {
   }
 }
 
-std::vector<LayerResult> parse_results(std::string_view text, std::string_view source) {
+std::vector<LayerResult> parse_results(std::string_view text, std::string_view source,
+                                       std::vector<std::string>* notes) {
   ProblemTable table(text, source);
   require_result_columns(table.columns(), table.place() + ": ");
   ResultGatherer gatherer;
   ResultPlaces places;
   int headers_seen = 0;
-  table.for_each_row([&](std::span<const std::string> cells) {
+  std::vector<std::string> unwanted;
+  table.for_each_row(notes != nullptr ? *notes : unwanted, [&](std::span<const std::string> cells) {
     if (std::exchange(headers_seen, table.headers()) != table.headers()) {
       require_result_columns(table.columns(), "");
       places = locate_result_columns(table.columns());

@@ -64,9 +64,19 @@ def test_nothing_to_work_on_is_bad_usage(user, command, word):
         "bench model.csv --device cpu --html out --csv ./out",
         f"cache export -o {CACHE}",
         "report results.csv --svg results.csv",
+        "bench --device cpu --csv model.csv results.csv",
+        "bench model.csv --device cpu --csv other-cache",
+        "report results.csv --html other-cache",
+        "report results.csv --html out --svg ./out",
+        "compare results.csv results.csv --markdown other-cache",
+        "capture -o other-cache -- true",
+        "capture -o results.csv -- true",
+        "capture -o train.py -- python train.py",
     ],
 )
 def test_an_output_never_replaces_an_input(tuned, command):
+    (tuned.folder / "other-cache").write_bytes(tuned.files()[CACHE])
+    (tuned.folder / "train.py").write_text("pass")
     before = tuned.files()
     assert "overwrite" in tuned.error(*command.split(), status=2)
     assert tuned.files() == before

@@ -57,6 +57,16 @@ def test_a_cache_adds_its_choices(tuned):
 
 
 def test_a_layer_that_cannot_run_fails_but_the_others_finish(user):
-    run = gbench(user, f"{TINY}_dgrad", TINY, *QUICK, "--benchmark_format=json", status=1)
+    run = gbench(user, f"{TINY}_dgrad", TINY, *QUICK, "--providers", "cpu-im2col", "--benchmark_format=json", status=1)
     assert f"convtune: {TINY}_dgrad: " in run.stderr
     assert {name.split("/")[0] for name in column(json.loads(run.stdout)["benchmarks"], "name")} == {TINY}
+
+
+@pytest.mark.parametrize("name", ["./layers.txt", "model.csv", "results.csv", "convtune-cache.jsonl"])
+def test_its_output_never_replaces_an_input_or_a_cache(tuned, name):
+    (tuned.folder / "layers.txt").write_text(TINY)
+    before = tuned.files()
+    assert "overwrite" in gbench(tuned, "layers.txt", *QUICK, f"--benchmark_out={name}", status=2).stderr
+    tuned.environment["BENCHMARK_OUT"] = name
+    assert "overwrite" in gbench(tuned, "layers.txt", *QUICK, status=2).stderr
+    assert tuned.files() == before

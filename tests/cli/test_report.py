@@ -28,7 +28,8 @@ def test_a_cache_is_read_as_its_export_is(tuned):
 @pytest.mark.parametrize(
     ("arguments", "word"),
     [
-        ("--html model.csv", ".html file"),
+        ("--html model.csv", "overwrite a list of problems"),
+        ("--html new.csv", ".html file"),
         ("--html results.csv", "overwrite"),
         ("--html out --svg out", "overwrite"),
         ("--html absent/report.html", "absent"),
@@ -67,3 +68,12 @@ def test_names_are_no_formulas_in_our_csv_and_read_back_unchanged(user):
     user.run("report", "results.csv", "--svg", "plots.svg")
     titles = ElementTree.parse(user.folder / "plots.svg").iter("{http://www.w3.org/2000/svg}title")
     assert [title.text.splitlines()[0] for title in titles][: len(names)] == names
+
+
+def test_missing_shards_and_rows_taken_for_comments_are_named(tuned):
+    text = (tuned.folder / "results.csv").read_text().replace("\nstem,", "\n#1,")
+    (tuned.folder / "r.shard-1-of-2.csv").write_text(text)
+    notes = tuned.run("report", "r.shard-1-of-2.csv").stderr
+    assert "1 of 2 shards missing: r.shard-0-of-2.csv" in notes
+    assert "r.shard-1-of-2.csv:2: skipped a row that opens with #" in notes
+    assert "skipped a row that opens with #" in tuned.run("shapes", "r.shard-1-of-2.csv").stderr

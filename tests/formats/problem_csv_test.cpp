@@ -82,9 +82,19 @@ TEST(ProblemCsv, NotesAllThatItLeavesOut) {
       "name,n,c,h,w,k,r,s,model,duration\na,1,2,3,3,4,1,1,x,1\n#b,1,2,3,3,5,1,1,x,1\nc,1,3,3,3,4,1,1\n"
       "Total,2,5,6,6,8,2,2,,1\n");
   EXPECT_EQ(inputs.layers.size(), 2);
-  EXPECT_THAT(inputs.notes,
-              ElementsAre(HasSubstr("in:5: skipped a row of totals"), HasSubstr("ignored columns: duration, model"),
-                          HasSubstr("in:4: the row is shorter"), HasSubstr("in:3: skipped a row that opens with #")));
+  EXPECT_THAT(inputs.notes, testing::UnorderedElementsAre(HasSubstr("in:5: skipped a row of totals"),
+                                                          HasSubstr("ignored columns: duration, model"),
+                                                          HasSubstr("in:4: the row is shorter"),
+                                                          HasSubstr("in:3: skipped a row that opens with #")));
+}
+
+TEST(ProblemCsv, NotesACommentWithARowsCellsButNotProseOrAHeader) {
+  const Inputs inputs =
+      read_contents("name,n,c,h,w,k,r,s\n#x,1,4,8,8,c,3.0,3.0\n# a, b\n#name,n,c,h,w,k,r,s\n\"#y\",1,4,8,8,4,3,3\n");
+  EXPECT_EQ(inputs.layers.at(0).name, "#y");
+  EXPECT_THAT(
+      inputs.notes,
+      ElementsAre(testing::EndsWith("in:2: skipped a row that opens with #: if that is its name, put it in quotes")));
 }
 
 TEST(ProblemCsv, RefusesAColumnThatItWouldMisread) {
