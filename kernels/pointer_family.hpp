@@ -46,6 +46,8 @@ struct PointerKernels {
   std::optional<KernelLayout> (*lay_out)(const Problem&, const Device&, const Config&);
   /// Every valid configuration worth compiling.
   std::vector<Estimated<Config>> (*estimate)(const Problem&, const Device&);
+  /// What to try once a configuration has proved fast, valid or not. May be null.
+  std::vector<Config> (*neighbours)(Config) = nullptr;
   /// Whether fp32 and fp64 depend on this family. It then searches more widely there, and also through Winograd.
   bool carries_wide_types = false;
 };
@@ -78,6 +80,15 @@ class PointerFamily : public KernelFamily {
   std::size_t first_round_size(const Problem& problem, Effort effort) const override {
     const std::size_t breadth = kernels_.carries_wide_types && !has_tensor_core_type(problem) ? 3 : 1;
     return breadth * kernels_.first_round_sizes.at(static_cast<std::size_t>(effort));
+  }
+
+  std::vector<std::string> neighbours(const Problem& problem, const std::string& text) const override {
+    if (kernels_.neighbours == nullptr) return {};
+    std::vector<std::string> texts;
+    for (const Config& config : kernels_.neighbours(parse_config<Config>(text))) {
+      if (kernels_.lay_out(problem, device(), config)) texts.push_back(format_config(config));
+    }
+    return texts;
   }
 
   std::vector<std::string> launch_variants(const std::string& text) const override {

@@ -130,8 +130,8 @@ std::vector<Estimated<TiledConfig>> estimate_tiled_configs(const Problem& proble
 
 std::unique_ptr<KernelFamily> make_tiled_family(const Device& device, Compiler& compiler) {
   const auto no_obstacle = [](const Problem& /*any*/) { return std::optional<std::string>(); };
-  const PointerKernels<TiledConfig> kernels{"tiled", 1, {1, 3, 64}, no_obstacle, lay_out_tiled, estimate_tiled_configs,
-                                            true};
+  const PointerKernels<TiledConfig> kernels{
+      "tiled", 1, {1, 3, 64}, no_obstacle, lay_out_tiled, estimate_tiled_configs, nullptr, true};
   return std::make_unique<PointerFamily<TiledConfig>>(kernels, device, compiler);
 }
 

@@ -23,7 +23,7 @@ void assign_window_memory(const Problem& problem, const WindowConfig& config, Wi
   geometry.row_bytes = odd_multiple(geometry.columns * geometry.pixel_bytes, 64);
   geometry.filter_bytes = odd_multiple(problem.h.taps * problem.w.taps * ceil_div(problem.group_c(), 4) * 8, 32);
   geometry.output_bytes = odd_multiple(std::int64_t{2} * config.tile_k, 16);
-  geometry.filters_at = geometry.rows * geometry.row_bytes;
+  geometry.filters_at = config.buffers * geometry.rows * geometry.row_bytes;
   geometry.outputs_at = geometry.filters_at + config.tile_k * geometry.filter_bytes;
   geometry.shared_bytes = geometry.outputs_at + std::int64_t{config.tile_p} * config.tile_q * geometry.output_bytes;
 }
@@ -93,6 +93,7 @@ std::optional<WindowGeometry> window_geometry(const Problem& problem, const Devi
   const int warps = config.warps_m * config.warps_n;
   const bool is_even = problem.k % config.tile_k == 0 &&
                        (config.tile_k % problem.group_k() == 0 || problem.group_k() % config.tile_k == 0);
+  if (config.buffers > 1 && config.chunks > 1) return std::nullopt;
   if (!is_even || warps > 8 || (config.chunks > 1 && problem.group_c() % (std::int64_t{8} * config.chunks) != 0))
     return std::nullopt;
 

@@ -11,6 +11,7 @@ struct WindowConfig {
   int warps_m = 0;  ///< along the pixels
   int warps_n = 0;  ///< along the channels
   int chunks = 1;   ///< parts that the input channels come in
+  int buffers = 1;  ///< for the window: with 2, the next tile loads during the products
   int overlap = 1;
 
   static constexpr auto settings() {
@@ -21,6 +22,7 @@ struct WindowConfig {
                                          {"warps_m", &Self::warps_m, 1, 8},
                                          {"warps_n", &Self::warps_n, 1, 8},
                                          {"chunks", &Self::chunks, 1, 1024, true},
+                                         {"buffers", &Self::buffers, 1, 2, true},
                                          {"overlap", &Self::overlap, 0, 1, true}});
   }
 };

@@ -79,7 +79,7 @@ __device__ inline void load_filters(const Element* w, int first_channel) {
 }
 
 /// [row][column][group][quad] of all that a tile's windows cover, for one chunk.
-__device__ inline void load_window(const Element* x, const Tile& tile, int first_group, int chunk) {
+__device__ inline void load_window(const Element* x, const Tile& tile, int first_group, int chunk, int buffer) {
   constexpr u32 kPixelQuads = kBlockGroups * kChunkQuads;
   constexpr int kQuads = Layout::pixel_bytes % 16 == 0 && kPixelQuads % 2 == 0 && Shape::group_c % 4 == 0 ? 2 : 1;
   constexpr u32 kPixelPieces = kPixelQuads / kQuads;
@@ -93,9 +93,10 @@ __device__ inline void load_window(const Element* x, const Tile& tile, int first
     const u32 quad = piece % kPixelPieces * kQuads;
     const int channel = quad / kChunkQuads * Shape::group_c + quad % kChunkQuads * 4;
     const bool is_inside = static_cast<u32>(top + row) < Shape::h && static_cast<u32>(left + column) < Shape::w;
-    return Transfer{static_cast<int>(row * Layout::row_bytes + column * Layout::pixel_bytes + quad * kQuadBytes),
-                    image + (is_inside ? (Index{top + row} * Shape::w + left + column) * Shape::c + channel : 0),
-                    is_inside ? static_cast<int>(Shape::group_c - quad % kChunkQuads * 4) : 0};
+    return Transfer{
+        static_cast<int>(buffer + row * Layout::row_bytes + column * Layout::pixel_bytes + quad * kQuadBytes),
+        image + (is_inside ? (Index{top + row} * Shape::w + left + column) * Shape::c + channel : 0),
+        is_inside ? static_cast<int>(Shape::group_c - quad % kChunkQuads * 4) : 0};
   });
 }
 

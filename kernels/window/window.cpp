@@ -35,11 +35,17 @@ std::optional<KernelLayout> lay_out_window(const Problem& problem, const Device&
                        {"blocks", geometry->blocks}}};
 }
 
+/// The cost model cannot tell whether a second buffer is worth the blocks that it displaces.
+std::vector<WindowConfig> window_neighbours(WindowConfig config) {
+  config.buffers = 3 - config.buffers;
+  return {config};
+}
+
 }  // namespace
 
 std::unique_ptr<KernelFamily> make_window_family(const Device& device, Compiler& compiler) {
   const PointerKernels<WindowConfig> kernels{
-      "window", 1, {3, 18, 128}, find_window_obstacle, lay_out_window, estimate_window_configs};
+      "window", 1, {3, 18, 128}, find_window_obstacle, lay_out_window, estimate_window_configs, window_neighbours};
   return std::make_unique<PointerFamily<WindowConfig>>(kernels, device, compiler);
 }
 

@@ -48,7 +48,7 @@ __device__ int own_offset(int first_quad, int own) {
 }
 
 /// A product's 16 columns may come in any order that both operands share, so each lane of four takes one whole quad.
-__device__ inline void multiply(Sums& sums, const int (&corners)[2 * kRowBlocks], int job, int chunk) {
+__device__ inline void multiply(Sums& sums, const int (&corners)[2 * kRowBlocks], int job, int chunk, int buffer) {
   const int own = threadIdx.x % 4;
   const int group = job / kGroupJobs;
   int filters[kColumnBlocks];
@@ -62,7 +62,7 @@ __device__ inline void multiply(Sums& sums, const int (&corners)[2 * kRowBlocks]
 #pragma unroll
   for (int quad = 0; quad < kDepthQuads; quad += 4) {
     const bool is_present = quad + 4 <= kDepthQuads || quad + own < kDepthQuads;
-    const int window = group * kChunkQuads * kQuadBytes + own_offset<window_offset>(quad, own);
+    const int window = buffer + group * kChunkQuads * kQuadBytes + own_offset<window_offset>(quad, own);
     Quad weights[kColumnBlocks];
 #pragma unroll
     for (int j = 0; j < kColumnBlocks; ++j)
@@ -132,9 +132,10 @@ extern "C" __global__ void __launch_bounds__(kThreads, Layout::blocks)
   wait_for_predecessor();
   release_successor();
   u32 index = blockIdx.x / kSlices;
-  load_window(x, OutputTiles::at(index), first_group, 0);
+  load_window(x, OutputTiles::at(index), first_group, 0, 0);
   load_filters(w, first_channel);
-  while (index < tiles) {
+  constexpr int kLastBuffer = (Config::buffers - 1) * kWindowRows * Layout::row_bytes;
+  for (int buffer = 0; index < tiles; buffer = kLastBuffer - buffer) {
     const u32 next = index + gridDim.x / kSlices;
     Sums sums;
 #pragma unroll 1
@@ -142,20 +143,22 @@ extern "C" __global__ void __launch_bounds__(kThreads, Layout::blocks)
       commit_copies();
       wait_for_copies<0>();
       __syncthreads();  // the window is whole, and the last tile's outputs have left
+      if (Config::buffers == 2 && next < tiles)
+        load_window(x, OutputTiles::at(next), first_group, 0, kLastBuffer - buffer);
 
       // With several chunks a warp has one job, whose sums carry over.
 #pragma unroll 1
       for (int job = first_job; job < kJobs; job += Config::warps_n) {
         if (chunk == 0) clear(sums);
-        multiply(sums, corners, job, chunk);
+        multiply(sums, corners, job, chunk, buffer);
         if (chunk < Config::chunks - 1) continue;
         if constexpr (kHasEpilogue) finish_sums(sums, addends, OutputTiles::at(index), first_channel, job);
         stage_sums(sums, job);
       }
       __syncthreads();
-      if (chunk + 1 < Config::chunks) load_window(x, OutputTiles::at(index), first_group, chunk + 1);
+      if (chunk + 1 < Config::chunks) load_window(x, OutputTiles::at(index), first_group, chunk + 1, 0);
     }
-    if (next < tiles) load_window(x, OutputTiles::at(next), first_group, 0);
+    if (Config::buffers == 1 && next < tiles) load_window(x, OutputTiles::at(next), first_group, 0, 0);
     store_tile(y, OutputTiles::at(index), first_channel);
     index = next;
   }

@@ -42,6 +42,7 @@ inline constexpr auto kKernelPaths = std::to_array<KernelPath>({
     {"depthwise", "n2c24h9w9_k24r3s3_pad1_g24_nchw_bias+residual+relu6", "relaid "},
     {"depthwise", "n2c16h9w9_k16r3s3_pad1_g16_fp32_nchw_dgrad", "flipped relaid "},
     {"window", "n2c3h19w19_k32r3s3_pad1_stride2_bias+residual+relu", ""},
+    {"window", "n8c32h12w12_k32r3s3_pad1_g4", "tile_p=3 tile_q=4 tile_k=16 warps_m=1 warps_n=2 buffers=2"},
     {"window", "n2c16h9w9_k12r3s3_pad1_g4_bf16_bias+residual+silu", ""},
 });
 

@@ -1,0 +1,57 @@
+"""scripts/gpu-check against a stand-in for convtune, which answers every `tune` with the recorded results."""
+
+import csv
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+STAND_IN = """#!{python}
+import csv, sys
+if "--csv" in sys.argv:
+    rows = list(csv.DictReader(open("{recorded}")))
+    for row in rows:
+        if row["time_us"] and not row["provider"].startswith("cudnn"):
+            row["time_us"] = float(row["time_us"]) * {factor}
+    with open(sys.argv[sys.argv.index("--csv") + 1], "w") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
+"""
+
+
+def gpu_check(folder, *stages, factor=1):
+    program = folder / "convtune"
+    recorded = ROOT / "results" / "core_fp16_nhwc.csv"
+    program.write_text(STAND_IN.format(python=sys.executable, recorded=recorded, factor=factor))
+    program.chmod(0o755)
+    command = [ROOT / "scripts" / "gpu-check", "--bin", folder, "--out", folder / "out", *stages]
+    run = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert run.stderr == ""
+    return run, [line for line in run.stdout.splitlines() if line.startswith("FAIL")]
+
+
+@pytest.mark.parametrize(("factor", "failures"), [(0.1, 0), (10, 9)])
+def test_every_class_is_held_to_its_target(tmp_path, factor, failures):
+    run, failed = gpu_check(tmp_path, "core", factor=factor)
+    speed = [line for line in failed if "asked" in line]
+    assert len(speed) == failures, failed
+    assert run.returncode == bool(failed)
+    with (tmp_path / "out" / "core_fp16_nhwc.csv").open() as file:
+        assert {row["stage"] for row in csv.DictReader(file)} == {"final"}
+
+
+def test_a_second_run_is_compared_with_the_first(tmp_path):
+    gpu_check(tmp_path, "core")
+    _, failed = gpu_check(tmp_path, "repeat", factor=1.1)
+    (message,) = failed
+    assert "agree within 3%" in message
+
+
+def test_a_stage_that_cannot_finish_fails_and_the_next_still_runs(tmp_path):
+    run, failed = gpu_check(tmp_path, "repeat", "tests")
+    assert run.returncode == 1
+    assert "could not finish" in failed[0]
+    assert "test-tuner is there" in failed[-1]
