@@ -3,7 +3,8 @@
 
 #include "kernels/device/types.cuh"
 
-/// Starts copying kBytes to shared memory, or zeros if `present` is false: `source` is then not read.
+/// Starts copying kBytes to shared memory, or zeros if `present` is false: `source` is then not read, and
+/// may point anywhere.
 template <int kBytes>
 __device__ void copy_async(u32 target, const void* source, bool present) {
   const int source_bytes = present ? kBytes : 0;

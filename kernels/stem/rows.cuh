@@ -7,6 +7,7 @@
 
 #include "kernels/device/ampere.cuh"
 #include "kernels/device/output_tiles.cuh"
+#include "kernels/device/row_pieces.cuh"
 
 constexpr int kThreads = Config::warps_m * Config::warps_n * kWarpSize;
 constexpr int kElementBytes = sizeof(Element);
@@ -24,20 +25,22 @@ __device__ inline void load_rows(const Element* x, const Tile& tile, int buffer)
   constexpr int kPieceBytes = Layout::piece * kElementBytes;
   const int top = tile.p * Shape::stride_h - Shape::pad_h;
   const int left = tile.q * kPixelStep - Shape::pad_w * Shape::c - Layout::lead;
-#pragma unroll 4
-  for (u32 piece = threadIdx.x; piece < Layout::rows * Layout::row_pieces; piece += kThreads) {
-    const int row = piece / Layout::row_pieces;
-    const int along = piece % Layout::row_pieces * Layout::piece;
-    const bool present = static_cast<u32>(top + row) < Shape::h && static_cast<u32>(left + along) < Shape::w * Shape::c;
-    const Element* source =
-        x + (present ? (Index{tile.image} * Shape::h + top + row) * Shape::w * Shape::c + left + along : 0);
-    char* target = shared_memory + buffer + row * Layout::row_bytes + along * kElementBytes;
-    if constexpr (kPieceBytes >= 4) {
-      copy_async<kPieceBytes>(shared_address(target), source, present);
-    } else {
-      *reinterpret_cast<Element*>(target) = present ? *source : Element{};
-    }
-  }
+  constexpr Index kImageRow = Index{Shape::w} * Shape::c;
+  for_own_row_pieces<Layout::rows, Layout::row_pieces, kThreads>([&](u32 piece) {
+    const int along = piece * Layout::piece;
+    const bool is_in_row = static_cast<u32>(left + along) < kImageRow;
+    const Element* first = x + ((Index{tile.image} * Shape::h + top) * kImageRow + left + along);
+    return [=](int row) {
+      const bool present = is_in_row && static_cast<u32>(top + row) < Shape::h;
+      const Element* source = first + row * i64{kImageRow};
+      char* target = shared_memory + buffer + row * Layout::row_bytes + along * kElementBytes;
+      if constexpr (kPieceBytes >= 4) {
+        copy_async<kPieceBytes>(shared_address(target), source, present);
+      } else {
+        *reinterpret_cast<Element*>(target) = present ? *source : Element{};
+      }
+    };
+  });
 }
 
 /// The place within its run of the first element of a lane's word in a quad. It may lie outside the run.

@@ -9,19 +9,29 @@ namespace {
 /// The least size from `bytes` up that is an odd multiple of `step`, which sets neighbours in different banks.
 std::int64_t odd_multiple(std::int64_t bytes, std::int64_t step) { return (ceil_div(bytes, step) | 1) * step; }
 
-/// Sixteen lanes read at once: four quads of four neighbouring outputs' windows.
+/// Sixteen lanes read at once: four quads of four neighbouring outputs' windows. ldmatrix reads two quads of eight.
 std::int64_t window_pixel_bytes(const Problem& problem, const WindowGeometry& geometry) {
   const std::int64_t bytes = geometry.groups * geometry.chunk_quads * 8;
+  if (geometry.by_matrices) return odd_multiple(bytes, 16);
   if (bytes <= 32 || bytes % 16 != 0) return bytes;
   const bool quads_are_neighbours = geometry.chunk_quads >= 4;
   return odd_multiple(bytes, quads_are_neighbours && problem.w.stride % 2 != 0 ? 32 : 16);
 }
 
 void assign_window_memory(const Problem& problem, const WindowConfig& config, WindowGeometry& geometry) {
+  // At an even stride, ldmatrix would find its eight pixels in half of the banks.
+  geometry.by_matrices = problem.group_c() % 8 == 0 && problem.w.stride % 2 != 0;
   geometry.pixel_bytes = window_pixel_bytes(problem, geometry);
   // The four quads may also lie in two rows, which are therefore half the banks apart.
   geometry.row_bytes = odd_multiple(geometry.columns * geometry.pixel_bytes, 64);
-  geometry.filter_bytes = odd_multiple(problem.h.taps * problem.w.taps * ceil_div(problem.group_c(), 4) * 8, 32);
+  if (geometry.by_matrices) {
+    // The eight pixels may go on in the next row, and then so do their banks.
+    const std::int64_t tile_bytes = config.tile_q * problem.w.stride * geometry.pixel_bytes % 128;
+    geometry.row_bytes =
+        round_up(std::max<std::int64_t>(geometry.columns * geometry.pixel_bytes - tile_bytes, 0), 128) + tile_bytes;
+  }
+  geometry.filter_bytes = odd_multiple(problem.h.taps * problem.w.taps * ceil_div(problem.group_c(), 4) * 8,
+                                       geometry.by_matrices ? 16 : 32);
   geometry.output_bytes = odd_multiple(std::int64_t{2} * config.tile_k, 16);
   geometry.filters_at = config.buffers * geometry.rows * geometry.row_bytes;
   geometry.outputs_at = geometry.filters_at + config.tile_k * geometry.filter_bytes;

@@ -37,6 +37,7 @@ struct WindowGeometry {
   std::int64_t column_blocks;  ///< of a job, 8 channels each
   std::int64_t jobs;
   std::int64_t steps;  ///< products along one chunk's depth
+  bool by_matrices;    ///< whether ldmatrix loads the fragments
   std::int64_t pixel_bytes;
   std::int64_t row_bytes;
   std::int64_t filter_bytes;  ///< of one output channel

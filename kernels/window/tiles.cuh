@@ -6,6 +6,7 @@
 
 #include "kernels/device/ampere.cuh"
 #include "kernels/device/output_tiles.cuh"
+#include "kernels/device/row_pieces.cuh"
 #include "kernels/device/vectors.cuh"
 
 constexpr int kThreads = Config::warps_m * Config::warps_n * kWarpSize;
@@ -37,6 +38,12 @@ struct Transfer {
   int present_channels;  ///< the others are zeros
 };
 
+template <int kQuads>
+__device__ void start_copy(const Transfer& transfer) {
+  copy_async<kQuads * kQuadBytes>(shared_address(shared_memory) + transfer.target, transfer.source,
+                                  transfer.present_channels > 0);
+}
+
 /// Copies kCount pieces of kQuads quads. Channels that fill no whole quads go through registers, a batch at a time so
 /// that their loads overlap.
 template <int kCount, int kQuads, class Find>
@@ -50,8 +57,7 @@ __device__ void copy_quads(Find find) {
       if (first + i * kThreads >= kCount) break;
       const Transfer transfer = find(first + i * kThreads);
       if constexpr (Shape::group_c % 4 == 0) {
-        copy_async<kQuads * kQuadBytes>(shared_address(shared_memory) + transfer.target, transfer.source,
-                                        transfer.present_channels > 0);
+        start_copy<kQuads>(transfer);
       } else {
         held[i] = gather_quad(transfer.source, transfer.present_channels);
       }
@@ -87,17 +93,26 @@ __device__ inline void load_window(const Element* x, const Tile& tile, int first
   const int left = tile.q * Shape::stride_w - Shape::pad_w;
   const Element* image =
       x + Index{tile.image} * Shape::h * Shape::w * Shape::c + first_group * Shape::group_c + chunk * kChunkQuads * 4;
-  copy_quads<kWindowRows * kWindowColumns * kPixelPieces, kQuads>([&](u32 piece) {
-    const int row = piece / kPixelPieces / kWindowColumns;
-    const int column = piece / kPixelPieces % kWindowColumns;
+  const auto in_each_row = [&](u32 piece) {
+    const int column = piece / kPixelPieces;
     const u32 quad = piece % kPixelPieces * kQuads;
-    const int channel = quad / kChunkQuads * Shape::group_c + quad % kChunkQuads * 4;
-    const bool is_inside = static_cast<u32>(top + row) < Shape::h && static_cast<u32>(left + column) < Shape::w;
-    return Transfer{
-        static_cast<int>(buffer + row * Layout::row_bytes + column * Layout::pixel_bytes + quad * kQuadBytes),
-        image + (is_inside ? (Index{top + row} * Shape::w + left + column) * Shape::c + channel : 0),
-        is_inside ? static_cast<int>(Shape::group_c - quad % kChunkQuads * 4) : 0};
-  });
+    const int target = buffer + column * Layout::pixel_bytes + quad * kQuadBytes;
+    const Element* source = image + (Index{top} * Shape::w + left + column) * Shape::c +
+                            (quad / kChunkQuads * Shape::group_c + quad % kChunkQuads * 4);
+    const int channels = static_cast<u32>(left + column) < Shape::w ? Shape::group_c - quad % kChunkQuads * 4 : 0;
+    return [=](int row) {
+      return Transfer{target + row * Layout::row_bytes, source + row * (i64{Shape::w} * Shape::c),
+                      static_cast<u32>(top + row) < Shape::h ? channels : 0};
+    };
+  };
+  constexpr u32 kRowPieces = kWindowColumns * kPixelPieces;
+  if constexpr (Shape::group_c % 4 == 0) {
+    for_own_row_pieces<kWindowRows, kRowPieces, kThreads>(
+        [&](u32 piece) { return [in_row = in_each_row(piece)](int row) { start_copy<kQuads>(in_row(row)); }; });
+  } else {
+    copy_quads<kWindowRows * kRowPieces, kQuads>(
+        [&](u32 piece) { return in_each_row(piece % kRowPieces)(piece / kRowPieces); });
+  }
 }
 
 /// From [pixel][channel], in the widest pieces that stay aligned.
@@ -106,15 +121,15 @@ __device__ inline void store_tile(Element* y, const Tile& tile, int first_channe
   constexpr u32 kPixelPieces = Config::tile_k / kWidth;
   using Piece = typename Packed<Element, kWidth>::Words;
   Element* first = y + ((Index{tile.image} * Shape::p + tile.p) * Shape::q + tile.q) * Shape::k + first_channel;
-#pragma unroll 4
-  for (u32 piece = threadIdx.x; piece < kTilePixels * kPixelPieces; piece += kThreads) {
-    const u32 pixel = piece / kPixelPieces;
+  for_own_row_pieces<Config::tile_p, Config::tile_q * kPixelPieces, kThreads>([&](u32 piece) {
+    const int column = piece / kPixelPieces;
     const int channel = piece % kPixelPieces * kWidth;
-    const int row = pixel / Config::tile_q;
-    const int column = pixel % Config::tile_q;
-    if (tile.p + row >= Shape::p || tile.q + column >= Shape::q) continue;
-    *reinterpret_cast<Piece*>(first + (Index{row} * Shape::q + column) * Shape::k + channel) =
-        *reinterpret_cast<const Piece*>(shared_memory + Layout::outputs_at + pixel * Layout::output_bytes +
-                                        channel * 2);
-  }
+    const int rows = tile.q + column < Shape::q ? Shape::p - tile.p : 0;
+    const char* source = shared_memory + Layout::outputs_at + column * Layout::output_bytes + channel * 2;
+    Element* target = first + (Index{column} * Shape::k + channel);
+    return [=](int row) {
+      const Piece values = *reinterpret_cast<const Piece*>(source + row * Config::tile_q * Layout::output_bytes);
+      if (row < rows) *reinterpret_cast<Piece*>(target + row * (i64{Shape::q} * Shape::k)) = values;
+    };
+  });
 }

@@ -26,6 +26,7 @@ std::optional<KernelLayout> lay_out_window(const Problem& problem, const Device&
                        .threads = 32 * config.warps_m * config.warps_n,
                        .shared_bytes = static_cast<int>(geometry->shared_bytes)},
                       {{"column_blocks", geometry->column_blocks},
+                       {"by_matrices", geometry->by_matrices},
                        {"pixel_bytes", geometry->pixel_bytes},
                        {"row_bytes", geometry->row_bytes},
                        {"filter_bytes", geometry->filter_bytes},
