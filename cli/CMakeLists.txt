@@ -1,4 +1,4 @@
-convtune_folder(EXCEPT main.cpp gbench_main.cpp USES providers cache tuner formats report PUBLIC CLI11::CLI11)
+convtune_folder(EXCEPT main.cpp gbench_main.cpp USES runtime tuner formats report PUBLIC CLI11::CLI11)
 
 add_executable(convtune main.cpp)
 add_executable(convtune-gbench gbench_main.cpp)

@@ -1,9 +1,11 @@
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <filesystem>
 
 #include "cache/format.hpp"
 #include "cache/header_export.hpp"
+#include "cli/cache_bundle.hpp"
 #include "cli/cache_common.hpp"
 #include "cli/entry.hpp"
 #include "core/error.hpp"
@@ -19,11 +21,13 @@ struct CacheExportOptions {
   std::string format;
   std::string output = "-";
   SearchFlags limits;
+  std::optional<int> capability;
 };
 
 std::string export_format(const CacheExportOptions& options) {
   if (!options.format.empty()) return options.format;
   const std::string extension = lower_case(std::filesystem::path(options.output).extension().string());
+  if (extension == ".bundle") return "bundle";
   return extension == ".csv" ? "csv" : extension == ".h" || extension == ".hpp" ? "header" : "json";
 }
 
@@ -47,8 +51,10 @@ std::string exported_text(const CacheExportOptions& options) {
   if (format != "header" && limits != Limits{}) {
     throw InputError(fmt::format("limits apply only to --format header: {} holds every candidate", format));
   }
+  if (format != "bundle" && options.capability) throw InputError("--capability applies only to --format bundle");
   if (format == "schema") return std::string(export_schema());
   const Cache cache = Cache::read(options.cache);
+  if (format == "bundle") return bundle_with_notes(cache, options.capability);
   const std::vector<CacheEntry> entries = cache.entries();
   report_damage(cache);
   if (format == "json") return export_json(entries);
@@ -61,6 +67,8 @@ std::string exported_text(const CacheExportOptions& options) {
 ExitStatus export_cache(const CacheExportOptions& options) {
   if (options.output.empty()) throw InputError("--output is empty: name a file, or - for standard output");
   if (options.output == "-") {
+    if (export_format(options) == "bundle" && isatty(STDOUT_FILENO) != 0)
+      throw InputError("a bundle is not text: name a file with -o");
     print_output(exported_text(options));
     return ExitStatus::done;
   }
@@ -77,21 +85,28 @@ ExitStatus export_cache(const CacheExportOptions& options) {
 
 void add_cache_export(CLI::App& cache, Action& action) {
   const auto options = std::make_shared<CacheExportOptions>();
-  CLI::App& command = *cache.add_subcommand("export", "Write a cache as JSON, as the results CSV, or as a C++ header");
+  CLI::App& command =
+      *cache.add_subcommand("export", "Write a cache as JSON, the results CSV, a C++ header, or a bundle");
   add_cache_argument(command, options->cache);
   command
-      .add_option(
-          "--format", options->format,
-          "header holds cuDNN's best choices, within any limits; schema is the JSON Schema of json. The default "
-          "is csv for an output named *.csv, header for *.h and *.hpp, else json")
-      ->transform(CLI::IsMember({"json", "csv", "header", "schema"}, CLI::ignore_case));
+      .add_option("--format", options->format,
+                  "header holds cuDNN's best choices, within any limits; bundle holds the cache and its compiled "
+                  "kernels, for libconvtune; schema is the JSON Schema of json. The default "
+                  "is csv for an output named *.csv, header for *.h and *.hpp, bundle for *.bundle, else json")
+      ->transform(CLI::IsMember({"json", "csv", "header", "bundle", "schema"}, CLI::ignore_case));
   command.add_option("-o,--output", options->output, "Write here, not to standard output")->type_name("FILE");
+  command
+      .add_option("--capability", options->capability,
+                  "For a bundle: the compute capability of a GPU that is neither here nor known by name, as 89 for 8.9")
+      ->check(CLI::Range(75, 999))
+      ->type_name("N");
   add_lookup_limits(command, options->limits);
   command.remove_option(command.get_option("--objective"));
   command.footer(R"(Examples:
   convtune cache export --format json -o choices.json
   convtune cache export --cache h100.jsonl --format csv > h100.csv
   convtune cache export h100.jsonl --format header --deterministic -o choices.hpp
+  convtune cache export h100.jsonl --format bundle -o h100.bundle
   convtune cache export --format schema)");
   command.callback([options, &action] { action = [options] { return export_cache(*options); }; });
 }

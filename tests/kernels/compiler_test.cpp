@@ -65,6 +65,23 @@ TEST(Compiler, KeepsOneFileForEachSourceAndTarget) {
   EXPECT_EQ(files_in(folder).size(), 2);
 }
 
+TEST(Compiler, ThatMayNotCompileFindsWhatAnotherProgramHasCompiledSince) {
+  const Scratch folder;
+  const std::string source = "extern \"C\" __global__ void convolve() {}";
+  Compiler forbidden(80, folder.path(), {}, {.may_compile = false});
+  EXPECT_THROW(forbidden.compile(source), NotCompiled);
+  const std::array more{EmbeddedFile{"more.cuh", "// unused"}};
+  const std::string cubin = Compiler(80, folder.path(), more).compile(source);
+  EXPECT_EQ(forbidden.compile(source), cubin);
+}
+
+TEST(Compiler, KeysASourceByTheFurtherHeadersThatItIncludes) {
+  const auto key_with = [](const char* text) {
+    return Compiler(80, {}, std::array{EmbeddedFile{"more.cuh", text}}).key_of("#include \"more.cuh\"");
+  };
+  EXPECT_NE(key_with("one"), key_with("two"));
+}
+
 TEST(Compiler, ReportsTheCompilersMessage) {
   Compiler compiler(80, {});
   compiler.start("__global__ void f() { misspelt(); }", Need::later);

@@ -1,0 +1,104 @@
+// The runtime on our own kernels, from a cache's text to the result. An under-aligned access traps in the emulator.
+#include <gmock/gmock.h>
+
+#include <cstring>
+
+#include "providers/detours/parts.hpp"
+#include "runtime/adapters.hpp"
+#include "runtime/bundle_export.hpp"
+#include "runtime/made_up.hpp"
+#include "runtime/plain_kernel.hpp"
+#include "support/random_cases.hpp"
+#include "support/throws.hpp"
+
+// NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
+cudaError_t cudaGetDevice(int* device) {
+  *device = 0;
+  return cudaSuccess;
+}
+cudaError_t cudaSetDevice(int /*device*/) { return cudaSuccess; }
+cudaError_t cudaMemcpyAsync(void* target, const void* source, std::size_t bytes, cudaMemcpyKind /*kind*/,
+                            cudaStream_t /*stream*/) {
+  std::memcpy(target, source, bytes);
+  return cudaSuccess;
+}
+// NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
+
+namespace convtune {
+namespace {
+
+using testing::HasSubstr;
+
+class EmulatedRuntime : public testing::Test {
+ protected:
+  CacheEntry tuned(const std::string& text, const std::string& family, const std::string& start) {
+    const auto proposals =
+        take_named(make_own_providers(device, compiler), family)->propose(parse_problem(text).problem, Effort::quick);
+    const auto found = std::ranges::find_if(proposals, [&](const Proposal& p) { return p.config.starts_with(start); });
+    return entry_on(device, providers_of(device, make_own_providers), text,
+                    {samples::finalist(family, proposals.at(found - proposals.begin()).config, 10)});
+  }
+
+  /// On aligned pointers, with one of them shifted, and with all.
+  void expect_to_verify(const Runner& runner) {
+    const Problem& problem = runner.problem();
+    SCOPED_TRACE(to_text(problem));
+    const CompoundPlan plan({.workspace_bytes = runner.workspace_bytes()}, [&](const Operands& operands, auto stream) {
+      runner.run(operands, runner.workspace_bytes(), stream);
+    });
+    EXPECT_EQ(rig.verify(problem, plan).fault, "");
+    for (const auto& shifted : {{Tensor::w}, tensors_of(problem)})
+      EXPECT_EQ(rig.verify(problem, ShiftedPlan(plan, problem, *rig.backend, shifted)).fault, "");
+  }
+
+  Rig rig{{}};
+  Device device = imagined_gpu(90);
+  Compiler compiler{90, {}};
+};
+
+TEST_F(EmulatedRuntime, ABundleServesOtherBatchesAndAnyPointersWithoutCompiling) {
+  const std::vector entries{tuned("n2c32h6w6_k32r3s3_pad1_nchw_bias+residual+relu", "hopper", "tile"),
+                            tuned("n2c16h6w6_k16r3s3_pad1_g16_fp32_nchw_dgrad", "depthwise", "flipped relaid")};
+  const Bundle bundle =
+      export_bundle(tuning_of(entries).contents, [&](const auto&) { return device; }, {}, make_own_providers).bundle;
+  Runtime bundled(tuning_of(entries, bundle.cubins), device, {}, make_own_providers);
+  Runtime bare(tuning_of(entries), device, {}, make_own_providers);
+  for (Problem problem : {entries[0].problem, entries[1].problem}) {
+    EXPECT_THAT(error_of<NotCompiled>([&] { bare.plan(problem, {.may_compile = false}); }),
+                HasSubstr("--format bundle"));
+    const ChosenPlan exact = bundled.plan(problem, {.may_compile = false});
+    EXPECT_EQ(exact.source, PlanSource::tuned);
+    expect_to_verify(exact.runner);
+
+    problem.n = 3;
+    const ChosenPlan nearest = bundled.plan(problem, {.may_compile = false});
+    EXPECT_EQ(nearest.source, PlanSource::nearest);
+    const std::int64_t least_bytes = nearest.runner.info().workspace_bytes;
+    const ChosenPlan tight =
+        bundled.plan(problem, {.limits = {.max_workspace_bytes = least_bytes}, .may_compile = false});
+    EXPECT_EQ(tight.config, nearest.config);
+    EXPECT_EQ(tight.runner.workspace_bytes(), least_bytes);
+    EXPECT_THAT(tight.notes, HasSubstr("plain, slow kernel"));
+    expect_to_verify(tight.runner);
+  }
+}
+
+TEST_F(EmulatedRuntime, RefusesAThreadOnAnotherGpu) {
+  device.gpu_index = 1;
+  Runtime runtime({}, device, {}, make_own_providers);
+  EXPECT_THAT(error_of([&] { runtime.plan({}, {}); }), HasSubstr("call cudaSetDevice(1)"));
+}
+
+TEST_F(EmulatedRuntime, ThePlainKernelMatchesTheReferenceInEveryPassAndRank) {
+  AwkwardProblems problems(3, 1e5);
+  for (std::size_t i = 0; i < random_case_count(60); ++i) {
+    // Each data type and epilogue costs a compilation.
+    Problem problem = problems.next_of_any_kind();
+    problem.dtype = i % 2 == 0 ? DataType::bf16 : DataType::fp64;
+    problem.epilogue = problem.pass == Pass::fwd && i % 2 == 0 ? Epilogue{true, true, Activation::gelu} : Epilogue{};
+    EXPECT_EQ(rig.verify(problem, *make_plain_plan(problem, compiler)).fault, "") << to_text(problem);
+  }
+}
+
+}  // namespace
+}  // namespace convtune

@@ -1,0 +1,129 @@
+// Takes libconvtune's figures through its public API, with the tuner's timer. docs/library.md has the commands.
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "bench/local_testbed.hpp"
+#include "bench/statistics.hpp"
+#include "bench/stopwatch.hpp"
+#include "core/cuda.hpp"
+#include "core/problem_text.hpp"
+#include "formats/inputs.hpp"
+#include "runtime/adapters.hpp"
+
+namespace convtune {
+namespace {
+
+using NamedCaches = std::map<std::string, api::Cache>;
+
+/// A configuration is the name of a cache.
+class CachesProvider : public Provider {
+ public:
+  explicit CachesProvider(const NamedCaches& caches) : caches_(caches) {}
+
+  ProviderInfo info() const override { return {.name = "library"}; }
+  std::vector<Proposal> propose(const Problem& /*problem*/, Effort /*effort*/) override { return {}; }
+
+  std::unique_ptr<Plan> plan(const Problem& problem, const std::string& name) override {
+    api::Options options;
+    if (name == "direct") options.flags = CONVTUNE_PLAN_TUNED_ONLY;
+    return std::make_unique<LibraryPlan>(caches_.at(name).plan(to_text(problem), options), problem);
+  }
+
+ private:
+  const NamedCaches& caches_;
+};
+
+bool is_in_house(const convtune_record& record) { return record.batch > 0 && record.is_cudnn == 0; }
+
+void print_start_time(const std::string& bundle, int device, const std::vector<Layer>& layers) {
+  if (device != CONVTUNE_DEVICE_CPU) cudaSetDevice(device);  // a service has its context anyway
+  api::Options options;
+  options.flags = CONVTUNE_PLAN_NO_COMPILING | CONVTUNE_PLAN_TUNED_ONLY;
+  const Stopwatch stopwatch;
+  const api::Cache cache(bundle, device);
+  const double open_us = stopwatch.elapsed_us();
+  std::vector<api::Plan> plans;
+  for (const Layer& layer : layers) {
+    const api::Problem problem(to_text(layer.problem));
+    if (!is_in_house(cache.lookup(problem))) continue;
+    if (!is_in_house(plans.emplace_back(cache.plan(problem, options)).record()))
+      throw InputError(std::string("the bundle lacks a kernel: ") + plans.back().info().notes);
+  }
+  fmt::print("start: {} in-house plans in {:.1f} ms, of which {:.1f} ms to open (goal: 100 ms)\n", plans.size(),
+             stopwatch.elapsed_us() / 1e3, open_us / 1e3);
+}
+
+void print_host_time(Testbed& testbed, const api::Cache& cache, const std::vector<Layer>& layers) {
+  std::vector<double> times_us;
+  for (const Layer& layer : layers) {
+    if (!is_in_house(cache.lookup(api::Problem(to_text(layer.problem))))) continue;
+    testbed.load(layer.problem, L2Mode::cold);
+    times_us.push_back(testbed.host_us({"library", "bundle"}, 101));
+  }
+  if (times_us.empty()) throw InputError("the bundle has no in-house choice for these layers");
+  fmt::print("host time of a run: {:.2f} us in the median layer, {:.2f} us in the worst (goal: 5 us)\n",
+             summarize(times_us).time_us, std::ranges::max(times_us));
+}
+
+/// They take turns, since a kernel's time drifts under load.
+std::map<std::string, double> time_in_turns(Testbed& testbed, const Problem& problem, const NamedCaches& caches) {
+  const int sets = testbed.load(problem, L2Mode::cold).operand_sets;
+  const int launches = launches_for(testbed.probe_us({"library", "direct"}, 1e9), kFinalSampleUs, sets);
+  std::map<std::string, std::vector<double>> samples_us;
+  for (int turn = 0; turn < 15; ++turn) {
+    for (const auto& [name, cache] : caches)
+      samples_us[name].push_back(testbed.sample_us({"library", name}, launches, 2).back());
+  }
+  std::map<std::string, double> times_us;
+  for (const auto& [name, samples] : samples_us) times_us[name] = summarize(samples).time_us;
+  return times_us;
+}
+
+void print_unseen_batches(Testbed& testbed, const NamedCaches& caches, const std::vector<Layer>& layers) {
+  for (const int batch : {3, 20, 48, 100}) {
+    double over_direct = 1;
+    double over_heuristic = 1;
+    for (Layer layer : layers) {
+      layer.problem.n = batch;
+      const auto times_us = time_in_turns(testbed, layer.problem, caches);
+      const double share = 1 / static_cast<double>(layers.size());
+      over_direct *= std::pow(times_us.at("bundle") / times_us.at("direct"), share);
+      over_heuristic *= std::pow(times_us.at("bundle") / times_us.at("empty"), share);
+    }
+    fmt::print(
+        "batch {}: in geometric mean {:.3f} times the time of tuning it (goal: 1.1), {:.3f} times the "
+        "heuristic's (goal: 1)\n",
+        batch, over_direct, over_heuristic);
+  }
+}
+
+}  // namespace
+}  // namespace convtune
+
+int main(int argc, char** argv) try {
+  using namespace convtune;
+  if (argc != 5) throw InputError("usage: library-benchmark DEVICE INPUT BUNDLE DIRECTLY_TUNED_CACHE");
+  setenv("CONVTUNE_KERNEL_CACHE", "/dev/null", 1);  // so that kernels can come only from the bundle
+  const Device device = query_device(parse_device(argv[1]));
+  const int number = device.gpu_index.value_or(CONVTUNE_DEVICE_CPU);
+  const std::vector<Layer> layers = read_inputs({.inputs = {argv[2]}}).layers;
+  fmt::print("{}\n", device.name);
+  print_start_time(argv[3], number, layers);
+
+  NamedCaches caches;
+  caches.emplace("bundle", api::Cache(argv[3], number));
+  caches.emplace("direct", api::Cache(argv[4], number));
+  caches.emplace("empty", api::Cache::empty(number));
+  LocalTestbed testbed(device, [&](const Device& /*device*/, Compiler& /*compiler*/) {
+    std::vector<std::unique_ptr<Provider>> providers;
+    providers.push_back(std::make_unique<CachesProvider>(caches));
+    return providers;
+  });
+  print_host_time(testbed, caches.at("bundle"), layers);
+  print_unseen_batches(testbed, caches, layers);
+  return 0;
+} catch (const std::exception& error) {
+  fmt::print(stderr, "library-benchmark: {}\n", error.what());
+  return 1;
+}

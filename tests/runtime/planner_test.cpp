@@ -1,0 +1,153 @@
+#include <cudnn.h>
+#include <gmock/gmock.h>
+
+#include <thread>
+
+#include "providers/cudnn/engine_config.hpp"
+#include "providers/detours/parts.hpp"
+#include "runtime/made_up.hpp"
+#include "support/throws.hpp"
+
+namespace convtune {
+namespace {
+
+using samples::finalist;
+using testing::HasSubstr;
+
+/// A configuration's name says how its plan behaves. Like a cuDNN handle, it cannot serve two threads at once.
+class PretendedProvider : public Provider {
+ public:
+  explicit PretendedProvider(ProviderInfo info) : info_(std::move(info)) {}
+
+  ProviderInfo info() const override { return info_; }
+
+  std::vector<Proposal> propose(const Problem& /*problem*/, Effort /*effort*/) override {
+    return {{"roomy"}, {"atomic", {Role::heuristic}}, {"modest"}};
+  }
+
+  std::unique_ptr<Plan> plan(const Problem& problem, const std::string& config) override {
+    use_handle();
+    if (config == "even batches" && problem.n % 2 != 0) throw Unsupported("the batch is odd");
+    return std::make_unique<CompoundPlan>(
+        PlanInfo{.workspace_bytes = config == "roomy" ? 1000 * problem.n : 0, .deterministic = config != "atomic"},
+        [this](const Operands& /*operands*/, cudaStream_t /*stream*/) { use_handle(); });
+  }
+
+ private:
+  void use_handle() {
+    EXPECT_FALSE(is_in_use_.exchange(true));
+    std::this_thread::yield();
+    is_in_use_ = false;
+  }
+
+  ProviderInfo info_;
+  std::atomic<bool> is_in_use_ = false;
+};
+
+Providers pretended_providers(const Device& /*device*/, Compiler& /*compiler*/) {
+  Providers providers;
+  for (const auto& info : samples::everything().providers)
+    providers.push_back(std::make_unique<PretendedProvider>(info));
+  return providers;
+}
+
+class Planning : public testing::Test {
+ protected:
+  void hold(int batch, const std::vector<Measurement>& candidates) {
+    entries.push_back(entry_on(device, samples::everything().providers, text_at(batch), candidates));
+  }
+
+  const ChosenPlan& plan_at(int batch, const PlanRequest& request = {}) {
+    chosen.reset();
+    runtime.emplace(tuning_of(entries), device, "", pretended_providers);
+    return chosen.emplace(runtime->plan(parse_problem(text_at(batch)).problem, request));
+  }
+
+  static std::string text_at(int batch) { return "n" + std::to_string(batch) + "c1h1w1_k1r1s1_fp32"; }
+
+  Device device{.name = "pretended", .multiprocessors = 4};
+  std::vector<CacheEntry> entries;
+  std::optional<Runtime> runtime;
+  std::optional<ChosenPlan> chosen;
+};
+
+TEST_F(Planning, SaysWhereAPlanComesFromAndWhatWasMeasured) {
+  hold(8, {finalist("tiled", "ours", 10), finalist("cudnn-legacy", "best", 15),
+           finalist("cudnn-graph", "first", 20, {Role::heuristic})});
+  EXPECT_EQ(plan_at(8).source, PlanSource::tuned);
+  EXPECT_EQ(chosen->record.entry, AnswerStatus::ok);
+  EXPECT_EQ(chosen->record.cudnn_best->time_us(), 15);
+  EXPECT_EQ(chosen->record.heuristic->time_us(), 20);
+  EXPECT_FALSE(chosen->record.is_vendor || chosen->passed_over_stale);
+
+  EXPECT_EQ(plan_at(6).source, PlanSource::nearest);
+  EXPECT_EQ(chosen->config, "ours");
+  EXPECT_EQ(chosen->record.entry, AnswerStatus::missing);
+  EXPECT_EQ(chosen->record.batch, 8);
+
+  EXPECT_EQ(plan_at(99).source, PlanSource::heuristic);
+  EXPECT_EQ(chosen->provider + " " + chosen->config, "cudnn-graph atomic");
+  EXPECT_FALSE(chosen->record.choice);
+  EXPECT_THAT(error_of<NotTuned>([&] { plan_at(6, {.tuned_only = true}); }), HasSubstr("has no entry"));
+}
+
+TEST_F(Planning, UsesNothingOfAnotherDevice) {
+  hold(8, {finalist("tiled", "ours", 10)});
+  ++device.multiprocessors;
+  EXPECT_EQ(plan_at(8).source, PlanSource::heuristic);
+  EXPECT_THAT(chosen->notes, HasSubstr("for other devices"));
+}
+
+TEST_F(Planning, PassesOverStaleCandidatesAloud) {
+  hold(8, {finalist("tiled", "ours", 10), finalist("cudnn-legacy", "best", 15)});
+  entries[0].searched.back().provider = samples::tiled("0");
+  for (const int batch : {8, 7}) {
+    EXPECT_EQ(plan_at(batch).config, "best");
+    EXPECT_TRUE(chosen->passed_over_stale);
+    EXPECT_THAT(chosen->notes, HasSubstr("at batch 8, tiled is stale (tiled 0, now 1)"));
+  }
+}
+
+TEST_F(Planning, HoldsEveryPlanToTheLimitsAtItsOwnBatch) {
+  hold(8, {finalist("tiled", "roomy", 10), finalist("tiled", "even batches", 12)});
+  const PlanRequest request{.limits = {.max_workspace_bytes = 8500, .deterministic_only = true}};
+  EXPECT_EQ(plan_at(7, request).config, "roomy");
+  EXPECT_EQ(plan_at(10, request).config, "even batches");
+  EXPECT_EQ(plan_at(9, request).config, "modest");
+  EXPECT_THAT(chosen->notes, HasSubstr("'even batches': the batch is odd"));
+  EXPECT_THAT(chosen->notes, HasSubstr("'atomic': it is not deterministic"));
+}
+
+TEST_F(Planning, TakesNoSuggestionThatWasFoundWrong) {
+  hold(500, {found_wrong(finalist("cudnn-graph", "atomic", 1, {Role::heuristic}))});
+  entries[0].searched.at(1).provider = samples::graph("9.0.0");
+  EXPECT_EQ(plan_at(8).config, "roomy");
+  EXPECT_THAT(chosen->notes, HasSubstr("found it wrong"));
+}
+
+TEST_F(Planning, KeepsCudnnFromCompilingToo) {
+  Measurement compiled = finalist("cudnn-graph", "compiled", 10);
+  compiled.plan = EngineTraits{{}, {CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION}}.describe(DataType::fp32);
+  hold(8, {compiled, finalist("cudnn-graph", "precompiled", 12)});
+  EXPECT_EQ(plan_at(8).config, "compiled");
+  EXPECT_EQ(plan_at(8, {.may_compile = false}).config, "precompiled");
+  EXPECT_EQ(plan_at(99, {.may_compile = false}).provider, "cudnn-legacy");
+}
+
+TEST_F(Planning, GivesAVendorsHandleToOneThreadAtATime) {
+  plan_at(1);
+  std::vector<std::jthread> threads;
+  for (int i = 0; i < 4; ++i) {
+    threads.emplace_back([&] {
+      std::array<float, 3> memory{};
+      for (int round = 0; round < 25; ++round) {
+        const Operands operands{memory.data(), &memory[1], &memory[2]};
+        chosen->runner.run(operands, 0, nullptr);
+        runtime->plan(chosen->runner.problem(), {}).runner.run(operands, 0, nullptr);
+      }
+    });
+  }
+}
+
+}  // namespace
+}  // namespace convtune
