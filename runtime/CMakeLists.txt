@@ -18,5 +18,5 @@ set_target_properties(
              LINK_DEPENDS ${exports})
 target_include_directories(convtune_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(convtune_library PRIVATE convtune_runtime)
-target_link_options(convtune_library PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined)
+target_link_options(convtune_library PRIVATE LINKER:--version-script=${exports})
 convtune_warnings(convtune_library)

@@ -59,8 +59,7 @@ std::unique_ptr<Plan> ProviderPool::plan(const ProviderInfo& provider, const Pro
     const std::scoped_lock lock(mutexes_.at(index));
     return std::make_unique<LockedPlan>(shared_.at(index)->plan(problem, config), mutexes_.at(index));
   }
-  // No lock on the host keeps two streams out of the scratch memory of one cuBLAS handle.
-  if (provider.versions.contains("cublas")) throw Unsupported("its cuBLAS handle cannot serve two streams at once");
+  if (!serves_many_streams(provider)) throw Unsupported("its cuBLAS handle cannot serve two streams at once");
   auto own = std::move(list_(device_, compiler_).at(index));
   auto plan = own->plan(problem, config);
   return std::make_unique<PlanWithProvider>(std::move(own), std::move(plan));

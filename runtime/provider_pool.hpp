@@ -8,6 +8,12 @@ namespace convtune {
 
 using ProviderList = Providers (*)(const Device&, Compiler&);
 
+/// False for a family of ours that calls cuBLAS: no lock on the host keeps two streams out of one handle's scratch
+/// memory.
+inline bool serves_many_streams(const ProviderInfo& provider) {
+  return provider.vendor || !provider.versions.contains("cublas");
+}
+
 /// A device's providers, for any number of threads. A provider itself serves one thread. Each plan of our own kernels
 /// gets a provider to itself, so it is compiled and launched without a lock. A cuDNN handle is too dear for that: its
 /// provider is shared, and its plans are made and launched under one lock.

@@ -49,7 +49,10 @@ std::vector<std::string> Runtime::warnings() {
 
 Record Runtime::lookup(const Problem& problem, const PlanRequest& request) {
   const LayerEntries entries = entries_of(problem);
-  const auto choices = tuned_choices(entries, problem.n, compiling_.installed(), request);
+  auto choices = tuned_choices(entries, problem.n, compiling_.installed(), request);
+  std::erase_if(choices, [](const RecordedChoice& choice) {
+    return !serves_many_streams(*provider_of(*choice.entry, *choice.candidate));
+  });
   return make_record(entries, problem.n, compiling_.installed(), request,
                      choices.empty() ? std::nullopt : std::optional(choices.front()));
 }

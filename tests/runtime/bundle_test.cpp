@@ -60,7 +60,8 @@ TEST(Bundle, HasOurKernelsAroundCudnnAndNoneForStaleCandidates) {
                {samples::finalist("cudnn-graph", "unfused engine=1", 1), samples::finalist("tiled", "", 2)});
   entry.searched.resize(2);
   entry.searched.push_back({samples::tiled()});
-  const BundleExport exported = export_bundle(tuning_of({entry}).contents, [&](const auto&) { return device; }, {});
+  const BundleExport exported =
+      export_bundle(tuning_of({entry}).contents, [](const auto&) { return imagined_gpu(90); }, {});
   EXPECT_EQ(exported.stale_entries, 1);
   EXPECT_EQ(exported.bundle.cubins.size(), 2);
   Compiler compiler(90, {}, {}, {.bundled = &exported.bundle.cubins, .may_compile = false});

@@ -1,5 +1,6 @@
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -72,6 +73,7 @@ def test_a_cmake_project_finds_the_package(prefix, tmp_path):
         assert output_of(tmp_path / program).startswith("21 32 43: ")
 
 
+@pytest.mark.skipif(shutil.which("pkg-config") is None, reason="pkg-config is not installed")
 def test_a_c_program_built_with_pkg_config_runs_from_a_tuned_bundle(prefix, tmp_path):
     flags = output_of("pkg-config", "--cflags", "--libs", prefix / "lib/pkgconfig/convtune.pc").split()
     output_of("cc", CONSUMER / "consumer.c", *flags, f"-Wl,-rpath,{prefix}/lib", cwd=tmp_path)

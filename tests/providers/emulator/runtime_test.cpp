@@ -83,6 +83,14 @@ TEST_F(EmulatedRuntime, ABundleServesOtherBatchesAndAnyPointersWithoutCompiling)
   }
 }
 
+TEST_F(EmulatedRuntime, NeitherOffersNorPlansWhatSharesCublasScratchMemory) {
+  CacheEntry entry = tuned("n2c5h6w6_k7r3s3_fp32", "tiled", "tile");
+  entry.candidates.push_back(samples::finalist("im2col", "unroll+cublas", 1));
+  Runtime runtime(tuning_of({entry}), device, {}, make_own_providers);
+  EXPECT_EQ(runtime.lookup(entry.problem, {}).choice->provider, "tiled");
+  EXPECT_THAT(runtime.plan(entry.problem, {}).notes, HasSubstr("passed over im2col"));
+}
+
 TEST_F(EmulatedRuntime, RefusesAThreadOnAnotherGpu) {
   device.gpu_index = 1;
   Runtime runtime({}, device, {}, make_own_providers);
