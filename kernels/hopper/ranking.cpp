@@ -10,7 +10,7 @@ namespace {
 // One multiprocessor of an H100, in clocks.
 constexpr double kProductBytesPerClock = 4096;  // 2048 products of 16-bit values, or 1024 of TF32
 constexpr double kSharedBytesPerClock = 128;
-constexpr double kLoadBytesPerClock = 50;
+constexpr double kLoadBytesPerClock = 68;
 constexpr double kStoreBytesPerClock = 32;
 constexpr double kMemoryBytesPerClock = 13;
 constexpr double kLoadLatency = 1200;
@@ -50,8 +50,8 @@ double step_clocks(const Problem& problem, const HopperConfig& config, double bl
   const double filter_rows = config.resident != 0 ? 0 : width;
   const double multiplying = rows * width * row_bytes / kProductBytesPerClock;
   const double reading = (rows / 64 * (64 + width) + (rows + filter_rows) / 2) * row_bytes / kSharedBytesPerClock;
-  const double loaded_rows = rows * (config.multicast == 2 ? 0.6 : 1) + filter_rows * (config.multicast == 1 ? 0.6 : 1);
-  const double loading = loaded_rows * std::max(row_bytes, 64.0) / kLoadBytesPerClock;
+  // Multicast gains or loses up to 4%, in no way that shows here, so it is left to the climb.
+  const double loading = (rows + filter_rows) * std::max(row_bytes, 64.0) / kLoadBytesPerClock;
   const double waiting = block_steps <= config.stages ? 0 : kLoadLatency / ((config.stages - 1) * config.blocks);
   // Whatever does not bound the step still gets in its way a little.
   return std::max({multiplying, reading, loading, waiting, 60.0}) + 0.08 * (reading + loading) + 10;
