@@ -8,6 +8,7 @@
 #include "cli/cache_bundle.hpp"
 #include "cli/cache_common.hpp"
 #include "cli/entry.hpp"
+#include "cli/outputs.hpp"
 #include "core/error.hpp"
 #include "formats/cell_text.hpp"
 #include "formats/results_csv.hpp"
@@ -72,11 +73,8 @@ ExitStatus export_cache(const CacheExportOptions& options) {
     print_output(exported_text(options));
     return ExitStatus::done;
   }
-  std::error_code missing;
-  if (std::filesystem::equivalent(options.cache, options.output, missing)) {
-    throw InputError(fmt::format("{}: the output would overwrite the cache: name another file", options.output));
-  }
-  check_writable(options.output);
+  check_output("--output", options.output, {options.cache},
+               export_format(options) == "csv" ? TableKind::results : TableKind::none);
   replace_file(options.output, exported_text(options));
   return ExitStatus::done;
 }

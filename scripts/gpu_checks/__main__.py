@@ -33,6 +33,7 @@ STAGES: dict[str, Callable[[Checker], None]] = {
         workflows.hard,
         workflows.efforts,
         workflows.repeat,
+        workflows.library,
     )
 }
 

@@ -15,6 +15,7 @@ class Tuned:
     run: Finished
     command: Command
     suite: Path
+    cache: Path
     finalists: Path
     rows: list[Row]
     kernel_caches: dict[str, str]  # as environment variables
@@ -49,7 +50,7 @@ def tune(check: Checker, suite: Path, record: bool = True, **flags: str) -> Tune
     done = check.run(name, [*command, "--csv", results], 100 if check.quick else 560, **caches)
     rows = scoreboard.read_rows(results)
     tuned = Tuned(
-        done, command, suite, (check.out if record else check.work / "finalists") / f"{name}.csv", rows, caches
+        done, command, suite, cache, (check.out if record else check.work / "finalists") / f"{name}.csv", rows, caches
     )
     tuned.finalists.parent.mkdir(exist_ok=True)
     write_rows(tuned.finalists, [row for row in rows if row["stage"] == "final"])

@@ -65,3 +65,14 @@ def repeat(check: Checker) -> None:
     before, after = winners(second.rows), winners(scoreboard.read_rows(results))
     changed = sum(after[name]["config"] != row["config"] for name, row in before.items()) / len(before)
     check.expect(changed <= 0.05, f"tuning again changes {changed:.0%} of the choices, of 5% allowed")
+
+
+def library(check: Checker) -> None:
+    """libconvtune's host time, start from a bundle and untuned batches, beside their goals; needs library-benchmark"""
+    suite = suite_file(check, "resnet50_n32")
+    tuned, direct = (tune(check, suite, record=False, batch=batches) for batches in ("1,8,32,128", "3,20,48,100"))
+    bundle = check.work / "resnet50.bundle"
+    check.run("bundle", [check.convtune, "cache", "export", tuned.cache, "-o", bundle], 120, **tuned.kernel_caches)
+    done = check.run("library", [check.programs / "library-benchmark", "0", suite, bundle, direct.cache], 200)
+    check.say(done.output)
+    check.expect(done.status == 0, "library-benchmark finishes")

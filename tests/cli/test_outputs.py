@@ -80,3 +80,12 @@ def test_the_scoreboard_reads_real_results(tuned):
     (overall,) = (line.split() for line in run.stdout.splitlines() if line.split()[2] == "all")
     assert overall[3] == "2"
     assert abs(float(overall[4]) - (stem * block) ** 0.5) < 0.006
+
+
+def test_an_export_replaces_no_other_cache_and_a_bundle_is_named_as_one(tuned):
+    before = (tuned.folder / CACHE).read_bytes()
+    (tuned.folder / "other.jsonl").write_bytes(before)
+    assert "cache" in tuned.error("cache", "export", "-o", "other.jsonl", status=2)
+    assert (tuned.folder / "other.jsonl").read_bytes() == before
+    tuned.run("cache", "export", "-o", "model.bundle")
+    assert "this is a bundle" in tuned.error("cache", "list", "model.bundle", status=2)
