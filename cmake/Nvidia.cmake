@@ -87,7 +87,7 @@ endif()
 message(STATUS "Found ${nvidia_versions}: ${CONVTUNE_NVIDIA_LIBRARY_FOLDERS}")
 
 foreach(name cudart nvrtc cublas cudnn)
-  add_library(nvidia::${name} SHARED IMPORTED)
+  add_library(nvidia::${name} SHARED IMPORTED GLOBAL)
   set_target_properties(nvidia::${name} PROPERTIES IMPORTED_LOCATION ${${name}_folder}/${${name}_soname}
                                                    IMPORTED_SONAME ${${name}_soname}
                                                    INTERFACE_INCLUDE_DIRECTORIES "${${name}_include}")
@@ -100,10 +100,11 @@ target_link_options(nvidia::cudart INTERFACE LINKER:--enable-new-dtags)
 target_link_options(nvidia::cublas INTERFACE LINKER:--as-needed)
 
 # NVRTC opens its builtins by name, and a program's RUNPATH does not serve a library's dlopen. Unless the loader knows
-# them anyway, the program loads them itself. That ties it to one minor release of CUDA, so it is not done always.
+# them anyway, the program loads them itself. That ties it to one minor release of CUDA, so it is not done always,
+# and never for the Python package, which sets CONVTUNE_ANY_NVRTC_MINOR.
 file(GLOB nvrtc_builtins ${nvrtc_folder}/libnvrtc-builtins.so.${cuda_major}.*)
 execute_process(COMMAND /sbin/ldconfig -p OUTPUT_VARIABLE known_libraries ERROR_QUIET)
-if(nvrtc_builtins)
+if(nvrtc_builtins AND NOT CONVTUNE_ANY_NVRTC_MINOR)
   list(GET nvrtc_builtins 0 nvrtc_builtins)
   cmake_path(GET nvrtc_builtins FILENAME builtins_soname)
   string(FIND "${known_libraries}" "${builtins_soname} " position)

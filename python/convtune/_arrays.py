@@ -1,0 +1,60 @@
+"""What differs between PyTorch, CuPy and NumPy. None of them is imported here: their arrays bring them."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from convtune._errors import InputError
+
+
+def library_of(array: object) -> Any:
+    """The module that the array belongs to, or None."""
+    for name, kind in (("torch", "Tensor"), ("cupy", "ndarray"), ("numpy", "ndarray")):
+        if (module := sys.modules.get(name)) and isinstance(array, getattr(module, kind)):
+            return module
+    return None
+
+
+def exported(name: str, array: Any) -> object:
+    """What the extension takes. Unlike DLPack's default, it makes no stream wait, which a graph's capture forbids."""
+    if array is None:
+        return None
+    if not hasattr(array, "__dlpack__"):
+        raise InputError(f"{name} is a {type(array).__name__}: give an array of PyTorch, CuPy or NumPy")
+    if (library := library_of(array)) and library.__name__ == "torch":
+        if array.is_neg() or array.layout != library.strided or array.is_meta:
+            raise InputError(f"{name} is a sparse, negated or meta tensor: give one with plain memory")
+        return library.utils.dlpack.to_dlpack(array)
+    return array if array.__dlpack_device__()[0] == 1 else array.__dlpack__(stream=-1)
+
+
+def current_stream(like: Any, device: int) -> int:
+    library = library_of(like)
+    if library is None:
+        raise InputError("stream is missing, and only PyTorch's and CuPy's current streams are known")
+    if library.__name__ == "torch":
+        return int(library.cuda.current_stream(device).cuda_stream)
+    return int(library.cuda.get_current_stream(device).ptr) if library.__name__ == "cupy" else 0
+
+
+def empty(name: str, like: Any, shape: Sequence[int], *, of_bytes: bool = False, channels_last: bool = False) -> Any:
+    """A new array of the library and on the device of `like`, and of its type unless `of_bytes`."""
+    library = library_of(like)
+    if library is None:
+        raise InputError(f"{name} is missing, and only arrays of PyTorch, CuPy and NumPy can be allocated")
+    dtype = library.uint8 if of_bytes else like.dtype
+    stored = [shape[0], *shape[2:], shape[1]] if channels_last else shape
+    if library.__name__ == "cupy":
+        with like.device:
+            array = library.empty(stored, dtype=dtype)
+    elif library.__name__ == "torch":
+        array = library.empty(stored, dtype=dtype, device=like.device)
+    else:
+        array = library.empty(stored, dtype=dtype)
+    return library.moveaxis(array, -1, 1) if channels_last else array
+
+
+def mark_written(array: object) -> None:
+    """Lets autograd notice that a tensor which it saved has changed."""
+    if (library := library_of(array)) and library.__name__ == "torch":
+        library.autograd.graph.increment_version(array)

@@ -1,0 +1,143 @@
+"""libconvtune: caches, and the plans that they give."""
+
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, get_args
+
+from convtune import _arrays
+from convtune._command import DEFAULT_CACHE, Objective, StrPath
+from convtune._errors import InputError
+from convtune._loader import load_native
+
+if TYPE_CHECKING:
+    from convtune import _native
+
+# In the order of their numbers in convtune.h.
+Entry = Literal["missing", "fresh", "partly_stale", "stale", "over_limit", "none_valid"]
+Source = Literal["tuned", "nearest", "heuristic"]
+
+
+class Limits(TypedDict, total=False):
+    max_workspace_bytes: int | None
+    deterministic: bool
+    objective: Objective
+    no_compiling: bool
+    tuned_only: bool
+    warm: bool
+
+
+def options_of(limits: Limits) -> tuple[int, int]:
+    """The flags and the workspace limit of convtune_options."""
+    if unknown := limits.keys() - Limits.__annotations__.keys():
+        raise TypeError(f"unknown argument {min(unknown)!r}: use {', '.join(Limits.__annotations__)}")
+    objective, workspace = limits.get("objective", "device"), limits.get("max_workspace_bytes")
+    if objective not in get_args(Objective):
+        raise InputError(f"objective is {objective!r}: use 'device' or 'eager'")
+    if workspace is not None and not (isinstance(workspace, int) and 0 <= workspace < 2**63):
+        raise InputError(f"max_workspace_bytes is {workspace!r}: give a whole number of bytes, or None")
+    chosen = [limits.get("deterministic"), limits.get("no_compiling"), limits.get("tuned_only")]
+    chosen += [objective == "eager", limits.get("warm")]
+    return sum(1 << bit for bit, flag in enumerate(chosen) if flag), -1 if workspace is None else workspace
+
+
+@dataclass(frozen=True)
+class Record:
+    """What was measured. Times are of fresh, verified candidates, and 0 where there is none."""
+
+    entry: Entry  # of the very problem that was asked for
+    is_cudnn: bool  # whether cuDNN does the choice's convolution
+    batch: int  # that the times were taken at
+    time_us: float
+    host_us: float
+    cudnn_time_us: float  # cuDNN's best within the limits
+    cudnn_host_us: float
+    heuristic_time_us: float  # cuDNN's first suggestion
+
+
+def _record(fields: tuple[Any, ...]) -> Record:
+    return Record(get_args(Entry)[fields[0]], *fields[1:])
+
+
+class Plan:
+    """One way to run one problem, from `Cache.plan`. Any number of threads may run it at once."""
+
+    def __init__(self, native: "_native.Plan", problem: str, device: int | Literal["cpu"]) -> None:
+        self._native = native
+        self.problem = problem
+        self.device = device
+        self.record = _record(native.record())
+        self.workspace_bytes, self.aligned_workspace_bytes, self.alignment_bytes, source = native.info()[:4]
+        self.is_deterministic, self.passed_over_stale, self.provider, self.config, self.notes = native.info()[4:]
+        self.source: Source = get_args(Source)[source]
+
+    def __repr__(self) -> str:
+        return f"<convtune.Plan {self.problem}: {self.provider} {self.config} ({self.source})>"
+
+    def run(
+        self,
+        x: Any = None,
+        w: Any = None,
+        *,
+        y: Any = None,
+        bias: Any = None,
+        residual: Any = None,
+        output: Any = None,
+        workspace: Any = None,
+        stream: int | None = None,
+    ) -> Any:
+        """Enqueues the convolution, and returns its output. `y` is the gradient that `dgrad` and `wgrad` read.
+
+        Shapes are (n, c, *sizes) and (k, c / groups, *taps) in both layouts, which differ in their strides. An output
+        or workspace that is left out is allocated by the inputs' library, for use on its current stream.
+        """
+        arrays = {"x": x, "w": w, "y": y, "bias": bias, "residual": residual}
+        inputs = [_arrays.exported(name, array) for name, array in arrays.items()]
+        like = y if x is None else x
+        if like is None:
+            raise InputError("x and y are both missing: give x and w, y and w for dgrad, or y and x for wgrad")
+        needs_workspace = workspace is None and self.workspace_bytes > 0
+        if self.device != "cpu" and stream is not None and (output is None or needs_workspace):
+            raise InputError("with a stream, give the output and the workspace too, or make it the current stream")
+        if stream is None:
+            stream = 0 if self.device == "cpu" else _arrays.current_stream(like, self.device)
+        if output is None:
+            shape = self._native.output_shape
+            while len(shape) > max(len(like.shape), 3) and shape[2] == 1:
+                del shape[2]
+            output = _arrays.empty("output", like, shape, channels_last="_nhwc" in self.problem)
+        if needs_workspace:
+            workspace = _arrays.empty("workspace", like, [self.workspace_bytes], of_bytes=True)
+        written = _arrays.exported("output", output), _arrays.exported("workspace", workspace)
+        self._native.run(inputs[0], inputs[1], inputs[2], inputs[3], inputs[4], *written, stream)
+        _arrays.mark_written(output)
+        return output
+
+
+class Cache:
+    """A cache or a bundle, read once, for one GPU or for "cpu". With None for a path, it is empty."""
+
+    def __init__(self, path: StrPath | None = DEFAULT_CACHE, device: int | Literal["cpu"] = 0) -> None:
+        if device != "cpu" and not (isinstance(device, int) and 0 <= device < 2**31):
+            raise InputError(f"device is {device!r}: give a GPU's number, or 'cpu'")
+        name = b"" if path is None else os.fsencode(path)
+        if path is not None and (not name or b"\0" in name):
+            raise InputError(f"{path!r} is no file's name: for an empty cache, give None")
+        load_native()
+        from convtune import _native
+
+        self.device = device
+        self._native = _native.Cache(name, -1 if device == "cpu" else device)
+        self._plans: dict[tuple[str, int, int], Plan] = {}
+
+    def lookup(self, problem: str, **limits: Unpack[Limits]) -> Record:
+        """What the problem's own entry holds. A miss is no error."""
+        return _record(self._native.lookup(problem, *options_of(limits)))
+
+    def plan(self, problem: str, **limits: Unpack[Limits]) -> Plan:
+        """The tuned plan, or else the nearest batch's or cuDNN's suggestion. It may compile, and never searches."""
+        from convtune import _native
+
+        key = (_native.canonical(problem), *options_of(limits))
+        if key not in self._plans:
+            self._plans[key] = Plan(_native.Plan(self._native, *key), key[0], self.device)
+        return self._plans[key]

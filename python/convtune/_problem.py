@@ -1,0 +1,59 @@
+"""Problems' texts from arrays' shapes."""
+
+import operator
+from collections.abc import Sequence
+from typing import Literal
+
+from convtune._errors import InputError
+
+PerAxis = int | Sequence[int]
+
+
+def _per_axis(name: str, value: PerAxis, rank: int, usual: int) -> str:
+    values = list(value) if isinstance(value, Sequence) else [value]
+    if len(values) not in (1, rank):
+        raise InputError(f"{name} has {len(values)} numbers: give one, or one for each of the {rank} axes")
+    values = [usual, *values] if rank == 1 else values
+    return "x".join(str(operator.index(number)) for number in values)
+
+
+def problem(
+    x_shape: Sequence[int],
+    w_shape: Sequence[int],
+    *,
+    stride: PerAxis = 1,
+    padding: PerAxis = 0,
+    padding_end: PerAxis | None = None,
+    dilation: PerAxis = 1,
+    groups: int = 1,
+    dtype: str = "fp16",
+    layout: str = "nhwc",
+    pass_: Literal["fwd", "dgrad", "wgrad"] = "fwd",
+    epilogue: str = "none",
+) -> str:
+    """The text for x, (n, c, *sizes), and w, (k, c / groups, *taps), whatever the layout or the pass."""
+    rank = len(x_shape) - 2
+    if not 1 <= rank <= 3 or len(w_shape) != len(x_shape):
+        raise InputError(f"x has shape {tuple(x_shape)} and w {tuple(w_shape)}: both need 3, 4 or 5 dimensions")
+    if w_shape[1] * groups != x_shape[1]:
+        raise InputError(f"x has {x_shape[1]} channels, and w is for {w_shape[1]} in each of {groups} group(s)")
+
+    def sizes(letters: str, shape: Sequence[int]) -> str:
+        numbers = [1, shape[2]] if rank == 1 else shape[2:]
+        return "".join(f"{letter}{number}" for letter, number in zip(letters[-len(numbers) :], numbers, strict=True))
+
+    parts = [f"n{x_shape[0]}c{x_shape[1]}{sizes('dhw', x_shape)}", f"k{w_shape[0]}{sizes('trs', w_shape)}"]
+    for part, name, value, usual in [
+        ("pad", "padding", padding, 0),
+        ("padend", "padding_end", padding_end, 0),
+        ("stride", "stride", stride, 1),
+        ("dil", "dilation", dilation, 1),
+    ]:
+        if value is None:
+            continue
+        text = _per_axis(name, value, rank, usual)
+        distinct = set(text.split("x"))
+        if distinct != {str(usual)} or part == "padend":
+            parts.append(part + (distinct.pop() if len(distinct) == 1 else text))
+    parts += [f"g{groups}"] * (groups != 1) + [dtype, layout] + [pass_] * (pass_ != "fwd")
+    return "_".join(parts + [epilogue] * (epilogue != "none"))

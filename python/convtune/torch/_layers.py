@@ -1,0 +1,213 @@
+"""What stands in for a convolution module, alone or with the steps that follow it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.autograd import forward_ad
+from torch.nn import functional
+
+from convtune.torch import _ops
+from convtune.torch._folding import Fold
+from convtune.torch._plans import DTYPES, Call, Geometry, epilogue_text, problem_text
+
+CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
+TRANSPOSED = (nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)
+
+
+def is_plain(value: Any) -> bool:
+    if type(value) not in (Tensor, nn.Parameter) and not (torch.compiler.is_compiling() and isinstance(value, Tensor)):
+        return False
+    return bool(value.layout == torch.strided and not value.is_nested and (value.is_cuda or value.is_cpu))
+
+
+def is_transformed() -> bool:
+    """Under vmap, forward-mode differentiation or TorchScript's tracer, which know only PyTorch's own operators."""
+    return bool(torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0 or torch.jit.is_tracing())
+
+
+def _is_channels_last(tensor: Tensor) -> bool:
+    """As PyTorch guesses it from the strides, where a size of 1 may make both formats fit."""
+    strides = tensor.stride()
+    return bool(len(strides) > 3 and strides[1] == 1 and strides[0] > 1 and strides[-1] >= tensor.shape[1])
+
+
+def uses_channels_last(x: Tensor, weight: Tensor) -> bool:
+    """The format of PyTorch's own output, on which a later `view` may rely."""
+    if x.dtype == torch.float64 and (x.is_cuda or x.dim() == 5):
+        return False
+    return _is_channels_last(x) or _is_channels_last(weight)
+
+
+def working_dtype(x: Any, weight: Tensor) -> torch.dtype | None:
+    """The type that PyTorch would convolve in, or None if the call is not for us, as a mistaken one is not."""
+    if not (is_plain(x) and is_plain(weight)) or x.dim() != weight.dim() or x.numel() == 0 or is_transformed():
+        return None
+    if x.dtype not in DTYPES or weight.dtype not in DTYPES or x.device != weight.device:
+        return None
+    device = "cuda" if x.is_cuda else "cpu"
+    if torch.is_autocast_enabled(device) and torch.float64 not in (x.dtype, weight.dtype):
+        return torch.get_autocast_dtype(device)
+    return x.dtype if x.dtype == weight.dtype else None
+
+
+def _per_axis(values: int | Sequence[int], rank: int) -> Sequence[int]:
+    if isinstance(values, int):
+        return [values] * rank
+    return [values[0]] * rank if len(values) == 1 else values
+
+
+class Swap:
+    """One convolution module's calls, through the operators."""
+
+    def __init__(self, conv: nn.Module, settings: str = "") -> None:
+        self.conv, self.settings = conv, settings
+        self.seen: dict[tuple[str, int], None] | None = None  # problems and their devices, during a survey
+
+    def install(self) -> None:
+        """On the instance, so that the module keeps its class, its hooks and what a subclass does to its weight."""
+        if self.conv.transposed:
+            self.conv.forward = self.transposed_forward
+        else:
+            self.conv._conv_forward = self.conv_forward
+
+    def conv_forward(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        if (dtype := working_dtype(x, weight)) is None:
+            return self.on_pytorch(x, weight, bias)
+        x, geometry = self.prepare(x, weight, dtype)
+        return self.convolve(x, weight, bias, None, "none", geometry)
+
+    def transposed_forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
+        conv, weight = self.conv, self.conv.weight
+        if (dtype := working_dtype(input, weight)) is None or conv.padding_mode != "zeros":
+            return type(conv).forward(conv, input, output_size)
+        x, geometry = self.prepare(input, weight, dtype)
+        axes = conv.stride, conv.padding, conv.kernel_size, x.dim() - 2, conv.dilation
+        return self.spread(x, weight, conv.bias, conv._output_padding(x, output_size, *axes), geometry)
+
+    def on_pytorch(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        conv = self.conv
+        if conv.transposed:
+            axes = conv.stride, conv.padding, conv.dilation
+            return torch.convolution(x, weight, bias, *axes, True, conv.output_padding, conv.groups)
+        return type(conv)._conv_forward(conv, x, weight, bias)
+
+    def prepare(self, x: Tensor, weight: Tensor, dtype: torch.dtype) -> tuple[Tensor, Geometry]:
+        """Casts x, and adds the padding that PyTorch too would add beforehand."""
+        conv = self.conv
+        padding = conv.padding
+        if conv.padding_mode != "zeros":
+            x, padding = (
+                functional.pad(x, conv._reversed_padding_repeated_twice, conv.padding_mode),
+                [0] * (x.dim() - 2),
+            )
+        elif isinstance(padding, str):
+            spans = [step * (taps - 1) for step, taps in zip(conv.dilation, weight.shape[2:], strict=True)]
+            padding = [span // 2 if padding == "same" else 0 for span in spans]
+            if conv.padding == "same" and any(span % 2 for span in spans):
+                x = functional.pad(x, [end for span in reversed(spans) for end in (0, span % 2)])
+        axes = [_per_axis(values, x.dim() - 2) for values in (conv.stride, padding, conv.dilation)]
+        channels_last = uses_channels_last(x, weight)
+        geometry = Geometry(axes[0], axes[1], axes[2], conv.groups, channels_last, self.settings)
+        return x if x.dtype == dtype else x.to(dtype), geometry
+
+    def convolve(
+        self,
+        x: Tensor,
+        weight: Tensor,
+        bias: Tensor | None,
+        residual: Tensor | None,
+        activation: str,
+        geometry: Geometry,
+    ) -> Tensor:
+        if self.seen is not None:
+            epilogue = epilogue_text(bias is not None, residual is not None, activation)
+            self._note(Call("fwd", x.shape, weight.shape, x.dtype, x.get_device(), epilogue), geometry, x, weight)
+        if weight.dtype != x.dtype:
+            weight = weight.to(x.dtype)
+        if bias is not None and bias.dtype != x.dtype:
+            bias = bias.to(x.dtype)
+        run = _ops.run_conv if _ops.is_unobserved() else _ops.conv
+        return run(x, weight, bias, residual, activation, *geometry)
+
+    def spread(
+        self, x: Tensor, weight: Tensor, bias: Tensor | None, extra: Sequence[int], geometry: Geometry
+    ) -> Tensor:
+        """A transposed convolution is the input's gradient of the one that it transposes."""
+        extra = _per_axis(extra, x.dim() - 2)
+        axes = list(zip(x.shape[2:], weight.shape[2:], extra, *geometry[:3], strict=True))
+        sizes = [
+            (size - 1) * stride - 2 * pad + step * (taps - 1) + more + 1 for size, taps, more, stride, pad, step in axes
+        ]
+        if x.shape[1] != weight.shape[0] or any(size < 1 for size in sizes) or any(axis[2] >= axis[3] for axis in axes):
+            return torch.convolution(x, weight, bias, *geometry[:3], True, extra, geometry.groups)
+        if self.seen is not None:
+            shape = (x.shape[0], weight.shape[1] * geometry.groups, *sizes)
+            self._note(Call("dgrad", shape, weight.shape, x.dtype, x.get_device()), geometry, x, weight)
+        y = _ops.conv_dgrad(x, weight.to(x.dtype), sizes, *geometry)
+        return y if bias is None else y.add_(bias.to(x.dtype).view(-1, *[1] * len(sizes)))
+
+    def _note(self, call: Call, geometry: Geometry, x: Tensor, weight: Tensor) -> None:
+        assert self.seen is not None
+        calls = [call]
+        if torch.is_grad_enabled() and x.requires_grad:
+            calls.append(call._replace(pass_="dgrad" if call.pass_ == "fwd" else "fwd", epilogue="none"))
+        if torch.is_grad_enabled() and weight.requires_grad:
+            calls.append(call._replace(pass_="wgrad", epilogue="none"))
+        self.seen.update(dict.fromkeys((problem_text(each, geometry), call.device) for each in calls))
+
+
+class Fused:
+    """activation(norm(conv(x)) + residual), without gradients. Whatever does not fit at a call runs step by step."""
+
+    def __init__(
+        self, conv: nn.Module, norm: nn.Module | None, add: Callable[..., Any] | None, swapped: bool, activation: str
+    ) -> None:
+        self.swap = Swap(conv)
+        self.fold = None if norm is None else Fold(conv, norm)
+        self.add, self.residual_first, self.activation = add, swapped, activation
+        self.on_convtune = True
+
+    def __call__(self, x: Any, residual: Any = None) -> Any:
+        swap, conv, fold = self.swap, self.swap.conv, self.fold
+        weight, bias = conv.weight, conv.bias
+        dtype = working_dtype(x, weight)
+        if dtype is None or (not self.on_convtune and (fold is None or torch.compiler.is_compiling())):
+            return self._unfused(x, residual)
+        if fold is not None:
+            if fold.norm.running_var is None:
+                return self._unfused(x, residual)
+            layout = _ops.memory_format(x.dim(), uses_channels_last(x, weight))
+            if not torch.compiler.is_compiling():
+                fold.refresh()
+            if (copies := fold.weights(dtype, layout, x.get_device())) is None:
+                return self._unfused(x, residual)
+            weight, bias = copies
+        if not self.on_convtune:
+            return self._finish(swap.on_pytorch(x, weight, bias), residual)
+        x, geometry = swap.prepare(x, weight, dtype)
+        if conv.transposed:
+            return self._finish(swap.spread(x, weight, bias, conv.output_padding, geometry), residual)
+        if self.add is None or self._fits(residual, x, weight, geometry):
+            return swap.convolve(x, weight, bias, residual, self.activation, geometry)
+        return self._finish(swap.convolve(x, weight, bias, None, "none", geometry), residual)
+
+    @staticmethod
+    def _fits(residual: Any, x: Tensor, weight: Tensor, geometry: Geometry) -> bool:
+        """Any other would be broadcast, or would change the sum's type or strides."""
+        return bool(
+            is_plain(residual)
+            and (residual.dtype, residual.device) == (x.dtype, x.device)
+            and residual.shape == _ops.output_shape(x.shape, weight.shape, geometry)
+            and residual.is_contiguous(memory_format=_ops.memory_format(x.dim(), geometry.channels_last))
+        )
+
+    def _unfused(self, x: Any, residual: Any) -> Any:
+        y = self.swap.conv(x)
+        return self._finish(y if self.fold is None else self.fold.norm(y), residual)
+
+    def _finish(self, y: Tensor, residual: Any) -> Any:
+        if self.add is not None:
+            y = self.add(residual, y) if self.residual_first else self.add(y, residual)
+        return _ops.ACTIVATIONS[self.activation](y)

@@ -1,0 +1,166 @@
+"""Which plan, if any, runs a call of an operator."""
+
+import json
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import torch
+
+from convtune._errors import InputError, MachineError, NoPlanError
+from convtune._library import Cache, Limits, Plan, Record
+from convtune._loader import cuda_major
+from convtune._problem import problem
+from convtune._verdict import objection
+
+DTYPES = {torch.float16: "fp16", torch.bfloat16: "bf16", torch.float32: "fp32", torch.float64: "fp64"}
+Pass = Literal["fwd", "dgrad", "wgrad"]
+
+
+class Geometry(NamedTuple):
+    """The last arguments of every operator."""
+
+    stride: Sequence[int]
+    padding: Sequence[int]
+    dilation: Sequence[int]
+    groups: int
+    channels_last: bool
+    settings: str  # from `settings_text`. Empty leaves every call to PyTorch
+
+
+class Call(NamedTuple):
+    """With a geometry, all that a problem's text says."""
+
+    pass_: Pass
+    x_shape: tuple[int, ...]
+    w_shape: tuple[int, ...]
+    dtype: torch.dtype
+    device: int  # -1 for the CPU
+    epilogue: str = "none"
+
+
+def settings_text(cache: str, limits: Limits, force: bool) -> str:
+    """A text, so that a compiled, exported or pickled model carries it."""
+    return json.dumps({"cache": cache, "limits": limits, "force": force})
+
+
+def epilogue_text(has_bias: bool, has_residual: bool, activation: str) -> str:
+    steps = ["bias"] * has_bias + ["residual"] * has_residual + [activation] * (activation != "none")
+    return "+".join(steps) or "none"
+
+
+def wants_determinism() -> bool:
+    return bool(torch.are_deterministic_algorithms_enabled() or torch.backends.cudnn.deterministic)
+
+
+def allows_tf32(call: Call) -> bool:
+    return bool(call.dtype == torch.float32 and call.device >= 0 and torch.backends.cudnn.conv.fp32_precision == "tf32")
+
+
+def problem_text(call: Call, geometry: Geometry) -> str:
+    return problem(
+        call.x_shape,
+        call.w_shape,
+        stride=geometry.stride,
+        padding=geometry.padding,
+        dilation=geometry.dilation,
+        groups=geometry.groups,
+        dtype="tf32" if allows_tf32(call) else DTYPES[call.dtype],
+        layout="nhwc" if geometry.channels_last else "nchw",
+        pass_=call.pass_,
+        epilogue=call.epilogue,
+    )
+
+
+class Chooser:
+    """One cache on one device, under one model's settings."""
+
+    def __init__(self, settings: str, device: int, *, empty: bool = False) -> None:
+        if device >= 0 and not str(torch.version.cuda).startswith(f"{cuda_major()}."):
+            raise MachineError(
+                f"PyTorch is for CUDA {torch.version.cuda} and convtune for CUDA {cuda_major()}, and they must share "
+                "one cuDNN: install both for the same release (for convtune, set CONVTUNE_CUDA)"
+            )
+        fields = json.loads(settings)
+        self.cache = Cache(None if empty else fields["cache"], "cpu" if device < 0 else device)
+        self.force: bool = fields["force"]
+        self.choices: dict[tuple[str, bool], Plan | str] = {}
+        self.plans: dict[object, Plan | None] = {}  # the same, by a key that is quicker to make than a text
+        self._limits: Limits = fields["limits"]
+        self._tuned_layers: set[str] = set()
+
+    def limits(self) -> Limits:
+        return {**self._limits, "deterministic": wants_determinism()}
+
+    def lookup(self, text: str) -> Record:
+        record = self.cache.lookup(text, **self.limits())
+        if record.time_us > 0:
+            self._tuned_layers.add(_without_batch(text))
+        return record
+
+    def choose(self, text: str) -> Plan | str:
+        """The plan, or why PyTorch is to run the problem."""
+        key = text, wants_determinism()
+        if key not in self.choices:
+            self.choices[key] = self._choice(text)
+        return self.choices[key]
+
+    def _choice(self, text: str) -> Plan | str:
+        try:
+            record = self.lookup(text)
+            # A plan costs time and is kept for good, so it is made only if it may win: tuned, or at another batch.
+            if not self.force and (record.time_us == 0 and _without_batch(text) in self._tuned_layers):
+                record = self.cache.plan(text, **self.limits()).record
+            return self._objection(text, record) or self.cache.plan(text, **self.limits())
+        except (InputError, NoPlanError) as error:
+            return str(error)
+
+    def _objection(self, text: str, record: Record) -> str | None:
+        if self.force:
+            return None
+        return objection(
+            record,
+            on_cpu=self.cache.device == "cpu",
+            saves_a_pass=any(step in text for step in ("residual", "relu", "silu", "gelu")),
+            benchmark=torch.backends.cudnn.benchmark,
+            eager=self._limits.get("objective") == "eager",
+        )
+
+
+def _without_batch(text: str) -> str:
+    return text.partition("c")[2]
+
+
+CHOOSERS: dict[tuple[str, int], Chooser] = {}
+
+
+def plan_for(call: Call, geometry: Geometry) -> Plan | None:
+    stride, padding, dilation, groups, channels_last, settings = geometry
+    if not settings or (call.device >= 0 and not torch.backends.cudnn.enabled):
+        return None
+    chooser = CHOOSERS.get((settings, call.device))
+    key = (
+        call,
+        *stride,
+        None,
+        *padding,
+        None,
+        *dilation,
+        groups,
+        channels_last,
+        allows_tf32(call),
+        wants_determinism(),
+    )
+    if chooser is not None and key in chooser.plans:
+        return chooser.plans[key]
+    if call.dtype not in DTYPES:
+        return None
+    text = problem_text(call, geometry)
+    if call.device >= 0 and torch.cuda.is_current_stream_capturing():
+        # Planning allocates and loads kernels, which would end the capture.
+        choice = chooser and chooser.choices.get((text, wants_determinism()))
+        return choice if isinstance(choice, Plan) else None
+    if chooser is None:
+        chooser = CHOOSERS[settings, call.device] = Chooser(settings, call.device)
+    choice = chooser.choose(text)
+    plan = chooser.plans[key] = None if isinstance(choice, str) else choice
+    return plan

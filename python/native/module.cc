@@ -1,0 +1,190 @@
+// convtune._native: the C API for Python. convtune/_library.py gives it its public form.
+#include <cuda_runtime_api.h>
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/string.h>
+
+#include <memory>
+#include <stdexcept>
+
+#include "arrays.hh"
+
+namespace convtune_python {
+namespace {
+
+/// Holds no Python object, so it can be thrown without the GIL.
+struct Failure : std::runtime_error {
+  Failure(convtune_status code, const std::string& message) : std::runtime_error(message), status(code) {}
+  convtune_status status;
+};
+
+void check(convtune_status status) {
+  if (status != CONVTUNE_OK) throw Failure(status, convtune_last_error());
+}
+
+void raise_failure(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Failure& failure) {
+    const nb::object error =
+        nb::module_::import_("convtune._errors").attr("from_status")(failure.status, nb::bytes(failure.what()));
+    PyErr_SetObject(error.type().ptr(), error.ptr());
+  }
+}
+
+/// A call into the library: without the GIL, and with the right GPU current.
+class Outside {
+ public:
+  explicit Outside(std::int32_t device) {
+    int current = 0;
+    if (device == CONVTUNE_DEVICE_CPU) return;
+    if (cudaGetDevice(&current) != cudaSuccess) current = device;
+    // Even if it is current already: a new thread, such as autograd's, has no context until this call.
+    if (const cudaError_t error = cudaSetDevice(device); error != cudaSuccess)
+      throw Failure(CONVTUNE_ERROR_DEVICE,
+                    "cannot use GPU " + std::to_string(device) + ": " + cudaGetErrorString(error));
+    if (current != device) previous_ = current;
+  }
+  ~Outside() {
+    if (previous_ >= 0) cudaSetDevice(previous_);
+  }
+  Outside(const Outside&) = delete;
+  Outside& operator=(const Outside&) = delete;
+
+ private:
+  nb::gil_scoped_release released_;
+  int previous_ = -1;
+};
+
+convtune_problem parsed(const std::string& text) {
+  if (text.find('\0') != std::string::npos) refuse("the problem", "has a null character");
+  convtune_problem problem = CONVTUNE_PROBLEM_INIT;
+  check(convtune_problem_parse(text.c_str(), &problem));
+  return problem;
+}
+
+std::string canonical(const std::string& text) {
+  const convtune_problem problem = parsed(text);
+  std::array<char, CONVTUNE_PROBLEM_TEXT_BYTES> written{};
+  check(convtune_problem_text(&problem, written.data(), written.size()));
+  return written.data();
+}
+
+struct Cache {
+  Cache(const nb::bytes& path, std::int32_t number) : device(number) {
+    const char* name = path.size() == 0 ? nullptr : path.c_str();
+    const nb::gil_scoped_release released;
+    convtune_cache* opened = nullptr;
+    check(convtune_cache_open(name, device, &opened));
+    handle.reset(opened);
+  }
+
+  convtune_record lookup(const std::string& text, std::uint64_t flags, std::int64_t max_workspace_bytes) const {
+    const convtune_problem problem = parsed(text);
+    const convtune_options options{sizeof(options), flags, max_workspace_bytes};
+    convtune_record record = CONVTUNE_RECORD_INIT;
+    const nb::gil_scoped_release released;
+    check(convtune_cache_lookup(handle.get(), &problem, &options, &record));
+    return record;
+  }
+
+  std::int32_t device;
+  std::unique_ptr<convtune_cache, decltype(&convtune_cache_close)> handle{nullptr, convtune_cache_close};
+};
+
+struct Plan {
+  Plan(const Cache& cache, const std::string& text, std::uint64_t flags, std::int64_t max_workspace_bytes)
+      : problem(parsed(text)), device(cache.device) {
+    const convtune_options options{sizeof(options), flags, max_workspace_bytes};
+    convtune_sizes sizes = CONVTUNE_SIZES_INIT;
+    check(convtune_problem_sizes(&problem, &sizes));
+    const Shape x{problem.n, problem.c, problem.d.size, problem.h.size, problem.w.size};
+    const Shape w{problem.k, problem.c / problem.groups, problem.d.taps, problem.h.taps, problem.w.taps};
+    const Shape y{problem.n, problem.k, sizes.y_d, sizes.y_h, sizes.y_w};
+    shapes = {x, w, y};
+    output_shape = std::array{y, x, w}.at(static_cast<std::size_t>(problem.pass));
+
+    const Outside outside(device);
+    convtune_plan* created = nullptr;
+    check(convtune_plan_create(cache.handle.get(), &problem, &options, &created));
+    // Nothing tells when a GPU has finished with a plan, or which graphs have captured it, so that one is never freed.
+    handle = {created, device == CONVTUNE_DEVICE_CPU ? convtune_plan_destroy : +[](convtune_plan*) {}};
+    check(convtune_plan_get_info(created, &info));
+    check(convtune_plan_get_record(created, &record));
+  }
+
+  void run(nb::handle x_array, nb::handle w_array, nb::handle y_array, nb::handle bias_array, nb::handle residual_array,
+           nb::handle output_array, nb::handle workspace_array, std::uintptr_t stream) const {
+    const Operand x("x", x_array, device, false);
+    const Operand w("w", w_array, device, false);
+    const Operand y("y", y_array, device, false);
+    const Operand bias("bias", bias_array, device, false);
+    const Operand residual("residual", residual_array, device, false);
+    const Operand output("output", output_array, device, true);
+    const Operand workspace("workspace", workspace_array, device, true);
+
+    const nb::dlpack::dtype type = element_type(problem.dtype);
+    const auto require = [&](const Operand& operand, bool needed, const Shape& shape) {
+      if (operand.expect(needed))
+        operand.require(type, at_rank(shape, operand.rank()), problem.layout == CONVTUNE_NHWC);
+    };
+    require(x, problem.pass != CONVTUNE_DGRAD, shapes[0]);
+    require(w, problem.pass != CONVTUNE_WGRAD, shapes[1]);
+    require(y, problem.pass != CONVTUNE_FWD, shapes[2]);
+    require(residual, problem.has_residual != 0, shapes[2]);
+    require(output, true, output_shape);
+    if (bias.expect(problem.has_bias != 0)) bias.require(type, {problem.k}, false);
+    if (workspace.bytes() > 0) workspace.require_packed(false);
+    for (const Operand* other : {&x, &w, &y, &bias, &residual, &output}) {
+      output.require_apart_from(*other);
+      workspace.require_apart_from(*other);
+    }
+
+    const convtune_operands operands{sizeof(operands), x.data(),         w.data(),
+                                     y.data(),         bias.data(),      residual.data(),
+                                     output.data(),    workspace.data(), static_cast<std::int64_t>(workspace.bytes())};
+    const Outside outside(device);
+    check(convtune_plan_run(handle.get(), &operands, reinterpret_cast<void*>(stream)));  // NOLINT(*-no-int-to-ptr)
+  }
+
+  convtune_problem problem;
+  std::int32_t device;
+  std::array<Shape, 3> shapes{};  ///< of x, w and y
+  Shape output_shape{};
+  convtune_plan_info info = CONVTUNE_PLAN_INFO_INIT;
+  convtune_record record = CONVTUNE_RECORD_INIT;
+  std::unique_ptr<convtune_plan, void (*)(convtune_plan*)> handle{nullptr, convtune_plan_destroy};
+};
+
+nb::tuple fields_of(const convtune_record& record) {
+  return nb::make_tuple(record.entry, record.is_cudnn != 0, record.batch, record.time_us, record.host_us,
+                        record.cudnn_time_us, record.cudnn_host_us, record.heuristic_time_us);
+}
+
+nb::tuple fields_of(const convtune_plan_info& info) {
+  return nb::make_tuple(info.workspace_bytes, info.aligned_workspace_bytes, info.alignment_bytes, info.source,
+                        info.is_deterministic != 0, info.passed_over_stale != 0, info.provider, info.config,
+                        info.notes);
+}
+
+void bind(nb::module_& module) {
+  nb::set_leak_warnings(false);  // PyTorch's operators hold plans until the process ends
+  nb::register_exception_translator(raise_failure);
+  module.def("canonical", canonical);
+  nb::class_<Cache>(module, "Cache")
+      .def(nb::init<const nb::bytes&, std::int32_t>())
+      .def("lookup", [](const Cache& cache, const std::string& text, std::uint64_t flags, std::int64_t limit) {
+        return fields_of(cache.lookup(text, flags, limit));
+      });
+  nb::class_<Plan>(module, "Plan")
+      .def(nb::init<const Cache&, const std::string&, std::uint64_t, std::int64_t>())
+      .def_ro("output_shape", &Plan::output_shape)
+      .def("info", [](const Plan& plan) { return fields_of(plan.info); })
+      .def("record", [](const Plan& plan) { return fields_of(plan.record); })
+      .def("run", &Plan::run, nb::arg("x").none(), nb::arg("w").none(), nb::arg("y").none(), nb::arg("bias").none(),
+           nb::arg("residual").none(), nb::arg("output").none(), nb::arg("workspace").none(), nb::arg("stream"));
+}
+
+}  // namespace
+}  // namespace convtune_python
+
+NB_MODULE(_native, module) { convtune_python::bind(module); }  // NOLINT

@@ -1,0 +1,137 @@
+#!/usr/bin/env python3
+"""Times torchvision's models in fp16 channels-last, with and without convtune, and checks each output against fp32.
+
+It needs the installed package, PyTorch and torchvision. It exits with 1 if an output is wrong or a target is missed.
+`--device cpu` only shows that the script runs: in fp32, with every layer forced onto convtune, and with no targets.
+"""
+
+import argparse
+import contextlib
+import copy
+import functools
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import torchvision
+
+import convtune.torch
+
+OVER_COMPILE = 1.25  # the target under CUDA graphs
+ROUNDS = 15
+Run = Callable[[], Any]
+
+
+def make_model(name: str, x: Any) -> Any:
+    """Random weights, with the statistics of a real batch, so that values stay in range and a wrong fold shows."""
+    model = torchvision.models.get_model(name).to(x.device)
+    for module in model.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            torch.nn.init.uniform_(module.weight, 0.25, 0.75)
+            torch.nn.init.uniform_(module.bias, 0, 1)
+            module.momentum = None
+    model.train()(torch.randn(16, *x.shape[1:], device=x.device))
+    return model.eval()
+
+
+def captured(run: Run) -> Run:
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        output = run()
+
+    def replay() -> Any:
+        graph.replay()
+        return output
+
+    output.fill_(torch.nan)
+    return replay
+
+
+def median_times_us(runs: dict[tuple[str, str], Run], calls: int, wait: Run) -> dict[tuple[str, str], float]:
+    """Wall-clock time a call. The contestants take turns, since a GPU's clock drifts under load."""
+    samples: dict[tuple[str, str], list[float]] = {key: [] for key in runs}
+    for _ in range(ROUNDS if calls > 1 else 1):
+        for key, run in runs.items():
+            wait()
+            started = time.perf_counter()
+            for _ in range(calls):
+                run()
+            wait()
+            samples[key].append((time.perf_counter() - started) / calls * 1e6)
+    return {key: statistics.median(times) for key, times in samples.items()}
+
+
+def measure(name: str, batch: int, arguments: argparse.Namespace) -> bool:
+    on_gpu = arguments.device == "cuda"
+    dtype = torch.float16 if on_gpu else torch.float32
+    torch.manual_seed(0)
+    torch.compiler.reset()
+    x = torch.randn(batch, 3, arguments.size, arguments.size, device=arguments.device).to(dtype)
+    exact = make_model(name, x)
+    expected = exact(x.float())
+    model = copy.deepcopy(exact).to(dtype=dtype, memory_format=torch.channels_last)
+    x = x.contiguous(memory_format=torch.channels_last)
+
+    def optimized(fuse: bool) -> Any:
+        options = {"fuse": fuse, "force": not on_gpu, "effort": arguments.effort, "verbose": arguments.verbose}
+        with contextlib.redirect_stdout(sys.stderr):
+            return convtune.torch.optimize(model, x, arguments.cache, **options)
+
+    modules = {"pytorch": model, "swapped": optimized(False), "convtune": optimized(True)}
+    if not arguments.no_compile:
+        modules["compile"] = torch.compile(copy.deepcopy(model), options={"freezing": True})
+        modules["convtune+compile"] = torch.compile(optimized(True), options={"freezing": True})
+    runs: dict[tuple[str, str], Run] = {}
+    for label, module in modules.items():
+        runs[label, "eager"] = run = functools.partial(module, x)
+        for _ in range(3 if on_gpu else 1):
+            run()
+        if on_gpu:
+            runs[label, "graph"] = captured(run)
+
+    errors = {key: float((run().float() - expected).norm() / expected.norm()) for key, run in runs.items()}
+    times = median_times_us(runs, 20 if on_gpu else 1, torch.cuda.synchronize if on_gpu else lambda: None)
+    for (label, mode), time_us in times.items():
+        speedup = times["pytorch", mode] / time_us
+        print(f"{name},{batch},{label},{mode},{time_us:.1f},{speedup:.3f},{errors[label, mode]:.2e}", flush=True)
+
+    # Rounding to fp16 costs PyTorch an error too. The cap keeps a model that amplifies it from excusing anything.
+    allowed = min(max(3 * errors["pytorch", "eager"], 1e-3), 0.05)
+    verdicts = {f"every output is within {allowed:.1e} of fp32": all(error <= allowed for error in errors.values())}
+    if on_gpu:
+        verdicts["eager is no slower than PyTorch"] = times["convtune", "eager"] <= times["pytorch", "eager"]
+    if on_gpu and not arguments.no_compile:
+        gain = times["compile", "graph"] / times["convtune", "graph"]
+        verdicts[f"at least {OVER_COMPILE} times torch.compile in a graph ({gain:.2f})"] = gain >= OVER_COMPILE
+    for target, is_met in verdicts.items():
+        print(f"{name}, batch {batch}: {'met' if is_met else 'MISSED'}: {target}", file=sys.stderr)
+    return all(verdicts.values())
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", nargs="+", default=["resnet50", "mobilenet_v2"])
+    parser.add_argument("--batches", nargs="+", type=int, default=[1, 32])
+    parser.add_argument("--size", type=int, default=224, help="the images' height and width")
+    parser.add_argument("--cache", default="convtune-cache.jsonl")
+    parser.add_argument("--effort", choices=["quick", "normal", "exhaustive"], default="normal")
+    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
+    parser.add_argument("--no-compile", action="store_true", help="leave out torch.compile, and its target")
+    parser.add_argument("--verbose", action="store_true", help="show the tuning, and what becomes of each layer")
+    arguments = parser.parse_args()
+    if arguments.device == "cuda" and not torch.cuda.is_available():
+        parser.exit(3, "PyTorch sees no GPU\n")
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = False
+    machine = torch.cuda.get_device_name() if arguments.device == "cuda" else "CPU"
+    print(f"{machine}, PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}", file=sys.stderr)
+    print("model,batch,runner,mode,time_us,over_pytorch,error")
+    with torch.no_grad():
+        met = [measure(name, batch, arguments) for name in arguments.models for batch in arguments.batches]
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

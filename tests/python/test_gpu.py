@@ -1,0 +1,80 @@
+"""What only a GPU can show: streams, CUDA graphs, CuPy and TF32."""
+
+import pytest
+from torch_models import Net, block, nn, ready, torch
+
+import convtune
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch sees no GPU")
+CLOSE = {"rtol": 0.02, "atol": 0.02}
+
+
+def wide_block():
+    convs = {"a": nn.Conv2d(64, 64, 3, padding=1), "b": nn.Conv2d(64, 64, 1)}
+    model = Net(block, na=nn.BatchNorm2d(64), nb=nn.BatchNorm2d(64), **convs)
+    return ready(model, torch.float16).cuda().to(memory_format=torch.channels_last)
+
+
+def batch(n=4, dtype=torch.float16):
+    return torch.randn(n, 64, 14, 14, device="cuda", dtype=dtype).contiguous(memory_format=torch.channels_last)
+
+
+def assert_right(y, model, x):
+    state = {name: value.double() for name, value in model.state_dict().items()}
+    torch.testing.assert_close(y.double(), torch.func.functional_call(model, state, x.double()), **CLOSE)
+
+
+@torch.no_grad()
+def test_gpu_a_cuda_graph_replays_and_follows_new_weights(optimize, runs):
+    model, x = wide_block(), batch()
+    fast = optimize(model, x, tune=True)
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        y = fast(x)
+    assert len(runs) == 2
+    for source in (model, wide_block()):
+        fast.load_state_dict(source.state_dict())
+        x.copy_(batch())
+        graph.replay()
+        assert_right(y, source, x)
+
+
+@torch.no_grad()
+def test_gpu_reduce_overhead_and_other_batches(optimize, runs):
+    model = wide_block()
+    compiled = torch.compile(optimize(model, batch(), tune=True), mode="reduce-overhead", fullgraph=True)
+    for n in (4, 4, 4, 3, 3, 3):
+        assert_right(compiled(x := batch(n)), model, x)
+    assert runs
+
+
+def test_gpu_training_under_autocast_on_another_stream(optimize, runs):
+    model, x = wide_block().float().train(), batch(dtype=torch.float32)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        with torch.autocast("cuda"):
+            fast = optimize(model, x, tune=True)
+            losses = [module(x).float().square().sum() for module in (fast, model)]
+        ours, theirs = (torch.autograd.grad(loss, m.a.weight)[0] for loss, m in zip(losses, (fast, model), strict=True))
+        assert (ours - theirs).norm() < 0.02 * theirs.norm()
+    assert len(runs) == 5
+
+
+@torch.no_grad()
+def test_gpu_tf32_is_used_only_while_allowed(optimize, runs, monkeypatch):
+    model, x = wide_block().float(), batch(dtype=torch.float32)
+    fast = optimize(model, x)
+    for precision, name in (("tf32", "_tf32_"), ("ieee", "_fp32_")):
+        monkeypatch.setattr(torch.backends.cudnn.conv, "fp32_precision", precision)
+        assert_right(fast(x), model, x)
+        assert name in runs[-1]
+
+
+def test_gpu_cupy_arrays(native):
+    cupy = pytest.importorskip("cupy")
+    x, w = (cupy.random.randint(-3, 4, shape).astype("float16") for shape in [(2, 7, 7, 16), (8, 1, 1, 16)])
+    plan = convtune.Cache(None, 0).plan("n2c16h7w7_k8r1s1_fp16_nhwc")
+    with cupy.cuda.Stream():
+        y = plan.run(x.transpose(0, 3, 1, 2), w.transpose(0, 3, 1, 2))
+        assert cupy.array_equal(y.transpose(0, 2, 3, 1), x @ w[:, 0, 0].T)
+    with pytest.raises(convtune.InputError, match="w is on the CPU, and the plan is for GPU 0"):
+        plan.run(x.transpose(0, 3, 1, 2), w.get().transpose(0, 3, 1, 2))
