@@ -13,6 +13,8 @@ ensure_venv() {
 
 pip_install() { .deps/venv/bin/python -m pip install --disable-pip-version-check "$@"; }
 
+python_headers() { .deps/venv/bin/python -c 'import sysconfig; print(sysconfig.get_path("include"))'; }
+
 ensure_python_tools() {
   local wanted=scripts/requirements.txt installed=.deps/venv/requirements.txt
   cmp -s "$wanted" "$installed" && [[ -x .deps/venv/bin/python ]] && return 0
