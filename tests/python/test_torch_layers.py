@@ -73,6 +73,13 @@ def test_a_norm_folds_into_each_kind(optimize, name):
             assert_same(fast, model, x.contiguous(memory_format=layout))
 
 
+@pytest.mark.parametrize("force", [False, True])
+def test_a_fold_keeps_the_format_that_padding_gives(optimize, force):
+    model = ready(nn.Sequential(nn.Conv2d(4, 6, 3, padding=1, padding_mode="circular"), nn.BatchNorm2d(6)))
+    x = image().contiguous(memory_format=torch.channels_last)
+    assert_same(optimize(model, x, force=force), model, x)
+
+
 def test_channels_last_in_3d(optimize, runs):
     model = nn.Sequential(nn.Conv3d(4, 6, (2, 1, 3), padding=1), nn.ConvTranspose3d(6, 2, (1, 2, 3), stride=2))
     x = image(2, 4, 4, 3, 5, dtype=torch.float32).contiguous(memory_format=torch.channels_last_3d)

@@ -60,6 +60,9 @@ class Fold:
 
     def weights(self, dtype: torch.dtype, layout: torch.memory_format, device: int) -> tuple[Tensor, Tensor] | None:
         """They may be stale until `refresh`. While compiling there are only the copies that exist."""
+        if torch.compiler.is_exporting() and not self.overflows:  # the program has a state dict of its own to follow
+            weight, bias = folded(self.conv, self.norm)
+            return weight.to(dtype, memory_format=layout), bias.to(dtype)
         key = (dtype, layout != torch.contiguous_format, device)
         if key not in self.copies and not torch.compiler.is_compiling():
             with torch.inference_mode(False), torch.no_grad():
@@ -69,14 +72,22 @@ class Fold:
                 copies = nn.Parameter(weight, requires_grad=False), nn.Parameter(bias.to(dtype), requires_grad=False)
             FOLDS[id(copies[0])], self.copies[key], self._stamp = self, copies, None
             self.refresh()
-        return None if self.overflows else self.copies.get(key)
+        if self.overflows or key not in self.copies or self.copies[key][0].shape != self.conv.weight.shape:
+            return None
+        return self.copies[key]
+
+    def applies(self) -> bool:
+        variance, conv = self.norm.running_var, self.conv
+        channels = conv.weight.shape[1] * conv.groups if conv.transposed else conv.weight.shape[0]
+        return variance is not None and variance.shape[0] == channels
 
     def refresh(self) -> None:
         """Folds again if a tensor was replaced, or written in a way that PyTorch counts."""
         tensors = [*self.conv._parameters.values(), *self.norm._parameters.values(), *self.norm._buffers.values()]
         sources = [tensor for tensor in tensors if tensor is not None]
         try:
-            stamp = [self.norm.eps, *[(id(source), source._version, source.data_ptr()) for source in sources]]
+            # With the storage itself: an allocator gives a freed one's address to the next.
+            stamp = [self.norm.eps, *[(id(t), t._version, t.data_ptr(), t.untyped_storage()) for t in sources]]
         except RuntimeError:  # made in inference mode, where writes are not counted
             stamp = None
         if stamp is not None and stamp == self._stamp:
@@ -85,7 +96,7 @@ class Fold:
         with torch.inference_mode(False), torch.no_grad():
             weight, bias = folded(self.conv, self.norm)
             for key, (weight_copy, bias_copy) in list(self.copies.items()):
-                if key[2] == device and weight_copy.shape == weight.shape:
+                if key[2] == device == weight_copy.get_device() and weight_copy.shape == weight.shape:
                     weight_copy.copy_(weight)
                     bias_copy.copy_(bias)
                 else:
@@ -94,6 +105,8 @@ class Fold:
         if not only_recorded:
             halves = [copy for key, copies in self.copies.items() if key[0] == torch.float16 for copy in copies]
             self.overflows = any(copy.isinf().any() for copy in halves)
+            if device >= 0 and stamp is not None:  # the next call may come on another stream
+                torch.cuda.current_stream(device).synchronize()
         self._stamp, self._sources = None if only_recorded else stamp, sources
 
     def follow_modules(self) -> None:
@@ -112,5 +125,5 @@ class Fold:
 
     def on_load(self, *_: object) -> None:
         self._stamp = None
-        if self.copies and not self.conv.weight.is_meta and self.norm.running_var is not None:
+        if self.copies and not self.conv.weight.is_meta and self.applies():
             self.refresh()

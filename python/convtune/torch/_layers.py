@@ -58,6 +58,11 @@ def _per_axis(values: int | Sequence[int], rank: int) -> Sequence[int]:
     return [values[0]] * rank if len(values) == 1 else values
 
 
+def _exceeds_stride(output_padding: int | Sequence[int], stride: int | Sequence[int]) -> bool:
+    """Such a transposed convolution is no convolution's gradient."""
+    return any(more >= step for more, step in zip(_per_axis(output_padding, 3), _per_axis(stride, 3), strict=False))
+
+
 class Swap:
     """One convolution module's calls, through the operators."""
 
@@ -140,7 +145,7 @@ class Swap:
         sizes = [
             (size - 1) * stride - 2 * pad + step * (taps - 1) + more + 1 for size, taps, more, stride, pad, step in axes
         ]
-        if x.shape[1] != weight.shape[0] or any(size < 1 for size in sizes) or any(axis[2] >= axis[3] for axis in axes):
+        if x.shape[1] != weight.shape[0] or any(size < 1 for size in sizes) or _exceeds_stride(extra, geometry.stride):
             return torch.convolution(x, weight, bias, *geometry[:3], True, extra, geometry.groups)
         if self.seen is not None:
             shape = (x.shape[0], weight.shape[1] * geometry.groups, *sizes)
@@ -175,18 +180,21 @@ class Fused:
         dtype = working_dtype(x, weight)
         if dtype is None or (not self.on_convtune and (fold is None or torch.compiler.is_compiling())):
             return self._unfused(x, residual)
+        padded, geometry = swap.prepare(x, weight, dtype) if self.on_convtune else (x, None)
         if fold is not None:
-            if fold.norm.running_var is None:
+            if not fold.applies() or (conv.transposed and _exceeds_stride(conv.output_padding, conv.stride)):
                 return self._unfused(x, residual)
-            layout = _ops.memory_format(x.dim(), uses_channels_last(x, weight))
+            # Padding may change the input's format, and the copy's must not overrule that.
+            lead = padded if geometry or conv.padding_mode == "zeros" else weight
+            layout = _ops.memory_format(x.dim(), uses_channels_last(lead, weight))
             if not torch.compiler.is_compiling():
                 fold.refresh()
             if (copies := fold.weights(dtype, layout, x.get_device())) is None:
                 return self._unfused(x, residual)
             weight, bias = copies
-        if not self.on_convtune:
+        if geometry is None:
             return self._finish(swap.on_pytorch(x, weight, bias), residual)
-        x, geometry = swap.prepare(x, weight, dtype)
+        x = padded
         if conv.transposed:
             return self._finish(swap.spread(x, weight, bias, conv.output_padding, geometry), residual)
         if self.add is None or self._fits(residual, x, weight, geometry):

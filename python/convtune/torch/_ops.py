@@ -67,6 +67,7 @@ def _run(plan: Plan, geometry: Geometry, output: Tensor, *inputs: Tensor | None)
     for tensor in inputs:
         if tensor is not None:
             tensor = tensor.contiguous(memory_format=layout) if tensor.dim() == output.dim() else tensor.contiguous()
+            tensor = tensor.resolve_neg()  # DLPack would drop the sign
             address_bits |= tensor.data_ptr()
         arrays.append(None if tensor is None else to_dlpack(tensor))
     # On a GPU, PyTorch aligns the workspace to more than any plan needs.

@@ -69,6 +69,8 @@ def optimize(
                 verbose=verbose,
             )
             chooser = Chooser(settings, device)
+        if earlier := CHOOSERS.get((settings, device)):
+            chooser.inherit(earlier, {text for text, at in wanted if at == device})
         CHOOSERS[settings, device] = chooser
 
     with torch.inference_mode(False):

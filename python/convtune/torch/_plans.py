@@ -1,7 +1,7 @@
 """Which plan, if any, runs a call of an operator."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
 import torch
@@ -87,6 +87,13 @@ class Chooser:
         self.plans: dict[object, Plan | None] = {}  # the same, by a key that is quicker to make than a text
         self._limits: Limits = fields["limits"]
         self._tuned_layers: set[str] = set()
+
+    def inherit(self, earlier: "Chooser", renewed: Collection[str]) -> None:
+        """Keeps what other models on this cache rely on: a capture cannot make their plans again."""
+        self._tuned_layers |= earlier._tuned_layers
+        self.choices |= {
+            key: plan for key, plan in earlier.choices.items() if isinstance(plan, Plan) and key[0] not in renewed
+        }
 
     def limits(self) -> Limits:
         return {**self._limits, "deterministic": wants_determinism()}

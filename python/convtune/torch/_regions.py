@@ -1,5 +1,6 @@
 """A module whose forward has been traced and fused, and which goes back to its own code when that no longer holds."""
 
+import copy
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,7 +13,8 @@ from convtune.torch._layers import CONVOLUTIONS, TRANSPOSED, is_transformed
 from convtune.torch._program import Program
 from convtune.torch._tracing import Trace, modes
 
-PATCHED = ("forward", "_conv_forward", "train")
+FORWARDS = ("forward", "_conv_forward")
+PATCHED = (*FORWARDS, "train")
 NOT_THE_USERS = {*vars(nn.Module()), *PATCHED, "convtune_layers", "_compiled_call_impl"}
 
 
@@ -20,8 +22,13 @@ def attributes(module: nn.Module) -> dict[str, Any]:
     return {name: value for name, value in vars(module).items() if name not in NOT_THE_USERS}
 
 
+def _is_the_forwards(name: str) -> bool:
+    """As opposed to what PyTorch reads of every module."""
+    return name == "training" or not (name in NOT_THE_USERS or hasattr(nn.Module, name))
+
+
 def _is_constant(value: object) -> bool:
-    if type(value) in (tuple, list):
+    if type(value) in (tuple, list, torch.Size):
         return isinstance(value, Iterable) and all(map(_is_constant, value))
     return value is None or type(value) in (bool, int, float, str)
 
@@ -32,8 +39,19 @@ class Region:
         relied_on = [node.meta.get("callee") for chain in chains for node in chain.nodes + chain.passed]
         self.module, self.count, self.modes = module, trace.root.count, modes()
         self.traced = [module, *trace.inlined]
-        self.watched = [module, *trace.entered]
+        # As in `next(self.parameters()).dtype`, which the graph holds as a constant.
+        self.listed = [owner for owner, name in trace.reads if name in ("parameters", "buffers")]
+        called = set(trace.entered)
+        above = [
+            inner for inner in module.modules() if any(not called.isdisjoint(c.modules()) for c in inner.children())
+        ]
         self.bypassed = list(dict.fromkeys([*trace.inlined, *filter(None, relied_on)]))
+        reads = [(owner, name) for owner, name in trace.reads if _is_the_forwards(name)]
+        for step in self.bypassed:  # an activation's bounds, say, which only the fusing read
+            if type(step) not in (*CONVOLUTIONS, *TRANSPOSED, *NORMS):
+                reads += [(step, name) for name, value in attributes(step).items() if _is_constant(value)]
+        self.reads = list(dict.fromkeys(reads))
+        self.holders = [*self.traced, *self.bypassed, *above]
         self.layers = [fuse(trace.graph, chain) for chain in chains]
         self.program = Program(trace.graph, trace.root)
         self.forget()
@@ -44,21 +62,36 @@ class Region:
     def forget(self) -> None:
         self.constants: list[tuple[nn.Module, str, Any]] = []
         self.objects: list[tuple[nn.Module, str, Any]] = []
+        self.overrides: list[tuple[nn.Module, str, Any]] = []  # of methods, by the instance
+        self.kinds: list[Any] = []
+        self.present: list[tuple[nn.Module, str]] = []  # parameters and buffers, which the program reads itself
         self.children: list[tuple[nn.Module, list[nn.Module]]] = []
+        self.tensors: list[tuple[nn.Module, str, torch.dtype, torch.device]] = []
 
     def remember(self) -> None:
         """Notes what the trace took for granted. A fused layer reads its convolution and its norm at each call."""
-        self.objects = [(module, "forward", vars(module).get("forward")) for module in self.bypassed]
-        self.children = [(module, list(module._modules.values())) for module in {*self.traced, *self.bypassed}]
-        for module in self.watched:
-            absent = {name: None for name, value in (module._parameters | module._buffers).items() if value is None}
-            for name, value in (
-                {} if type(module) in (*CONVOLUTIONS, *TRANSPOSED, *NORMS) else attributes(module) | absent
-            ).items():
-                if _is_constant(value):
-                    self.constants.append((module, name, value.copy() if isinstance(value, list) else value))
-                else:
-                    self.objects.append((module, name, value))
+        self.overrides = [(module, name, vars(module).get(name)) for module in self.bypassed for name in FORWARDS]
+        self.kinds = [type(module) for module in self.bypassed]
+        owners = dict.fromkeys(self.holders)
+        for module, name in self.reads:
+            of_class = getattr(type(module), name, None)
+            if isinstance(of_class, property):  # what it read is among the others
+                continue
+            value = getattr(module, name, ...)
+            if isinstance(value, nn.Module):
+                owners |= {module: None, value: None}
+            elif value is ... or _is_constant(value):
+                self.constants.append((module, name, copy.deepcopy(value)))
+            elif callable(of_class):
+                self.overrides.append((module, name, vars(module).get(name)))
+            elif name in module._parameters or name in module._buffers:
+                self.present.append((module, name))
+            else:
+                self.objects.append((module, name, value))
+        self.children = [(module, list(module._modules.values())) for module in owners]
+        for module in {inner for outer in self.listed for inner in outer.modules()}:
+            held = [*module.named_parameters(recurse=False), *module.named_buffers(recurse=False)]
+            self.tensors += [(module, name, tensor.dtype, tensor.device) for name, tensor in held]
 
     def holds(self, args: tuple[Any, ...]) -> bool:
         if self.module.training or modes() != self.modes or is_transformed() or len(args) != self.count:
@@ -68,12 +101,11 @@ class Region:
         for arg in args:
             if not isinstance(arg, Tensor):
                 return False
-        for module in self.bypassed:
-            if module.training or module._forward_hooks or module._forward_pre_hooks:
-                return False
-        for module, name, value in self.constants:
-            now = getattr(module, name, ...)
-            if type(now) is not type(value) or now != value:
+        return self._has_same_modules() and self._has_same_attributes()
+
+    def _has_same_modules(self) -> bool:
+        for module, kind in zip(self.bypassed, self.kinds, strict=True):
+            if type(module) is not kind or module.training or module._forward_hooks or module._forward_pre_hooks:
                 return False
         for module, children in self.children:
             if len(module._modules) != len(children):
@@ -81,7 +113,24 @@ class Region:
             for child, expected in zip(module._modules.values(), children, strict=True):
                 if child is not expected:
                     return False
-        return torch.compiler.is_compiling() or all(vars(owner).get(name) is was for owner, name, was in self.objects)
+        return True
+
+    def _has_same_attributes(self) -> bool:
+        for module, name, value in self.constants:
+            now = getattr(module, name, ...)
+            if type(now) is not type(value) or now != value:
+                return False
+        for module, name, value in self.objects:
+            if getattr(module, name, None) is not value:
+                return False
+        for module, name in self.present:
+            if getattr(module, name, None) is None:
+                return False
+        for module, name, dtype, device in self.tensors:
+            now = getattr(module, name, None)
+            if now is None or now.dtype != dtype or now.device != device:
+                return False
+        return torch.compiler.is_compiling() or all(vars(owner).get(name) is was for owner, name, was in self.overrides)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         if kwargs or not self.holds(args):

@@ -104,7 +104,7 @@ class Survey:
                 self._inputs[module] = [arg.clone() for arg in args] if fits else None
 
         def states() -> dict[nn.Module, Any]:
-            return {module: _state([attributes(module), module._buffers], 4) for module in self.names}
+            return {module: _state([attributes(module), module._buffers, module.training], 4) for module in self.names}
 
         before = states()
         containers = [module for module in self.names if _is_container(module)]

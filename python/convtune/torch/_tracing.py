@@ -1,10 +1,13 @@
 """Traces one module's forward with torch.fx, and refuses wherever the graph would not do all that the code does."""
 
+import contextlib
 import gc
 import operator
+import pickle
 import random
+import sys
 import weakref
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -30,6 +33,27 @@ def modes() -> tuple[Any, ...]:
 def _backend_flags() -> tuple[Any, ...]:
     cudnn = torch.backends.cudnn
     return cudnn.enabled, cudnn.deterministic, cudnn.conv.fp32_precision, torch.are_deterministic_algorithms_enabled()
+
+
+def _dice() -> tuple[object, bytes]:
+    numpy = sys.modules.get("numpy")
+    return random.getstate(), pickle.dumps(numpy and numpy.random.get_state())
+
+
+@contextlib.contextmanager
+def _noting(reads: dict[tuple[int, str], None]) -> Iterator[None]:
+    """Notes each attribute that is asked of any module, by the module's id, even one that it lacks."""
+
+    def read(module: nn.Module, name: str) -> Any:
+        if not name.startswith("__"):
+            reads[id(module), name] = None
+        return object.__getattribute__(module, name)
+
+    nn.Module.__getattribute__ = read
+    try:
+        yield
+    finally:
+        del nn.Module.__getattribute__
 
 
 class _Proxy(fx.Proxy):
@@ -117,15 +141,20 @@ class Trace:
 
     def __init__(self, module: nn.Module, count: int, inlined: Collection[nn.Module]) -> None:
         self.root = _Root(module, count)
-        tracer, dice = _Tracer(inlined), random.getstate()
+        tracer, dice = _Tracer(inlined), _dice()
+        reads: dict[tuple[int, str], None] = {}
         try:
-            with _Operations(refuse=True):
+            with _Operations(refuse=True), _noting(reads):
                 self.graph = tracer.trace(self.root)
         except Exception as error:
             raise UntraceableError(str(error).partition("\n")[0] or type(error).__name__) from None
         self.entered = list(dict.fromkeys(tracer.entered))
         self.inlined = [module for module in self.entered if module in inlined]
-        if random.getstate() != dice:
+        inside = {id(inner): inner for inner in module.modules()}
+        self.reads = [(inside[owner], name) for owner, name in reads if owner in inside]
+        if any(name in ("train", "eval") for _, name in self.reads):
+            raise UntraceableError("it switches a module's mode")
+        if _dice() != dice:
             raise UntraceableError("it draws random numbers in Python")
         proxies = tracer.proxies
         del tracer
