@@ -44,6 +44,10 @@ std::optional<NamedShard> shard_named_by(const std::filesystem::path& path) {
 
 }  // namespace
 
+std::string shard_name(std::string_view stem, std::int64_t index, std::int64_t count, std::string_view extension) {
+  return fmt::format("{}{}{}-of-{}{}", stem, kShardMark, index, count, extension);
+}
+
 bool is_shard_name(const std::filesystem::path& path) { return shard_named_by(path).has_value(); }
 
 std::string describe_missing(const MissingShards& run) {
@@ -65,7 +69,7 @@ std::vector<MissingShards> find_missing_shards(std::span<const std::string> pres
     MissingShards missing{.count = run.count - std::ssize(indices), .of = run.count};
     for (std::int64_t i = 0; i < run.count && missing.names.size() < kMostShardsNamed; ++i) {
       if (indices.contains(i)) continue;
-      missing.names.push_back(fmt::format("{}{}{}-of-{}{}", run.stem, kShardMark, i, run.count, run.extension));
+      missing.names.push_back(shard_name(run.stem, i, run.count, run.extension));
     }
     if (missing.count > 0) all.push_back(std::move(missing));
   }

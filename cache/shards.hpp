@@ -9,6 +9,7 @@
 
 namespace convtune {
 
+std::string shard_name(std::string_view stem, std::int64_t index, std::int64_t count, std::string_view extension);
 bool is_shard_name(const std::filesystem::path& path);
 
 /// The shards that one run lacks.

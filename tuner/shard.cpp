@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "cache/shards.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 
@@ -99,7 +100,7 @@ Shard parse_shard(std::string_view text, const VariableLookup& lookup) {
 
 std::filesystem::path shard_path(const std::filesystem::path& path, const Shard& shard) {
   return std::filesystem::path(path).replace_filename(
-      fmt::format("{}.shard-{}-of-{}{}", path.stem().string(), shard.index, shard.count, path.extension().string()));
+      shard_name(path.stem().string(), shard.index, shard.count, path.extension().string()));
 }
 
 }  // namespace convtune
