@@ -16,11 +16,8 @@ std::string results_header();
 /// One layer's lines, so that a run can append layer by layer.
 std::string results_rows(const LayerResult& result);
 
-/// Layers in the order of their first rows; `-` is standard input. A file with only a header gives none. Throws
-/// InputError, with the file and line.
-std::vector<LayerResult> read_results(const std::filesystem::path& path);
-
-/// As read_results, from UTF-8 text. `source` names it in errors, and `notes` gains what was skipped.
+/// Layers in the order of their first rows, from UTF-8 text. A text with only a header gives none. Throws InputError,
+/// with `source` and the line. `notes` gains what was skipped.
 std::vector<LayerResult> parse_results(std::string_view text, std::string_view source,
                                        std::vector<std::string>* notes = nullptr);
 

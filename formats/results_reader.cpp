@@ -215,8 +215,4 @@ std::vector<LayerResult> parse_results(std::string_view text, std::string_view s
   return gatherer.take();
 }
 
-std::vector<LayerResult> read_results(const std::filesystem::path& path) {
-  return parse_results(read_text_file(path), source_name(path));
-}
-
 }  // namespace convtune

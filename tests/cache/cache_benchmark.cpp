@@ -6,6 +6,7 @@
 #include "cache/cache.hpp"
 #include "cache/format.hpp"
 #include "formats/results_csv.hpp"
+#include "formats/text_file.hpp"
 #include "support/scratch.hpp"
 
 namespace convtune {
@@ -29,7 +30,8 @@ Search search_behind(const LayerResult& result) {
 CacheEntry numbered_entry(std::size_t number) {
   static const std::vector<CacheEntry> recorded = [] {
     std::map<Problem, CacheEntry> distinct;
-    for (LayerResult& result : read_results(CONVTUNE_RESULTS "/core_fp16_nhwc.csv")) {
+    for (LayerResult& result :
+         parse_results(read_text_file(CONVTUNE_RESULTS "/core_fp16_nhwc.csv"), "core_fp16_nhwc.csv")) {
       result.layer.problem.n = 1;
       distinct[result.layer.problem] = make_entry(result, search_behind(result));
     }

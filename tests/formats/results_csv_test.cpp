@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "formats/helpers.hpp"
+#include "formats/text_file.hpp"
 
 namespace convtune {
 namespace {
@@ -60,7 +61,7 @@ TEST(ResultsCsv, RoundTripsRandomResults) {
   while (results.size() < 400) text += results_rows(results.emplace_back(random_result(random)));
   const Scratch folder;
   replace_file(folder / "results.csv", text);
-  const auto read = read_results(folder / "results.csv");
+  const auto read = parse_results(read_text_file(folder / "results.csv"), "results.csv");
   ASSERT_EQ(read.size(), results.size());
   for (std::size_t i = 0; i < read.size(); ++i) ASSERT_EQ(read[i], results[i]) << results_rows(results[i]);
 }
@@ -112,7 +113,7 @@ TEST(ResultsCsv, ErrorsGiveTheLineAndTheCause) {
 }
 
 TEST(ResultsCsv, AFileOfFormatVersionOneOpensWhole) {
-  const auto results = read_results("tests/formats/version1.csv");
+  const auto results = parse_results(read_text_file("tests/formats/version1.csv"), "version1.csv");
   ASSERT_EQ(results.size(), 1);
   EXPECT_EQ(results[0].environment.gpu, "NVIDIA H200");
   EXPECT_EQ(results[0].ceilings, (Ceilings{753.16, 4289.2, 0.692}));
