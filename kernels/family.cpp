@@ -72,7 +72,7 @@ void KernelFamily::start_compiling(const Problem& problem, std::span<const std::
     try {
       compiler_.start(source(problem, config), need);
       if (&config == &configs.front()) {
-        for (const auto& step : step_sources(problem)) compiler_.start(step, need);
+        if (const auto step = step_source(problem)) compiler_.start(*step, need);
       }
     } catch (const Unsupported&) {
       continue;  // plan says why

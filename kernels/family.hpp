@@ -52,11 +52,9 @@ class KernelFamily : public Provider {
   /// Other ways to launch the same cubin.
   virtual std::vector<std::string> launch_variants(const std::string& /*config*/) const { return {}; }
 
-  /// Further kernels that every plan for the problem needs.
-  virtual std::vector<std::string> step_sources(const Problem& /*problem*/) const { return {}; }
-  std::string step_cubin(const Problem& problem, std::size_t which = 0) {
-    return compiler_.compile(step_sources(problem).at(which));
-  }
+  /// A second kernel that every plan for the problem needs, if there is one.
+  virtual std::optional<std::string> step_source(const Problem& /*problem*/) const { return std::nullopt; }
+  std::string step_cubin(const Problem& problem) { return compiler_.compile(step_source(problem).value()); }
 
   /// `config` has passed `source`.
   virtual std::unique_ptr<Plan> make_plan(const Problem& problem, const std::string& config, std::string cubin) = 0;

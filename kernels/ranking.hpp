@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/config.hpp"
+#include "core/device.hpp"
 #include "core/problem.hpp"
 
 namespace convtune {
@@ -17,6 +18,14 @@ struct Estimated {
   double cost;
   Config config;
 };
+
+/// The shared memory that the system keeps for each block.
+inline constexpr int kReservedSharedBytes = 1024;
+
+/// How many blocks one multiprocessor has the shared memory for.
+inline std::int64_t blocks_that_fit(const Device& device, std::int64_t shared_bytes) {
+  return (device.block_shared_bytes + kReservedSharedBytes) / (shared_bytes + kReservedSharedBytes);
+}
 
 /// For each limit, the least size that covers `extent` in as few tiles.
 inline std::set<int> even_tiles(std::int64_t extent, std::initializer_list<int> limits) {

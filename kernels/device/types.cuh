@@ -50,6 +50,14 @@ __device__ constexpr T ceil_div(T value, int step) {
 
 __device__ constexpr int smaller(int a, int b) { return a < b ? a : b; }
 
+/// The most elements of T, up to 16 bytes, that divide `run`.
+template <class T>
+__device__ constexpr int widest_piece(i64 run) {
+  int width = 16 / sizeof(T);
+  while (run % width != 0) width /= 2;
+  return width;
+}
+
 __device__ inline float widen(Half element) {
   float value;
   asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(element.bits));

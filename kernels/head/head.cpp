@@ -51,7 +51,7 @@ struct HeadWork {
   }
 
   std::int64_t resident_blocks(const Device& device, const HeadConfig& config) const {
-    return std::min((device.block_shared_bytes + 1024) / (shared_bytes + 1024), 4 * (512 / registers) / config.warps);
+    return std::min(blocks_that_fit(device, shared_bytes), 4 * (512 / registers) / config.warps);
   }
 };
 

@@ -85,7 +85,7 @@ __device__ inline void load_filters(const Element* w) {
 }
 
 __device__ inline void add_up_taps(const PartialSums& partial, Element* y, const Addends& addends, const Tile& tile) {
-  constexpr int kWidth = smaller(Shape::k & -Shape::k, kPieceChannels);
+  constexpr int kWidth = widest_piece<Element>(Shape::k);
   for (u32 pixel = threadIdx.x; pixel < Config::tile_p * Config::tile_q; pixel += kThreads) {
     const int row = pixel / Config::tile_q;
     const int column = pixel % Config::tile_q;

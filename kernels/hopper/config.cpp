@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/ranking.hpp"
+
 namespace convtune {
 namespace {
 
@@ -61,10 +63,9 @@ bool assign_grid(const Problem& problem, const Device& device, const HopperConfi
 
 bool assign_shared_memory(const Problem& problem, const Device& device, const HopperConfig& config,
                           HopperLayout& layout) {
-  constexpr int reserved_bytes = 1024;  // by the system, for each block
   constexpr int barrier_bytes = (2 * kMaxHopperStages + 1) * 8;
-  const int room =
-      (device.block_shared_bytes + reserved_bytes) / config.blocks / 1024 * 1024 - reserved_bytes - barrier_bytes;
+  const int room = (device.block_shared_bytes + kReservedSharedBytes) / config.blocks / 1024 * 1024 -
+                   kReservedSharedBytes - barrier_bytes;
   layout.filters_at = config.stages * config.tile_m * step_row_bytes(problem, config);
   layout.filter_slot_bytes =
       static_cast<int>(round_up(std::int64_t{config.tile_n} * step_row_bytes(problem, config), 1024));

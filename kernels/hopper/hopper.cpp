@@ -95,10 +95,10 @@ class HopperFamily : public KernelFamily {
     return {with_other_overlap<HopperConfig>(text)};
   }
 
-  std::vector<std::string> step_sources(const Problem& problem) const override {
+  std::optional<std::string> step_source(const Problem& problem) const override {
     const Rearrangements inputs = engine_inputs(problem);
-    if (inputs.empty()) return {};
-    return {RearrangeStep::source(problem.dtype, inputs)};
+    if (inputs.empty()) return std::nullopt;
+    return RearrangeStep::source(problem.dtype, inputs);
   }
 
   std::unique_ptr<Plan> make_plan(const Problem& problem, const std::string& text, std::string cubin) override {

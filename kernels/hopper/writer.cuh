@@ -142,7 +142,7 @@ class TileWriter {
   /// In the widest pieces that no image's end falls within.
   template <int kColumns>
   static __device__ void write_channels(const Output& output, const Tile& tile, int row, int column, const char* slot) {
-    constexpr u32 kWidth = kOutputPositions % 8 == 0 ? 8 : kOutputPositions & -kOutputPositions;
+    constexpr u32 kWidth = widest_piece<Staged>(kOutputPositions);
     constexpr u32 kPieces = 16 / kWidth;
     using Piece = typename Packed<Staged, kWidth>::Words;
     const u32 lane = threadIdx.x % kWarpSize;

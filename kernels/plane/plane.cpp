@@ -74,8 +74,7 @@ double plane_clocks(const Problem& problem, const Device& device, const PlaneCon
   const double passes = real(ceil_div(problem.h.taps, config.chunk));
   const double busy = warps * row * real(problem.h.taps) + passes * real(work.loaded) / 8;
   const double blocks = real(ceil_div(work.blocks, device.multiprocessors));
-  const double resident =
-      std::min({blocks, real((device.block_shared_bytes + 1024) / (work.shared_bytes + 1024)), 32 / warps});
+  const double resident = std::min({blocks, real(blocks_that_fit(device, work.shared_bytes)), 32 / warps});
   // It takes about two warps for each of the four schedulers to keep them busy.
   return blocks * (busy * std::max(1.0, 8 / (resident * warps)) + passes * 1000 / resident);
 }

@@ -81,7 +81,7 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   if (tile.p + row >= Shape::p) return;
   const Index offset =
       ((Index{tile.image} * Shape::k + channel) * Shape::p + tile.p + row) * Shape::q + tile.q + column;
-  constexpr int kRun = smaller(smaller(Shape::q & -Shape::q, Config::width & -Config::width), 16 / sizeof(Element));
+  constexpr int kRun = smaller(widest_piece<Element>(Shape::q), widest_piece<Element>(Config::width));
 #pragma unroll
   for (int first = 0; first < Config::width; first += kRun) {
     if (tile.q + column + first >= Shape::q) break;

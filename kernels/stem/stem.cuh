@@ -11,7 +11,7 @@ constexpr int kSteps = ceil_div(kQuads, 2);
 constexpr int kColumnBlocks = Config::tile_k / 8;
 constexpr int kBlockChannels = Config::tile_k * Config::warps_n;
 /// A lane's channels in this many column blocks are neighbours: up to 16 bytes.
-constexpr int kJoined = smaller(kColumnBlocks & -kColumnBlocks, 2 * kPerWord);
+constexpr int kJoined = widest_piece<Element>(2 * kColumnBlocks) / 2;
 /// Eight pixels of one output row are half of a fragment.
 constexpr u32 kRowHalves = Config::tile_q / 8;
 constexpr u32 kHalves = Config::tile_p * kRowHalves;

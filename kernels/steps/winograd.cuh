@@ -123,7 +123,7 @@ __device__ inline void transform_filter(const Element* w, Element* transformed, 
 
 __device__ inline void transform_output(const Element* transformed, Element* y, const Addends& addends, Index item,
                                         Index tiles) {
-  constexpr int kWidth = Shape::channels_last ? 1 : smaller(Shape::q & -Shape::q, 16 / sizeof(Element));
+  constexpr int kWidth = Shape::channels_last ? 1 : widest_piece<Element>(Shape::q);
   const TileChannel<Shape::k> own(item);
   if (own.tile >= tiles) return;
   Sum sums[4][4];

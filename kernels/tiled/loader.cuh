@@ -5,13 +5,6 @@
 #include "kernels/device/unrolled.cuh"
 #include "kernels/tiled/stage.cuh"
 
-/// The most elements, up to 16 bytes, that divide `run`.
-__device__ constexpr int widest_piece(Index run) {
-  int width = 16 / sizeof(Element);
-  while (run % width != 0) width /= 2;
-  return width;
-}
-
 struct Piece {
   const Element* address;
   bool present;  ///< if not, it is zeros: padding, or beyond the matrix
@@ -20,8 +13,8 @@ struct Piece {
 struct InputSource {
   static constexpr int kRows = Config::tile_m;
   static constexpr bool kAlongDepth = Shape::channels_last;
-  static constexpr int kWidth = kAlongDepth        ? widest_piece(Shape::group_c)
-                                : Shape::pointwise ? widest_piece(kImagePixels)
+  static constexpr int kWidth = kAlongDepth        ? widest_piece<Element>(Shape::group_c)
+                                : Shape::pointwise ? widest_piece<Element>(kImagePixels)
                                                    : 1;
 
   const Element* x;
@@ -40,7 +33,7 @@ struct InputSource {
 struct FilterSource {
   static constexpr int kRows = Config::tile_n;
   static constexpr bool kAlongDepth = true;
-  static constexpr int kWidth = widest_piece(Shape::depth);
+  static constexpr int kWidth = widest_piece<Element>(Shape::depth);
 
   const Element* first_row;
   int first_channel;

@@ -4,7 +4,7 @@
 #include "kernels/tiled/product.cuh"
 
 /// Neighbouring pixels that a lane writes at once.
-constexpr int kWrittenPixels = smaller(kRowRun, kOutputPositions % 4 == 0 ? 4 : kOutputPositions & -kOutputPositions);
+constexpr int kWrittenPixels = smaller(kRowRun, widest_piece<Element>(kOutputPositions));
 
 struct WarpOutput {
   Element* y;

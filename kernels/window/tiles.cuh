@@ -117,7 +117,7 @@ __device__ inline void load_window(const Element* x, const Tile& tile, int first
 
 /// From [pixel][channel], in the widest pieces that stay aligned.
 __device__ inline void store_tile(Element* y, const Tile& tile, int first_channel) {
-  constexpr int kWidth = smaller(Config::tile_k & -Config::tile_k, 8);
+  constexpr int kWidth = widest_piece<Element>(Config::tile_k);
   constexpr u32 kPixelPieces = Config::tile_k / kWidth;
   using Piece = typename Packed<Element, kWidth>::Words;
   Element* first = y + ((Index{tile.image} * Shape::p + tile.p) * Shape::q + tile.q) * Shape::k + first_channel;
