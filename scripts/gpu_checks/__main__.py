@@ -1,6 +1,7 @@
 """Runs everything that needs a GPU, and writes the files for results/.
 
-Build first, with scripts/test build. A failed stage does not stop the others. The stages are:
+Build first, with scripts/test build, or with scripts/gpu-pack for another machine. A failed stage does not stop the
+others. The stages are:
 """
 
 import argparse

@@ -49,6 +49,9 @@ class Checker:
     def __init__(self, programs: Path, out: Path, quick: bool) -> None:
         self.programs = programs
         self.convtune = programs / "convtune"
+        # The libraries that scripts/gpu-pack copies come last, so that the caller still chooses the cuDNN.
+        folders = filter(None, [os.environ.get("LD_LIBRARY_PATH"), str(programs.parent / "lib")])
+        self.environment = os.environ | {"LD_LIBRARY_PATH": os.pathsep.join(folders)}
         self.out = out
         self.work = out / "work"
         self.quick = quick
@@ -72,7 +75,7 @@ class Checker:
         started, peak = time.monotonic(), 0
         with log.open("w") as file:
             process = subprocess.Popen(
-                command, stdout=file, stderr=file, cwd=ROOT, env=os.environ | environment, start_new_session=True
+                command, stdout=file, stderr=file, cwd=ROOT, env=self.environment | environment, start_new_session=True
             )
             try:
                 while process.poll() is None and time.monotonic() - started < limit_s:

@@ -9,7 +9,9 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 STAND_IN = """#!{python}
-import csv, sys
+import csv, os, sys
+if "doctor" in sys.argv:
+    print("libraries:" + os.environ["LD_LIBRARY_PATH"])
 if "--csv" in sys.argv:
     rows = list(csv.DictReader(open("{recorded}")))
     for row in rows:
@@ -55,3 +57,11 @@ def test_a_stage_that_cannot_finish_fails_and_the_next_still_runs(tmp_path):
     assert run.returncode == 1
     assert "could not finish" in failed[0]
     assert "test-tuner is there" in failed[-1]
+
+
+@pytest.mark.parametrize(("callers", "before"), [("", ""), ("/other/cudnn", "/other/cudnn:")])
+def test_packed_libraries_are_found_after_the_callers(tmp_path, monkeypatch, callers, before):
+    monkeypatch.setenv("LD_LIBRARY_PATH", callers)
+    (tmp_path / "bin").mkdir()
+    run, _ = gpu_check(tmp_path / "bin", "doctor")
+    assert f"libraries:{before}{tmp_path / 'lib'}" in run.stdout.splitlines()
