@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from gpu_checks import correctness, speed, workflows
+from gpu_checks import correctness, pytorch, speed, workflows
 from gpu_checks.checker import ROOT, Checker
 
 STAGES: dict[str, Callable[[Checker], None]] = {
@@ -20,7 +20,7 @@ STAGES: dict[str, Callable[[Checker], None]] = {
         correctness.doctor,
         correctness.tests,
         correctness.memcheck,
-        correctness.reference,
+        pytorch.reference,
         correctness.errors,
         correctness.gbench,
         speed.core,
@@ -35,6 +35,8 @@ STAGES: dict[str, Callable[[Checker], None]] = {
         workflows.efforts,
         workflows.repeat,
         workflows.library,
+        pytorch.package,
+        pytorch.models,
     )
 }
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 from collections import Counter
 
 from gpu_checks.checker import Checker, Command, Finished
@@ -70,16 +69,6 @@ def memcheck(check: Checker) -> None:
     ]
     done = google_tests(check, "memcheck", command, CONVTUNE_TEST_PROBLEMS="12" if check.quick else "60")
     check.expect("ERROR SUMMARY: 0 errors" in done.output, "compute-sanitizer's memcheck reports 0 errors")
-
-
-def reference(check: Checker) -> None:
-    """the fp64 reference against PyTorch, which must be installed with pytest"""
-    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "tests/bench/test_reference.py"]
-    done = check.run("reference", command, 200, CONVTUNE_BIN=str(check.programs), PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
-    check.expect(
-        done.status == 0 and "skipped" not in done.output,
-        "the reference, on the GPU and on the CPU, is within 1e-13 of PyTorch in float64 on 300 random problems",
-    )
 
 
 def errors(check: Checker) -> None:

@@ -19,6 +19,16 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("CONVTUNE_BIN", ROOT / "build" / "bin")).resolve().parent
 
 
+def cuda_includes(cudart):
+    """Those of the build. What scripts/gpu-pack copies has no record of them, and takes those beside the runtime."""
+    record = BUILD / "compile_commands.json"
+    if not record.exists():
+        return [cudart.parents[1] / "include"]
+    commands = json.loads(record.read_text())
+    words = next(shlex.split(entry["command"]) for entry in commands if "convtune_core" in entry["command"])
+    return [folder for flag, folder in itertools.pairwise(words) if flag == "-isystem"]
+
+
 def build_extension(folder):
     """Compiles it without optimisation, and only if a source is newer."""
     nanobind = Path(pytest.importorskip("nanobind").__file__).parent
@@ -37,9 +47,7 @@ def build_extension(folder):
     sources = [*(ROOT / "python/native").iterdir(), ROOT / "include/convtune/convtune.h"]
     if extension.exists() and all(source.stat().st_mtime < extension.stat().st_mtime for source in sources):
         return
-    commands = json.loads((BUILD / "compile_commands.json").read_text())
-    words = next(shlex.split(entry["command"]) for entry in commands if "convtune_core" in entry["command"])
-    includes = [folder for flag, folder in itertools.pairwise(words) if flag == "-isystem"]
+    includes = cuda_includes(Path(cudart))
     includes += [headers, nanobind / "include", nanobind / "ext/robin_map/include", ROOT / "include"]
     command = ["c++", "-std=c++20", "-shared", "-fPIC", "-fvisibility=hidden", "-o", extension]
     command += [f"-isystem{folder}" for folder in includes]

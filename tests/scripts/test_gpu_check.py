@@ -59,6 +59,14 @@ def test_a_stage_that_cannot_finish_fails_and_the_next_still_runs(tmp_path):
     assert "test-tuner is there" in failed[-1]
 
 
+def test_python_tests_that_skip_themselves_fail_their_stage(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
+    run, failed = gpu_check(tmp_path, "package")
+    assert (run.returncode, len(failed)) == (1, 1)
+    assert "skipped" in (tmp_path / "out" / "work" / "test_gpu.log").read_text()
+
+
 @pytest.mark.parametrize(("callers", "before"), [("", ""), ("/other/cudnn", "/other/cudnn:")])
 def test_packed_libraries_are_found_after_the_callers(tmp_path, monkeypatch, callers, before):
     monkeypatch.setenv("LD_LIBRARY_PATH", callers)
