@@ -3,25 +3,18 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/cudnn_names.hpp"
 #include "core/text.hpp"
 
 namespace convtune {
 namespace {
-
-// By pass, each in the order of cuDNN's enum.
-constexpr std::array<std::string_view, 3> kAlgorithmsByPass{
-    "implicit_gemm implicit_precomp_gemm gemm direct fft fft_tiling winograd winograd_nonfused",
-    "algo_0 algo_1 fft fft_tiling winograd winograd_nonfused",
-    "algo_0 algo_1 fft algo_3 winograd winograd_nonfused fft_tiling"};
-constexpr std::string_view kMathTypes = "default tensor_op tensor_op_allow_conversion fma";
 
 /// Empty if `word` does not open with `name`.
 std::string_view text_after(std::string_view word, std::string_view name) {
   return word.starts_with(name) ? word.substr(name.size()) : "";
 }
 
-std::optional<int> place_in_list(std::string_view list, std::string_view name) {
-  const auto names = split(list, ' ');
+std::optional<int> place_in_list(std::span<const char* const> names, std::string_view name) {
   const auto found = std::ranges::find(names, name);
   return found == names.end() ? std::nullopt : std::optional(static_cast<int>(found - names.begin()));
 }
@@ -40,9 +33,8 @@ bool takes_several_calls(std::string_view config) {
 std::optional<LegacySetting> parse_legacy_setting(std::string_view config, Pass pass) {
   const auto words = split(config, ' ');
   if (words.size() != 2) return std::nullopt;
-  const auto algorithm =
-      place_in_list(kAlgorithmsByPass.at(static_cast<std::size_t>(pass)), text_after(words[0], "algo="));
-  const auto math_type = place_in_list(kMathTypes, text_after(words[1], "math="));
+  const auto algorithm = place_in_list(legacy_algorithm_names(pass), text_after(words[0], "algo="));
+  const auto math_type = place_in_list(kMathNames, text_after(words[1], "math="));
   if (!algorithm || !math_type) return std::nullopt;
   return LegacySetting{*algorithm, *math_type};
 }

@@ -5,6 +5,7 @@
 #include "cli/cache_common.hpp"
 #include "cli/entry.hpp"
 #include "core/error.hpp"
+#include "report/figures.hpp"
 #include "report/table.hpp"
 
 namespace convtune {
@@ -85,9 +86,9 @@ ExitStatus merge_caches(const CacheMergeOptions& options) {
         "note: for {} that {} held already, an input's times were not taken. After a --retune, merge with --replace\n",
         count_entries(overruled.size()), printable(options.output));
   }
-  fmt::print(stderr, "Merged {} {} into {}, which holds {}{}.\n", inputs.size(),
-             inputs.size() == 1 ? "cache" : "caches", printable(options.output),
-             count_entries(output.contents().keys().size()), held > 0 ? fmt::format(" and held {} before", held) : "");
+  fmt::print(stderr, "Merged {} into {}, which holds {}{}.\n", count_of(static_cast<double>(inputs.size()), "cache"),
+             printable(options.output), count_entries(output.contents().keys().size()),
+             held > 0 ? fmt::format(" and held {} before", held) : "");
   return report_missing_shards(find_missing_shards(present, absent));
 }
 

@@ -96,6 +96,12 @@ std::string query_table(std::span<const QueryRow> rows, const GpuModel& model) {
   return text;
 }
 
+std::string query_tables(std::span<const QueryRow> rows, const std::set<GpuModel>& models) {
+  std::string text;
+  for (const GpuModel& model : models) text += (text.empty() ? "" : "\n") + query_table(rows, model);
+  return text;
+}
+
 ExitStatus query_cache(const CacheQueryOptions& options) {
   const std::vector<Layer> layers = load_layers(options.input);
   const Criteria criteria = read_lookup_criteria(options.limits);
@@ -112,9 +118,7 @@ ExitStatus query_cache(const CacheQueryOptions& options) {
     }
   }
   report_damage(cache);
-  std::string text;
-  for (const GpuModel& model : models) text += (text.empty() ? "" : "\n") + query_table(rows, model);
-  print_output(options.format == "json" ? query_json(rows) : text);
+  print_output(options.format == "json" ? query_json(rows) : query_tables(rows, models));
 
   const auto unanswered = std::ranges::count_if(rows, [](const QueryRow& row) { return !row.answer.choice; });
   if (unanswered == 0) return ExitStatus::done;

@@ -1,14 +1,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 #include <memory>
 #include <optional>
 
 #include "cli/entry.hpp"
 #include "cli/outputs.hpp"
 #include "cli/result_files.hpp"
+#include "cli/search_flags.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/problem_text.hpp"
@@ -33,13 +32,11 @@ struct CompareOptions {
 
 /// The sign is required, since 0.05 could mean either 5% or a hundredth of that.
 double parse_fail_share(std::string_view text) {
-  const std::string_view number = trim_spaces(text.substr(0, text.size() - 1));
-  double percent = 0;
-  const auto [end, error] = std::from_chars(number.begin(), number.end(), percent);
-  if (!text.ends_with('%') || error != std::errc() || end != number.end() || !std::isfinite(percent) || percent < 0)
+  const auto percent = read_quantity(text, {{"%", 1}});
+  if (!percent || !text.ends_with('%'))
     throw InputError(
         fmt::format("--fail-above {}: give a percentage with its sign, such as 5% or 2.5%", excerpt(text)));
-  return percent / 100;
+  return *percent / 100;
 }
 
 void check_compare_options(const CompareOptions& options) {

@@ -12,18 +12,6 @@
 namespace convtune {
 namespace {
 
-using UnitFactors = std::map<std::string, double>;
-
-/// A number that is not negative, times the factor of its unit. Nothing if the text is no such thing.
-std::optional<double> read_quantity(std::string_view text, const UnitFactors& units) {
-  text = trim_spaces(text);
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  const auto unit = units.find(lower_case(trim_spaces({end, text.end()})));
-  if (error != std::errc() || unit == units.end() || !std::isfinite(number) || number < 0) return std::nullopt;
-  return number * unit->second;
-}
-
 std::int64_t read_workspace_bytes(const std::string& text) {
   UnitFactors units{{"", 1}, {"b", 1}};
   for (int power = 1; const std::string prefix : {"k", "m", "g", "t"}) {
@@ -36,6 +24,15 @@ std::int64_t read_workspace_bytes(const std::string& text) {
 }
 
 }  // namespace
+
+std::optional<double> read_quantity(std::string_view text, const UnitFactors& units) {
+  text = trim_spaces(text);
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  const auto unit = units.find(lower_case(trim_spaces({end, text.end()})));
+  if (error != std::errc() || unit == units.end() || !std::isfinite(number) || number < 0) return std::nullopt;
+  return number * unit->second;
+}
 
 CLI::Option* add_optional_text(CLI::App& command, const std::string& name, std::optional<std::string>& value,
                                const std::string& help) {

@@ -17,6 +17,11 @@ struct SearchFlags {
   std::string objective = "device";
 };
 
+using UnitFactors = std::map<std::string, double>;
+
+/// A number that is not negative, times the factor of its unit. Nothing if the text is no such thing.
+std::optional<double> read_quantity(std::string_view text, const UnitFactors& units);
+
 /// An empty value stays one, where CLI11's own optional would drop it: a script's unset variable must not pass unseen.
 CLI::Option* add_optional_text(CLI::App& command, const std::string& name, std::optional<std::string>& value,
                                const std::string& help);

@@ -96,6 +96,11 @@ struct Problem {
   auto operator<=>(const Problem&) const = default;
 };
 
+inline Problem with_batch(Problem problem, std::int64_t n) {
+  problem.n = n;
+  return problem;
+}
+
 /// Why the problem is impossible or beyond the limits on sizes, in the CSV's column names; nothing if it is valid.
 std::optional<std::string> find_defect(const Problem& problem);
 

@@ -33,6 +33,12 @@ std::int64_t bytes_of(const Problem& problem, Tensor tensor) {
   return shape_of(problem, tensor).elements() * element_bytes(problem.dtype);
 }
 
+std::vector<std::int64_t> along_axes(const Problem& problem, std::int64_t Axis::* field) {
+  std::vector values{problem.h.*field, problem.w.*field};
+  if (problem.is_3d()) values.insert(values.begin(), problem.d.*field);
+  return values;
+}
+
 Tensor output_of(Pass pass) {
   if (pass == Pass::fwd) return Tensor::y;
   return pass == Pass::dgrad ? Tensor::x : Tensor::w;

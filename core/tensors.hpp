@@ -34,6 +34,9 @@ struct TensorShape {
 TensorShape shape_of(const Problem& problem, Tensor tensor);
 std::int64_t bytes_of(const Problem& problem, Tensor tensor);
 
+/// One field of each axis, as cuDNN orders them: for two spatial dimensions or three.
+std::vector<std::int64_t> along_axes(const Problem& problem, std::int64_t Axis::* field);
+
 /// The tensor that a pass writes.
 Tensor output_of(Pass pass);
 /// The two that are multiplied, and then the epilogue's.

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "core/text.hpp"
+
 namespace convtune {
 namespace {
 
@@ -16,9 +18,7 @@ bool opens_as_onnx(std::string_view start) {
 std::string path_for_shell(std::string_view path) {
   if (path == "-") return "FILE";
   if (path.find_first_of(" \t\"'\\$`&|;<>()*?[#~") == std::string_view::npos) return std::string(path);
-  std::string word = "'";
-  for (const char letter : path) word += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
-  return word + "'";
+  return shell_quoted(path);
 }
 
 }  // namespace

@@ -29,7 +29,12 @@ Function* cublas_function(const char* name) {
   return reinterpret_cast<Function*>(function);
 }
 
-#define CONVTUNE_CUBLAS(name) cublas_function<decltype(name)>(#name)
+/// Each use looks its function up once.
+#define CONVTUNE_CUBLAS(name)                                             \
+  [] {                                                                    \
+    static auto* const function = cublas_function<decltype(name)>(#name); \
+    return function;                                                      \
+  }()
 
 void check_cublas(cublasStatus_t status) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
@@ -74,7 +79,7 @@ void Blas::multiply(const Gemm& gemm, cudaStream_t stream) const {
   const auto storage = storage_types.at(static_cast<std::size_t>(gemm.type));
   const auto operation = [](const Gemm::Matrix& matrix) { return matrix.transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
 
-  static const auto product = CONVTUNE_CUBLAS(cublasGemmStridedBatchedEx_64);
+  const auto product = CONVTUNE_CUBLAS(cublasGemmStridedBatchedEx_64);
   check_cublas(CONVTUNE_CUBLAS(cublasSetStream_v2)(handle_.get(), stream));
   check_cublas(CONVTUNE_CUBLAS(cublasSetWorkspace_v2)(handle_.get(), scratch_.get(),
                                                       kBlasScratchBytes));  // setting the stream resets it

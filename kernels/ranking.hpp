@@ -27,6 +27,12 @@ inline std::int64_t blocks_that_fit(const Device& device, std::int64_t shared_by
   return (device.block_shared_bytes + kReservedSharedBytes) / (shared_bytes + kReservedSharedBytes);
 }
 
+/// As OutputTiles::count in the kernels.
+template <class Config>
+std::int64_t output_tiles(const Problem& problem, const Config& config) {
+  return problem.n * ceil_div(problem.p(), config.tile_p) * ceil_div(problem.q(), config.tile_q);
+}
+
 /// For each limit, the least size that covers `extent` in as few tiles.
 inline std::set<int> even_tiles(std::int64_t extent, std::initializer_list<int> limits) {
   std::set<int> sizes;

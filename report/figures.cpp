@@ -23,6 +23,12 @@ const Measurement* winner_of(const LayerResult& result) {
   return fastest_finalist(result.candidates, Role::winner, is_timed_ok);
 }
 
+bool is_notable(const Measurement& candidate) {
+  return candidate.status == Status::wrong || candidate.status == Status::crashed ||
+         candidate.status == Status::timeout || candidate.config.empty() || !candidate.roles.empty() ||
+         candidate.stage == Stage::final;
+}
+
 const Measurement* choice_of(const LayerResult& result, Role role) {
   return role == Role::winner ? winner_of(result) : timed_role(result, role);
 }

@@ -12,6 +12,9 @@ namespace convtune {
 /// Whether the candidate is verified and has a time that can be divided by.
 bool is_timed_ok(const Measurement& candidate);
 
+/// Whether no listing leaves it out: a finalist, somebody's choice, a failure, or a provider with nothing to offer.
+bool is_notable(const Measurement& candidate);
+
 /// The holder of `role` if it is timed and ok, or null.
 const Measurement* timed_role(const LayerResult& result, Role role);
 

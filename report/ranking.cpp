@@ -157,13 +157,6 @@ std::string finalists_table(const LayerResult& result, const Ranked& finalists, 
   return format_table(columns, rows, kRankingIndent) + footnotes.text();
 }
 
-/// A failure, a provider with nothing to offer, or a finalist or somebody's choice that did not reach the table.
-bool needs_a_line(const Measurement& candidate) {
-  return candidate.status == Status::wrong || candidate.status == Status::crashed ||
-         candidate.status == Status::timeout || candidate.config.empty() || !candidate.roles.empty() ||
-         candidate.stage == Stage::final;
-}
-
 std::string_view outcome_of(const Measurement& candidate) {
   return candidate.status == Status::ok ? "ok but not timed in the finals" : name_of(candidate.status);
 }
@@ -187,7 +180,7 @@ std::string others_text(const Ranked& others, RankingDetail detail) {
   std::string text;
   std::map<std::string_view, int> counts;
   for (const Measurement* candidate : others) {
-    if (detail == RankingDetail::all || needs_a_line(*candidate)) {
+    if (detail == RankingDetail::all || is_notable(*candidate)) {
       text += candidate_line(*candidate);
     } else {
       ++counts[outcome_of(*candidate)];

@@ -3,14 +3,6 @@
 #include <fmt/format.h>
 
 namespace convtune {
-namespace {
-
-Problem with_one_image(Problem problem) {
-  problem.n = 1;
-  return problem;
-}
-
-}  // namespace
 
 Runtime::Runtime(Tuning tuning, Device device, const std::filesystem::path& kernel_folder, ProviderList list)
     : device_(std::move(device)),
@@ -19,7 +11,7 @@ Runtime::Runtime(Tuning tuning, Device device, const std::filesystem::path& kern
       precompiled_(device_, list, kernel_folder, tuning_.cubins, false) {
   for (CacheKey& key : tuning_.contents.keys()) {
     if (key.gpu == device_.name && key.multiprocessors == device_.multiprocessors) {
-      keys_by_layer_[with_one_image(key.problem)].push_back(std::move(key));
+      keys_by_layer_[with_batch(key.problem, 1)].push_back(std::move(key));
     } else {
       ++other_models_entries_;
     }
@@ -27,7 +19,7 @@ Runtime::Runtime(Tuning tuning, Device device, const std::filesystem::path& kern
 }
 
 LayerEntries Runtime::entries_of(const Problem& problem) {
-  const auto keys = keys_by_layer_.find(with_one_image(problem));
+  const auto keys = keys_by_layer_.find(with_batch(problem, 1));
   if (keys == keys_by_layer_.end()) return {};
   LayerEntries entries;
   const std::scoped_lock lock(contents_mutex_);

@@ -47,7 +47,7 @@ struct HeadWork {
     sums_at = round_up(columns, 8) * filter_bytes;
     shared_bytes = sums_at + columns * sums_pitch * 4;
     registers = round_up(std::int64_t{16} * config.loads + round_up(columns, 8) / 2 + 32, 8);
-    tiles = problem.n * ceil_div(problem.p(), config.tile_p) * ceil_div(problem.q(), config.tile_q);
+    tiles = output_tiles(problem, config);
   }
 
   std::int64_t resident_blocks(const Device& device, const HeadConfig& config) const {

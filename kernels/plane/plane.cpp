@@ -38,7 +38,7 @@ struct PlaneWork {
     filter_pitch = round_up(problem.w.taps, piece);
     loaded = (config.tile_p + config.chunk - 1) * input_pitch + config.chunk * filter_pitch;
     shared_bytes = loaded * sum_bytes;
-    blocks = problem.n * problem.k * ceil_div(problem.p(), config.tile_p) * ceil_div(problem.q(), config.tile_q);
+    blocks = problem.k * output_tiles(problem, config);
   }
 };
 

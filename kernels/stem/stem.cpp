@@ -72,7 +72,7 @@ struct StemWork {
         std::max(filter_registers + config.tile_k / 2, 2 * table_rounds) + (problem.epilogue == Epilogue{} ? 36 : 48),
         8);
     blocks = std::min({blocks_that_fit(device, shared_bytes), 4 * (512 / registers) / warps, 32 / warps});
-    tiles = problem.n * ceil_div(problem.p(), config.tile_p) * ceil_div(problem.q(), config.tile_q);
+    tiles = output_tiles(problem, config);
     slices = ceil_div(problem.k, channels);
     slice_blocks = std::clamp<std::int64_t>(blocks * device.multiprocessors / slices, 1, tiles);
   }

@@ -130,7 +130,7 @@ std::optional<WindowGeometry> window_geometry(const Problem& problem, const Devi
   const std::int64_t registers = round_up(g.row_blocks * (4 * g.column_blocks + 4) + 4 * g.column_blocks + 44, 8);
   constexpr std::int64_t most_blocks = 8;
   g.blocks = std::min({blocks_that_fit(device, g.shared_bytes), 2048 / registers / warps, most_blocks});
-  g.tiles = problem.n * ceil_div(problem.p(), config.tile_p) * ceil_div(problem.q(), config.tile_q);
+  g.tiles = output_tiles(problem, config);
   g.slices = problem.k / config.tile_k;
   g.slice_blocks = std::clamp<std::int64_t>(g.blocks * device.multiprocessors / g.slices, 1, g.tiles);
   if (g.blocks == 0) return std::nullopt;

@@ -4,15 +4,14 @@
 
 #include <algorithm>
 
+#include "core/cudnn_names.hpp"
 #include "core/error.hpp"
 #include "providers/cudnn/legacy_calls.hpp"
 
 namespace convtune {
 namespace {
 
-// In the order of cuDNN's enum.
-constexpr std::array kMathNames{"default", "tensor_op", "tensor_op_allow_conversion", "fma"};
-static_assert(CUDNN_FMA_MATH == 3);
+static_assert(CUDNN_FMA_MATH == 3 && kMathNames.size() == 4);
 
 struct LegacyConfig {
   Pass pass;

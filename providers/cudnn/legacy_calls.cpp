@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "core/cudnn_names.hpp"
 #include "core/error.hpp"
 #include "core/tensors.hpp"
 #include "kernels/blas.hpp"
@@ -9,11 +10,6 @@
 namespace convtune {
 namespace {
 
-constexpr std::array kForwardAlgorithms{"implicit_gemm", "implicit_precomp_gemm", "gemm", "direct", "fft", "fft_tiling",
-                                        "winograd",      "winograd_nonfused"};
-constexpr std::array kDataAlgorithms{"algo_0", "algo_1", "fft", "fft_tiling", "winograd", "winograd_nonfused"};
-constexpr std::array kFilterAlgorithms{"algo_0",    "algo_1", "fft", "algo_3", "winograd", "winograd_nonfused",
-                                       "fft_tiling"};
 static_assert(kForwardAlgorithms.size() == CUDNN_CONVOLUTION_FWD_ALGO_COUNT &&
               kDataAlgorithms.size() == CUDNN_CONVOLUTION_BWD_DATA_ALGO_COUNT &&
               kFilterAlgorithms.size() == CUDNN_CONVOLUTION_BWD_FILTER_ALGO_COUNT);
@@ -73,23 +69,13 @@ void describe_tensor(cudnnTensorDescriptor_t descriptor, const Problem& problem,
 
 }  // namespace
 
-std::span<const char* const> legacy_algorithm_names(Pass pass) {
-  if (pass == Pass::fwd) return kForwardAlgorithms;
-  if (pass == Pass::dgrad) return kDataAlgorithms;
-  return kFilterAlgorithms;
-}
-
 LegacyCalls::LegacyCalls(const Problem& problem, cudnnMathType_t math)
     : problem_(problem),
       x_(created(cudnnCreateTensorDescriptor)),
       y_(created(cudnnCreateTensorDescriptor)),
       w_(created(cudnnCreateFilterDescriptor)),
       convolution_(created(cudnnCreateConvolutionDescriptor)) {
-  const auto each = [&](std::int64_t Axis::* field) {
-    auto values = as_ints({problem.d.*field, problem.h.*field, problem.w.*field});
-    if (!problem.is_3d()) values.erase(values.begin());
-    return values;
-  };
+  const auto each = [&](std::int64_t Axis::* field) { return as_ints(along_axes(problem, field)); };
   if (each(&Axis::pad) != each(&Axis::pad_end)) throw Unsupported("the legacy API takes only symmetric padding");
   if (std::max({problem.x_elements(), problem.w_elements(), problem.y_elements()}) > std::numeric_limits<int>::max()) {
     throw Unsupported("the legacy API takes only tensors of under 2^31 elements");

@@ -8,9 +8,6 @@
 
 namespace convtune {
 
-/// In the order of the pass's enum.
-std::span<const char* const> legacy_algorithm_names(Pass pass);
-
 /// One line of Get_v7's or Find's answer.
 struct LegacyChoice {
   int algorithm;

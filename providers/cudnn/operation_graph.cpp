@@ -115,20 +115,15 @@ class GraphBuilder {
   }
 
   Descriptor convolution(const Descriptor& result) const {
-    const auto each = [&](std::int64_t Axis::* field) {
-      Sizes values{problem_.h.*field, problem_.w.*field};
-      if (problem_.is_3d()) values.insert(values.begin(), problem_.d.*field);
-      return values;
-    };
     const Descriptor geometry =
         Descriptor(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR)
             .set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, compute_type(problem_.dtype))
             .set(CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE, CUDNN_CROSS_CORRELATION)
             .set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, CUDNN_TYPE_INT64, std::int64_t{problem_.is_3d() ? 3 : 2})
-            .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, each(&Axis::pad))
-            .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, each(&Axis::pad_end))
-            .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, each(&Axis::dilation))
-            .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, each(&Axis::stride))
+            .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, along_axes(problem_, &Axis::pad))
+            .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, along_axes(problem_, &Axis::pad_end))
+            .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, along_axes(problem_, &Axis::dilation))
+            .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, along_axes(problem_, &Axis::stride))
             .finalize();
     const auto part = [&](Tensor tensor) { return tensor == output_of(problem_.pass) ? result : stored(tensor); };
     const auto factor_type = problem_.dtype == DataType::fp64 ? CUDNN_TYPE_DOUBLE : CUDNN_TYPE_FLOAT;

@@ -13,11 +13,6 @@ namespace {
 /// The most that any plan asks of a pointer.
 constexpr std::int64_t kChunkAlignmentBytes = 32;
 
-Problem with_batch(Problem problem, std::int64_t n) {
-  problem.n = n;
-  return problem;
-}
-
 /// A chunk's size must be a multiple of this, for the next to start at that alignment.
 std::int64_t aligning_images(const Problem& problem, std::int64_t alignment_bytes) {
   const Problem image = with_batch(problem, 1);

@@ -1,6 +1,7 @@
 #include "report/analysis/reproduce.hpp"
 
 #include "core/problem_text.hpp"
+#include "core/text.hpp"
 #include "report/figures.hpp"
 #include "report/table.hpp"
 
@@ -9,9 +10,7 @@ namespace convtune {
 std::string shell_word(std::string_view text) {
   constexpr std::string_view plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+-.,:/";
   if (!text.empty() && text.find_first_not_of(plain) == std::string_view::npos) return std::string(text);
-  std::string word = "'";
-  for (const char letter : printable(text)) word += letter == '\'' ? R"('\'')" : std::string(1, letter);
-  return word + '\'';
+  return shell_quoted(printable(text));
 }
 
 std::string bench_command(const LayerResult& result) {

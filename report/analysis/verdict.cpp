@@ -200,7 +200,9 @@ ModelTotals total_up(const LayerRefs& layers) {
 
 ModelVerdict judge_model(const LayerRefs& layers) {
   const ModelTotals totals = total_up(layers);
-  ModelVerdict verdict{.headline = verdict_headline(totals, layers.size()), .caveats = verdict_caveats(totals, layers)};
+  ModelVerdict verdict{.totals = totals,
+                       .headline = verdict_headline(totals, layers.size()),
+                       .caveats = verdict_caveats(totals, layers)};
   verdict.findings.push_back(totals.solved > 0 ? baseline_finding(totals, layers)
                                                : "Open a layer below for the reason that each candidate was rejected.");
   if (const auto baseline = totals.baseline(); baseline && totals.by_role.at(*baseline).layers < totals.solved)

@@ -37,6 +37,7 @@ struct ModelTotals {
 ModelTotals total_up(const LayerRefs& layers);
 
 struct ModelVerdict {
+  ModelTotals totals;
   std::string headline;
   std::vector<std::string> findings;
   std::vector<std::string> caveats;

@@ -63,15 +63,11 @@ Json candidate_row(const Measurement& m, const Measurement* winner, SharedTexts&
 
 /// Valid finalists first, then by time.
 std::vector<const Measurement*> candidates_to_show(const LayerResult& result, std::size_t most) {
-  const auto is_essential = [](const Measurement* m) {
-    return m->stage == Stage::final || !m->roles.empty() || m->config.empty() || m->status == Status::wrong ||
-           m->status == Status::crashed || m->status == Status::timeout;
-  };
   std::vector<const Measurement*> shown;
   for (const Measurement& candidate : result.candidates) shown.push_back(&candidate);
-  std::ranges::stable_sort(shown, {}, [&](const Measurement* m) { return std::pair(!is_essential(m), m->time_us()); });
-  const auto essential = static_cast<std::size_t>(std::ranges::count_if(shown, is_essential));
-  shown.resize(std::min(shown.size(), std::max(most, essential)));
+  std::ranges::stable_sort(shown, {}, [](const Measurement* m) { return std::pair(!is_notable(*m), m->time_us()); });
+  const auto notable = static_cast<std::size_t>(std::ranges::count_if(result.candidates, is_notable));
+  shown.resize(std::min(shown.size(), std::max(most, notable)));
   std::ranges::stable_sort(shown, {},
                            [](const Measurement* m) { return std::pair(!m->is_ok_finalist(), m->time_us()); });
   return shown;

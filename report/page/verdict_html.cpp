@@ -60,7 +60,7 @@ std::string variants_table(const LayerRefs& layers, const ModelTotals& overall) 
 
 std::string verdict_html(const LayerRefs& layers) {
   const ModelVerdict verdict = judge_model(layers);
-  const ModelTotals totals = total_up(layers);
+  const ModelTotals& totals = verdict.totals;
   return fill_template("verdict.html", fmt::arg("headline", xml_text(verdict.headline)),
                        fmt::arg("findings", html_elements("p", verdict.findings)),
                        fmt::arg("bars", choice_bars(totals)), fmt::arg("variants", variants_table(layers, totals)),

@@ -46,10 +46,11 @@ def tests(check: Checker) -> None:
             if program.exists()
             else ""
         )
-        if not separate_filters(listing):
+        patterns = separate_filters(listing)
+        if not patterns:
             check.expect(False, f"{program.name} is there, and has GPU tests")
         # A fault kills a process's context, and would take the later tests with it.
-        for pattern in separate_filters(listing):
+        for pattern in patterns:
             name = re.sub(r"\W+", "-", pattern).strip("-")
             google_tests(
                 check,
