@@ -101,9 +101,7 @@ class Plan:
         if stream is None:
             stream = 0 if self.device == "cpu" else _arrays.current_stream(like, self.device)
         if output is None:
-            shape = self._native.output_shape
-            while len(shape) > max(len(like.shape), 3) and shape[2] == 1:
-                del shape[2]
+            shape = self._native.output_shape(len(like.shape))
             output = _arrays.empty("output", like, shape, channels_last="_nhwc" in self.problem)
         if needs_workspace:
             workspace = _arrays.empty("workspace", like, [self.workspace_bytes], of_bytes=True)

@@ -1,8 +1,9 @@
 // convtune._native: the C API for Python. convtune/_library.py gives it its public form.
 #include <cuda_runtime_api.h>
-#include <nanobind/stl/array.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
+#include <convtune/convtune.hpp>
 #include <memory>
 #include <stdexcept>
 
@@ -11,23 +12,24 @@
 namespace convtune_python {
 namespace {
 
-/// Holds no Python object, so it can be thrown without the GIL.
-struct Failure : std::runtime_error {
-  Failure(convtune_status code, const std::string& message) : std::runtime_error(message), status(code) {}
-  convtune_status status;
+namespace api = convtune::api;
+
+/// Like api::Error, it holds no Python object, so it can be thrown without the GIL.
+struct UnusableGpu : std::runtime_error {
+  using std::runtime_error::runtime_error;
 };
 
-void check(convtune_status status) {
-  if (status != CONVTUNE_OK) throw Failure(status, convtune_last_error());
-}
-
 void raise_failure(const std::exception_ptr& thrown, void* /*payload*/) {
+  const auto raise_as = [](convtune_status status, const char* message) {
+    const nb::object error = nb::module_::import_("convtune._errors").attr("from_status")(status, nb::bytes(message));
+    PyErr_SetObject(error.type().ptr(), error.ptr());
+  };
   try {
     std::rethrow_exception(thrown);
-  } catch (const Failure& failure) {
-    const nb::object error =
-        nb::module_::import_("convtune._errors").attr("from_status")(failure.status, nb::bytes(failure.what()));
-    PyErr_SetObject(error.type().ptr(), error.ptr());
+  } catch (const api::Error& error) {
+    raise_as(error.status(), error.what());
+  } catch (const UnusableGpu& error) {
+    raise_as(CONVTUNE_ERROR_DEVICE, error.what());
   }
 }
 
@@ -40,8 +42,7 @@ class Outside {
     if (cudaGetDevice(&current) != cudaSuccess) current = device;
     // Even if it is current already: a new thread, such as autograd's, has no context until this call.
     if (const cudaError_t error = cudaSetDevice(device); error != cudaSuccess)
-      throw Failure(CONVTUNE_ERROR_DEVICE,
-                    "cannot use GPU " + std::to_string(device) + ": " + cudaGetErrorString(error));
+      throw UnusableGpu("cannot use GPU " + std::to_string(device) + ": " + cudaGetErrorString(error));
     if (current != device) previous_ = current;
   }
   ~Outside() {
@@ -55,48 +56,35 @@ class Outside {
   int previous_ = -1;
 };
 
-convtune_problem parsed(const std::string& text) {
+api::Problem parsed(const std::string& text) {
   if (text.find('\0') != std::string::npos) refuse("the problem", "has a null character");
-  convtune_problem problem = CONVTUNE_PROBLEM_INIT;
-  check(convtune_problem_parse(text.c_str(), &problem));
-  return problem;
+  return api::Problem(text);
 }
 
-std::string canonical(const std::string& text) {
-  const convtune_problem problem = parsed(text);
-  std::array<char, CONVTUNE_PROBLEM_TEXT_BYTES> written{};
-  check(convtune_problem_text(&problem, written.data(), written.size()));
-  return written.data();
+/// An empty path gives an empty cache.
+api::Cache opened(const std::string& path, std::int32_t device) {
+  const nb::gil_scoped_release released;
+  return path.empty() ? api::Cache::empty(device) : api::Cache(path, device);
 }
 
 struct Cache {
-  Cache(const nb::bytes& path, std::int32_t number) : device(number) {
-    const char* name = path.size() == 0 ? nullptr : path.c_str();
-    const nb::gil_scoped_release released;
-    convtune_cache* opened = nullptr;
-    check(convtune_cache_open(name, device, &opened));
-    handle.reset(opened);
-  }
+  Cache(const nb::bytes& path, std::int32_t number) : device(number), handle(opened(path.c_str(), number)) {}
 
   convtune_record lookup(const std::string& text, std::uint64_t flags, std::int64_t max_workspace_bytes) const {
-    const convtune_problem problem = parsed(text);
-    const convtune_options options{sizeof(options), flags, max_workspace_bytes};
-    convtune_record record = CONVTUNE_RECORD_INIT;
+    const api::Problem problem = parsed(text);
     const nb::gil_scoped_release released;
-    check(convtune_cache_lookup(handle.get(), &problem, &options, &record));
-    return record;
+    return handle.lookup(problem, {sizeof(convtune_options), flags, max_workspace_bytes});
   }
 
   std::int32_t device;
-  std::unique_ptr<convtune_cache, decltype(&convtune_cache_close)> handle{nullptr, convtune_cache_close};
+  api::Cache handle;
 };
 
 struct Plan {
   Plan(const Cache& cache, const std::string& text, std::uint64_t flags, std::int64_t max_workspace_bytes)
       : problem(parsed(text)), device(cache.device) {
     const convtune_options options{sizeof(options), flags, max_workspace_bytes};
-    convtune_sizes sizes = CONVTUNE_SIZES_INIT;
-    check(convtune_problem_sizes(&problem, &sizes));
+    const convtune_sizes sizes = problem.sizes();
     const Shape x{problem.n, problem.c, problem.d.size, problem.h.size, problem.w.size};
     const Shape w{problem.k, problem.c / problem.groups, problem.d.taps, problem.h.taps, problem.w.taps};
     const Shape y{problem.n, problem.k, sizes.y_d, sizes.y_h, sizes.y_w};
@@ -105,11 +93,11 @@ struct Plan {
 
     const Outside outside(device);
     convtune_plan* created = nullptr;
-    check(convtune_plan_create(cache.handle.get(), &problem, &options, &created));
+    api::check(convtune_plan_create(cache.handle.get(), &problem, &options, &created));
     // Nothing tells when a GPU has finished with a plan, or which graphs have captured it, so that one is never freed.
     handle = {created, device == CONVTUNE_DEVICE_CPU ? convtune_plan_destroy : +[](convtune_plan*) {}};
-    check(convtune_plan_get_info(created, &info));
-    check(convtune_plan_get_record(created, &record));
+    api::check(convtune_plan_get_info(created, &info));
+    api::check(convtune_plan_get_record(created, &record));
   }
 
   void run(nb::handle x_array, nb::handle w_array, nb::handle y_array, nb::handle bias_array, nb::handle residual_array,
@@ -143,10 +131,10 @@ struct Plan {
                                      y.data(),         bias.data(),      residual.data(),
                                      output.data(),    workspace.data(), static_cast<std::int64_t>(workspace.bytes())};
     const Outside outside(device);
-    check(convtune_plan_run(handle.get(), &operands, reinterpret_cast<void*>(stream)));  // NOLINT(*-no-int-to-ptr)
+    api::check(convtune_plan_run(handle.get(), &operands, reinterpret_cast<void*>(stream)));  // NOLINT(*-no-int-to-ptr)
   }
 
-  convtune_problem problem;
+  api::Problem problem;
   std::int32_t device;
   std::array<Shape, 3> shapes{};  ///< of x, w and y
   Shape output_shape{};
@@ -169,7 +157,7 @@ nb::tuple fields_of(const convtune_plan_info& info) {
 void bind(nb::module_& module) {
   nb::set_leak_warnings(false);  // PyTorch's operators hold plans until the process ends
   nb::register_exception_translator(raise_failure);
-  module.def("canonical", canonical);
+  module.def("canonical", [](const std::string& text) { return parsed(text).text(); });
   nb::class_<Cache>(module, "Cache")
       .def(nb::init<const nb::bytes&, std::int32_t>())
       .def("lookup", [](const Cache& cache, const std::string& text, std::uint64_t flags, std::int64_t limit) {
@@ -177,7 +165,7 @@ void bind(nb::module_& module) {
       });
   nb::class_<Plan>(module, "Plan")
       .def(nb::init<const Cache&, const std::string&, std::uint64_t, std::int64_t>())
-      .def_ro("output_shape", &Plan::output_shape)
+      .def("output_shape", [](const Plan& plan, std::size_t rank) { return at_rank(plan.output_shape, rank); })
       .def("info", [](const Plan& plan) { return fields_of(plan.info); })
       .def("record", [](const Plan& plan) { return fields_of(plan.record); })
       .def("run", &Plan::run, nb::arg("x").none(), nb::arg("w").none(), nb::arg("y").none(), nb::arg("bias").none(),

@@ -44,7 +44,7 @@ def build_extension(folder):
         (folder / "bin").symlink_to(BUILD / "bin")
 
     extension = folder / f"_native{sysconfig.get_config_var('EXT_SUFFIX')}"
-    sources = [*(ROOT / "python/native").iterdir(), ROOT / "include/convtune/convtune.h"]
+    sources = [*(ROOT / "python/native").iterdir(), *(ROOT / "include/convtune").iterdir()]
     if extension.exists() and all(source.stat().st_mtime < extension.stat().st_mtime for source in sources):
         return
     includes = cuda_includes(Path(cudart))
