@@ -22,7 +22,7 @@ std::string_view bare_line(std::string_view line) {
   if (line.starts_with("\xFF\xFE") || line.starts_with("\xFE\xFF") || line.starts_with(std::string_view("{\0", 2))) {
     throw InputError("the file is in UTF-16, and a convtune cache is in UTF-8: convert it, or name another file");
   }
-  if (line.starts_with("convtune-bundle "))
+  if (line.starts_with(kBundleMagic))
     throw InputError("this is a bundle, which only libconvtune opens: name the cache that it was exported from");
   throw InputError(fmt::format("not a convtune cache, whose first line is {}: name another file", header_line()));
 }

@@ -13,6 +13,9 @@ namespace convtune {
 
 inline constexpr int kCacheFormatVersion = 1;
 
+/// How a bundle opens, which holds a cache and is not one.
+inline constexpr std::string_view kBundleMagic = "convtune-bundle ";
+
 /// Lines are given and taken without their line end.
 std::string header_line();
 std::string entry_line(const CacheEntry& entry);

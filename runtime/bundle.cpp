@@ -2,14 +2,13 @@
 
 #include <fmt/format.h>
 
+#include "cache/format.hpp"
 #include "cache/growing_file.hpp"
 #include "core/files.hpp"
 #include "core/text.hpp"
 
 namespace convtune {
 namespace {
-
-constexpr std::string_view kBundleMagic = "convtune-bundle ";
 
 [[noreturn]] void throw_damaged_bundle(std::string_view cause) {
   throw InputError(fmt::format("the bundle is damaged ({}): copy or export it again", cause));
