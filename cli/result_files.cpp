@@ -71,17 +71,22 @@ std::vector<LayerResult> load_result_files(const std::vector<std::string>& paths
   return results;
 }
 
-void check_report_output(std::string_view flag, const std::string& output,
-                         const std::vector<std::string_view>& extensions, const std::vector<std::string>& inputs) {
-  if (output.empty() || output == "-")
-    throw InputError(fmt::format("{} needs a file: the summary goes to standard output", flag));
-  check_output(flag, output, inputs);
+void check_report_extension(std::string_view flag, const std::string& output,
+                            const std::vector<std::string_view>& extensions) {
   // `report --svg *.csv` takes the first of the results for the output.
   const std::string extension = lower_case(std::filesystem::path(output).extension().string());
   if (!extension.empty() && std::ranges::find(extensions, extension) == extensions.end()) {
     throw InputError(fmt::format("{}: {} names the file to write, not results: give it a {} file", output, flag,
                                  extensions.front()));
   }
+}
+
+void check_report_output(std::string_view flag, const std::string& output,
+                         const std::vector<std::string_view>& extensions, const std::vector<std::string>& inputs) {
+  if (output.empty() || output == "-")
+    throw InputError(fmt::format("{} needs a file: the summary goes to standard output", flag));
+  check_output(flag, output, inputs);
+  check_report_extension(flag, output, extensions);
 }
 
 }  // namespace convtune

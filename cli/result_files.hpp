@@ -17,4 +17,8 @@ std::vector<LayerResult> load_result_files(const std::vector<std::string>& paths
 void check_report_output(std::string_view flag, const std::string& output,
                          const std::vector<std::string_view>& extensions, const std::vector<std::string>& inputs);
 
+/// Only its check of the extension, for an output that has passed check_output.
+void check_report_extension(std::string_view flag, const std::string& output,
+                            const std::vector<std::string_view>& extensions);
+
 }  // namespace convtune

@@ -38,7 +38,7 @@ RunOptions with_output_paths(RunOptions options, const std::optional<Shard>& sha
   if (options.html) check_results_path("--html", *options.html, options, TableKind::none);
   if (options.csv && options.html && is_same_file(*options.csv, *options.html))
     throw InputError(fmt::format("{}: --html would overwrite --csv: name another file", *options.html));
-  if (options.html) check_report_output("--html", *options.html, {".html", ".htm"}, {});
+  if (options.html) check_report_extension("--html", *options.html, {".html", ".htm"});
   return options;
 }
 
