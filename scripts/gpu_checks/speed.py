@@ -99,7 +99,10 @@ def types(check: Checker) -> None:
 
 def fused(check: Checker) -> None:
     """ResNet-50 in fp16 NHWC with bias, residual and ReLU"""
-    expect_speedup(check, "fused", scored(check, "resnet50_n32", epilogue="bias+residual+relu"), 1.15)
+    suite = check.work / "resnet50_n32_fused.csv"
+    plain = scoreboard.read_rows(suite_file(check, "resnet50_n32"))
+    write_rows(suite, [row | {"epilogue": "bias+residual+relu"} for row in plain])
+    expect_speedup(check, "fused", score(check, tune(check, suite)), 1.15)
 
 
 def odd(check: Checker) -> None:
