@@ -67,7 +67,7 @@ std::string shape_definition(const Problem& problem) {
          epilogue_definition(problem.epilogue) + constants_definition("Shape", shape);
 }
 
-std::string wgmma_definition(DataType type, int width) {
+std::string wgmma_definition(DataType type, int width, bool is_transposed) {
   const int count = width / 2;
   std::vector<std::string> registers;
   std::vector<std::string> bindings;
@@ -75,14 +75,21 @@ std::string wgmma_definition(DataType type, int width) {
     registers.push_back(fmt::format("%{}", i));
     bindings.push_back(fmt::format("\"+f\"(sums[{}])", i));
   }
+  const bool is_held = is_transposed && type == DataType::tf32;
+  const int a = count + 2;
   return fmt::format(
-      "__device__ inline void wgmma(float (&sums)[{0}], u64 a, u64 b, bool accumulate) {{\n"
-      "  asm volatile(\"{{ .reg .pred keep; setp.ne.b32 keep, %{2}, 0; \"\n"
-      "      \"wgmma.mma_async.sync.aligned.m64n{3}{4} {{{5}}}, %{0}, %{1}, keep, 1, 1{7}; }}\"\n"
-      "      : {6} : \"l\"(a), \"l\"(b), \"r\"(int{{accumulate}}));\n}}\n",
-      count, count + 1, count + 2, width,
-      std::array{"k16.f32.f16.f16", "k16.f32.bf16.bf16", "k8.f32.tf32.tf32"}.at(static_cast<std::size_t>(type)),
-      fmt::join(registers, ","), fmt::join(bindings, ","), type == DataType::tf32 ? "" : ", 0, 0");
+      "__device__ inline void wgmma(float (&sums)[{count}], {a_type} a, u64 b, bool accumulate) {{\n"
+      "  asm volatile(\"{{ .reg .pred keep; setp.ne.b32 keep, %{keep}, 0; \"\n"
+      "      \"wgmma.mma_async.sync.aligned.m64n{width}{form} {{{sums}}}, {a}, %{count}, keep, 1, 1{turns}; }}\"\n"
+      "      : {bindings} : \"l\"(b), \"r\"(int{{accumulate}}), {a_bindings});\n}}\n",
+      fmt::arg("count", count), fmt::arg("keep", count + 1), fmt::arg("width", width),
+      fmt::arg("form", std::array{"k16.f32.f16.f16", "k16.f32.bf16.bf16", "k8.f32.tf32.tf32"}.at(
+                           static_cast<std::size_t>(type))),
+      fmt::arg("sums", fmt::join(registers, ",")), fmt::arg("bindings", fmt::join(bindings, ",")),
+      fmt::arg("a_type", is_held ? "const Vector<u32, 4>&" : "u64"),
+      fmt::arg("a", is_held ? fmt::format("{{%{},%{},%{},%{}}}", a, a + 1, a + 2, a + 3) : fmt::format("%{}", a)),
+      fmt::arg("a_bindings", is_held ? R"("r"(a.at[0]), "r"(a.at[1]), "r"(a.at[2]), "r"(a.at[3]))" : R"("l"(a))"),
+      fmt::arg("turns", type == DataType::tf32 ? "" : fmt::format(", {:d}, 0", is_transposed)));
 }
 
 }  // namespace convtune

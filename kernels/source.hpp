@@ -34,8 +34,10 @@ std::string epilogue_definition(const Epilogue& epilogue);
 /// on `Index`.
 std::string shape_definition(const Problem& problem);
 
-/// `wgmma(float (&sums)[width / 2], u64 a, u64 b, bool accumulate)` for a 64 x width product that is 32 bytes deep.
-std::string wgmma_definition(DataType type, int width);
+/// `wgmma(float (&sums)[width / 2], a, u64 b, bool accumulate)` for a 64 x width product that is 32 bytes deep. `a` and
+/// `b` describe shared memory. If `a` is transposed, its 64 rows lie side by side there, or for TF32, which cannot be
+/// read so, it is a Vector<u32, 4> of registers.
+std::string wgmma_definition(DataType type, int width, bool is_transposed);
 
 std::string include_line(std::string_view path);
 

@@ -36,6 +36,12 @@ __device__ void pin(float (&sums)[kBlocks][kCount]) {
   for (int i = 0; i < kBlocks * kCount; ++i) asm volatile("" : "+f"(sums[i / kCount][i % kCount])::"memory");
 }
 
+/// The same for a factor, which must be in its registers before begin_products.
+__device__ inline void pin(Vector<u32, 4>& fragment) {
+#pragma unroll
+  for (u32& word : fragment.at) asm volatile("" : "+r"(word)::"memory");
+}
+
 /// Stores four 8x8 matrices of 16-bit values. Lanes 8i to 8i+7 give the addresses of matrix i's rows.
 template <bool kTransposed>
 __device__ void store_matrices(u32 row, u32 a, u32 b, u32 c, u32 d) {

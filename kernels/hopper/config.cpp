@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/hopper/inputs.hpp"
 #include "kernels/ranking.hpp"
 
 namespace convtune {
@@ -17,7 +18,6 @@ bool is_consistent(const HopperConfig& config) {
   const int rows_in_one_copy = config.multicast == 2 ? config.tile_m / 2 : config.tile_m;
   const bool is_persistent_only = config.pingpong + config.resident + config.multicast + config.bulk_store > 0;
   return config.tile_m % (64 * team_warpgroups(config)) == 0 && rows_in_one_copy <= 256 && config.tile_n % 16 == 0 &&
-
          (config.pingpong == 0 || config.warpgroups == 2) && (config.split == 1 || !is_persistent_only) &&
          (config.resident == 0 || config.multicast != 1) && (config.bulk_store == 0 || config.tile_n >= 64);
 }
@@ -29,6 +29,9 @@ bool suits(const Problem& problem, const HopperConfig& config) {
   const int row_bytes = step_row_bytes(problem, config);
   if (row_bytes != 32 && row_bytes != 64 && row_bytes != 128) return false;
   if (config.bulk_store != 0 && !writes_rows(problem)) return false;
+  const int half_run_bytes = config.tile_m / 2 * element_bytes(problem.dtype);
+  if (config.multicast == 2 && input_form(problem) == InputForm::planes && half_run_bytes % kPlaneRunBytes != 0)
+    return false;
   const bool is_grouped = problem.groups > 1;
   // A step that ran into the next group would multiply its values by zero, which does not clear an Inf or a NaN.
   if (is_grouped && problem.group_c() % config.tile_c != 0) return false;
@@ -37,7 +40,9 @@ bool suits(const Problem& problem, const HopperConfig& config) {
 }
 
 bool assign_registers(const Problem& problem, const HopperConfig& config, HopperLayout& layout) {
-  const int needed = row_blocks(config) * config.tile_n / 2 + (problem.epilogue == Epilogue{} ? 32 : 40);
+  const bool holds_inputs = problem.dtype == DataType::tf32 && input_form(problem) == InputForm::planes;
+  const int held = holds_inputs ? row_blocks(config) * std::max(config.tile_c / 2, 8) + 8 : 0;
+  const int needed = row_blocks(config) * config.tile_n / 2 + held + (problem.epilogue == Epilogue{} ? 32 : 40);
   // Each of a multiprocessor's four schedulers has 512 registers a lane for its warps.
   const auto scheduler_warps = ceil_div(std::int64_t{config.blocks} * (4 * config.warpgroups + 1), 4);
   layout.threads = 128 * config.warpgroups + 32;
@@ -53,7 +58,8 @@ bool assign_registers(const Problem& problem, const HopperConfig& config, Hopper
 
 bool assign_grid(const Problem& problem, const Device& device, const HopperConfig& config, HopperLayout& layout) {
   const auto columns = problem.groups * ceil_div(problem.group_k(), config.tile_n) / (config.multicast == 2 ? 2 : 1);
-  layout.items = ceil_div(problem.pixels(), std::int64_t{config.tile_m} * (config.multicast == 1 ? 2 : 1)) * columns;
+  layout.items =
+      ceil_div(tiled_pixels(problem), std::int64_t{config.tile_m} * (config.multicast == 1 ? 2 : 1)) * columns;
   layout.cluster = config.multicast != 0 ? 2 : config.split;
   std::int64_t clusters = std::min<std::int64_t>(layout.items, device.multiprocessors * config.blocks / layout.cluster);
   if (config.resident != 0) clusters -= clusters % columns;  // so that a block always meets the same channels

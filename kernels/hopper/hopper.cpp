@@ -18,6 +18,7 @@ class HopperPlan : public Plan {
               .numerics = direct_numerics(problem.dtype),
               .dependent_launch = config.overlap != 0}),
         problem_(with_engine_channels(problem)),
+        planes_(problem.c),
         inputs_(std::move(inputs)),
         config_(config),
         shape_{.grid = static_cast<unsigned>(layout.clusters * layout.cluster),
@@ -30,23 +31,30 @@ class HopperPlan : public Plan {
   void launch(const Operands& given, cudaStream_t stream) const override {
     const Operands operands = inputs_ ? inputs_->placed_in(given.workspace, given) : given;
     if (inputs_) inputs_->launch(given, operands, stream, shape_.dependent_launch);
-    const int input_rows = config_.tile_m / (config_.multicast == 2 ? 2 : 1);
     const int filter_rows = config_.tile_n / (config_.multicast == 1 ? 2 : 1);
-    const CUtensorMap x =
-        problem_.is_pointwise()
-            ? box_map(problem_.dtype, operands.x, {{problem_.c, config_.tile_c}, {problem_.pixels(), input_rows}})
-            : unrolling_map(operands.x, problem_, config_.tile_c, input_rows);
+    const CUtensorMap x = input_map(operands.x);
     const CUtensorMap w = box_map(
         problem_.dtype, operands.w,
         {{problem_.group_c(), config_.tile_c}, {problem_.h.taps * problem_.w.taps, 1}, {problem_.k, filter_rows}});
     const CUtensorMap y = config_.bulk_store != 0
                               ? box_map(problem_.dtype, operands.y, {{problem_.k, 64}, {problem_.pixels(), 16}})
                               : CUtensorMap{};
-    kernel_.launch(shape_, stream, x, w, y, operands.y, static_cast<int>(problem_.pixels()), addends_of(operands));
+    kernel_.launch(shape_, stream, x, w, y, operands.y, static_cast<int>(tiled_pixels(problem_)), addends_of(operands));
   }
 
  private:
+  CUtensorMap input_map(const void* x) const {
+    const int rows = config_.tile_m / (config_.multicast == 2 ? 2 : 1);
+    const InputForm form = input_form(problem_);
+    if (form == InputForm::unrolled) return unrolling_map(x, problem_, config_.tile_c, rows);
+    if (form == InputForm::rows)
+      return box_map(problem_.dtype, x, {{problem_.c, config_.tile_c}, {problem_.pixels(), rows}});
+    const int run = kPlaneRunBytes / element_bytes(problem_.dtype);
+    return box_map(problem_.dtype, x, {{problem_.p() * problem_.q(), run}, {planes_, config_.tile_c}, {problem_.n, 1}});
+  }
+
   Problem problem_;
+  std::int64_t planes_;  ///< the input's own channels, without padding
   std::optional<RearrangeStep> inputs_;
   HopperConfig config_;
   LaunchShape shape_;
@@ -64,9 +72,12 @@ class HopperFamily : public KernelFamily {
   std::string source(const Problem& problem, const std::string& text) const override {
     auto config = parse_config<HopperConfig>(text);
     const HopperLayout layout = checked_layout(problem, config);
+    const InputForm form = input_form(problem);
     config.overlap = 0;  // the launch decides it, so both share one cubin
     return shape_definition(as_seen(problem)) + config_definition(config) +
-           constants_definition("Layout", {{"threads", layout.threads},
+           constants_definition("Layout", {{"reads_rows", form == InputForm::rows},
+                                           {"reads_planes", form == InputForm::planes},
+                                           {"threads", layout.threads},
                                            {"consumer_registers", layout.consumer_registers},
                                            {"producer_registers", layout.producer_registers},
                                            {"filters_at", layout.filters_at},
@@ -75,7 +86,8 @@ class HopperFamily : public KernelFamily {
                                            {"output_slots", layout.output_slots},
                                            {"stages_residual", layout.stages_residual},
                                            {"barriers_at", layout.barriers_at}}) +
-           wgmma_definition(problem.dtype, config.tile_n) + include_line("kernels/hopper/hopper.cuh");
+           wgmma_definition(problem.dtype, config.tile_n, form == InputForm::planes) +
+           include_line("kernels/hopper/hopper.cuh");
   }
 
  protected:

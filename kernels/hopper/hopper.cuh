@@ -1,25 +1,12 @@
-// The implicit GEMM for Hopper: fp16, bf16 and tf32. Its inputs have their channels last; its output has either layout.
+// The implicit GEMM for Hopper: fp16, bf16 and tf32. inputs.hpp says how it reads each layout.
 //
 // Blocks are persistent, and each tile is tile_m output pixels by tile_n channels. One warp has the copy engine unroll
 // the input, a filter tap and tile_c channels a step, into a ring of stages; the warpgroups multiply them with wgmma.
 // config.hpp describes the variations: ping-pong, a resident filter, multicast and split-K.
 #include "kernels/device/dependent_launch.cuh"
+#include "kernels/hopper/product.cuh"
 #include "kernels/hopper/split.cuh"
 #include "kernels/hopper/writer.cuh"
-
-constexpr int kRowBytes = Config::tile_c * sizeof(Element);
-constexpr int kInputBytes = Config::tile_m * kRowBytes;
-
-using StageRing = Ring<Config::stages>;
-
-__device__ inline u32 input_stage(const StageRing& ring) {
-  return shared_address(shared_memory) + ring.stage * kInputBytes;
-}
-
-__device__ inline u32 filter_stage(const StageRing& ring, u32 step) {
-  const u32 slot = Config::resident ? step : ring.stage;
-  return shared_address(shared_memory) + Layout::filters_at + slot * Layout::filter_slot_bytes;
-}
 
 /// A step's place in the filter. Counting is quicker than dividing, and on small tiles the producer sets the pace.
 struct FilterWalk {
@@ -46,6 +33,14 @@ struct FilterWalk {
   }
 };
 
+__device__ inline void load_runs(u32 target, const TensorMap& x, u32 barrier, int channel, u32 first_pixel) {
+#pragma unroll
+  for (u32 row = 0; row < Config::tile_m / (kShareInput ? 2 : 1); row += kRunPixels) {
+    const u32 pixel = first_pixel + row;
+    load_box<kShareInput>(target + row * kRowBytes, x, barrier, pixel % kPlanePixels, channel, pixel / kPlanePixels);
+  }
+}
+
 /// Run by a whole warp, which keeps its arithmetic in the uniform registers that the copy engine reads. In a pair that
 /// shares an operand, each block fetches half of it for both.
 __device__ void produce(const TensorMap& x, const TensorMap& w, u32 pixels, const Schedule& schedule, StageRing ring) {
@@ -69,7 +64,9 @@ __device__ void produce(const TensorMap& x, const TensorMap& w, u32 pixels, cons
       if (!is_first || step - schedule.first_step() >= Config::stages) ring.wait_until_empty();
       if (!elect_one()) continue;
       arrive_expecting(ring.full(), kInputBytes + (needs_filter ? Config::tile_n * kRowBytes : 0));
-      if constexpr (Shape::pointwise) {
+      if constexpr (Layout::reads_planes) {
+        load_runs(input, x, ring.full(), x_channel, tile.pixel + input_half);
+      } else if constexpr (Layout::reads_rows) {
         load_box<kShareInput>(input, x, ring.full(), x_channel, pixel);
       } else {
         load_unrolled<kShareInput>(input, x, ring.full(), x_channel, corner_w, corner_h, image, walk.offset_w,
@@ -81,40 +78,6 @@ __device__ void produce(const TensorMap& x, const TensorMap& w, u32 pixels, cons
   }
   // The other block's arrivals must have landed before this one ends, which the cluster's barrier does not ensure.
   for (int i = 0; kPair == 2 && i < Config::stages; ++i, ring.advance()) ring.wait_until_empty();
-}
-
-/// A stage that a pair shares may be refilled only when both blocks are done with it.
-__device__ inline void release(u32 empty_barrier) {
-  const u32 lane = threadIdx.x % kWarpSize;
-  if (kPair == 1 && lane == 0) arrive(empty_barrier);
-  if (kPair == 2 && lane < 2) arrive_remote(in_block(empty_barrier, lane));
-}
-
-/// Issues all of one tile's products. The last step's are still running on return; its stage's barrier is returned.
-__device__ inline u32 multiply_tile(Sums& sums, const Schedule& schedule, StageRing& ring, int team_warp) {
-  const u32 own_rows = team_warp / kWarpgroupWarps * kRowBlocks * 64 * kRowBytes;
-  u32 in_use = 0;
-#pragma unroll 1
-  for (int step = schedule.first_step(); step < schedule.end_step(); ++step, ring.advance()) {
-    const bool is_first = step == schedule.first_step();
-    const u64 inputs = matrix_descriptor<kRowBytes>(input_stage(ring) + own_rows);
-    const u64 filters = matrix_descriptor<kRowBytes>(filter_stage(ring, step));
-    ring.wait_until_full();
-    begin_products();
-#pragma unroll
-    for (int byte = 0; byte < kRowBytes; byte += 32) {
-#pragma unroll
-      for (int block = 0; block < kRowBlocks; ++block) {
-        wgmma(sums[block], advanced(inputs, block * 64 * kRowBytes + byte), advanced(filters, byte),
-              !is_first || byte > 0);
-      }
-    }
-    commit_products();
-    wait_for_products<1>();
-    if (!is_first) release(in_use);
-    in_use = ring.empty();
-  }
-  return in_use;
 }
 
 __device__ void consume(const Output& output, const Schedule& schedule, StageRing ring, SplitReducer reducer,

@@ -21,6 +21,11 @@ struct Output {
 
   __device__ OutputPair<> pair(const Tile& tile, int row, int column) const {
     const int pixel = tile.pixel + row;
+    if constexpr (Layout::reads_planes) {
+      const int position = pixel % kPlanePixels;
+      return {Index{pixel / int{kPlanePixels}} * kOutputPositions * Shape::k + position,
+              pixel < pixels && position < kOutputPositions, tile.channel + column, tile.channel_end};
+    }
     return {output_offset(pixel), pixel < pixels, tile.channel + column, tile.channel_end};
   }
 

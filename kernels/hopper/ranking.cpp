@@ -4,6 +4,8 @@
 #include <map>
 #include <set>
 
+#include "kernels/hopper/inputs.hpp"
+
 namespace convtune {
 namespace {
 
@@ -115,7 +117,8 @@ std::vector<Estimated<HopperConfig>> estimate_hopper_configs(const Problem& prob
     for (const int split : {1, 2, 3, 4, 6, 8}) {
       std::map<int, std::vector<Estimated<HopperConfig>>> by_height;
       for (const auto& [tile_m, warpgroups, pingpong] : kHopperTeams) {
-        const auto tiles = ceil_div(problem.pixels(), tile_m) * problem.groups * ceil_div(problem.group_k(), tile_n);
+        const auto tiles =
+            ceil_div(tiled_pixels(problem), tile_m) * problem.groups * ceil_div(problem.group_k(), tile_n);
         if (split > 1 && tiles * split > std::int64_t{2} * device.multiprocessors) continue;
         add_variations(
             problem, device,

@@ -18,6 +18,11 @@ constexpr int kChannelSteps = ceil_div(Shape::group_c, Config::tile_c);
 constexpr int kSteps = Shape::r * Shape::s * kChannelSteps;
 constexpr int kGroupTiles = ceil_div(Shape::group_k, Config::tile_n);
 
+constexpr int kRunBytes = 128;
+constexpr int kRunPixels = kRunBytes / sizeof(Element);
+/// With Layout::reads_planes, pixels are counted as if each image were filled up to whole runs.
+constexpr u32 kPlanePixels = ceil_div(Shape::p * Shape::q, kRunPixels) * kRunPixels;
+
 using Sums = float[kRowBlocks][Config::tile_n / 2];
 
 struct Tile {

@@ -1,8 +1,8 @@
 // The input's rows in shared memory, as they are in global memory, and how a lane finds its words in them.
 //
-// One row of a window is a run of s * c neighbouring elements. The depth is counted in quads: four 32-bit words of a
-// run, one for each lane of four. Whatever a quad holds beyond its run is masked, so an Inf or a NaN stays in its
-// windows.
+// One row of a window is a run of s * c neighbouring elements, or with channels first, a run of s in each channel's
+// plane. The depth is counted in quads: four 32-bit words of a run, one for each lane of four. Whatever a quad holds
+// beyond its run is masked, so an Inf or a NaN stays in its windows.
 #pragma once
 
 #include "kernels/device/ampere.cuh"
@@ -12,27 +12,32 @@
 constexpr int kThreads = Config::warps_m * Config::warps_n * kWarpSize;
 constexpr int kElementBytes = sizeof(Element);
 constexpr int kPerWord = 4 / kElementBytes;
-constexpr int kRun = Shape::s * Shape::c;
-constexpr int kPixelStep = Shape::stride_w * Shape::c;
+constexpr int kPixelElements = Shape::channels_last ? Shape::c : 1;
+constexpr int kPlanes = Shape::c / kPixelElements;
+constexpr int kPlaneRows = Layout::rows / kPlanes;
+constexpr int kRun = Shape::s * kPixelElements;
+constexpr int kPixelStep = Shape::stride_w * kPixelElements;
 /// Where runs start at both halves of a word, each is shifted into place. Else all skip the same half, or none.
 constexpr bool kShifts = kPixelStep % kPerWord != 0;
 constexpr int kSkipped = kShifts ? 0 : Layout::lead % kPerWord;
 constexpr int kRunQuads = ceil_div(kSkipped + kRun, 4 * kPerWord);
-constexpr int kQuads = Shape::r * kRunQuads;
+constexpr int kQuads = kPlanes * Shape::r * kRunQuads;
 
 /// Pieces start at multiples of their size in the image's row, so each is all inside it or all padding.
 __device__ inline void load_rows(const Element* x, const Tile& tile, int buffer) {
   constexpr int kPieceBytes = Layout::piece * kElementBytes;
   const int top = tile.p * Shape::stride_h - Shape::pad_h;
-  const int left = tile.q * kPixelStep - Shape::pad_w * Shape::c - Layout::lead;
-  constexpr Index kImageRow = Index{Shape::w} * Shape::c;
+  const int left = tile.q * kPixelStep - Shape::pad_w * kPixelElements - Layout::lead;
+  constexpr Index kImageRow = Index{Shape::w} * kPixelElements;
   for_own_row_pieces<Layout::rows, Layout::row_pieces, kThreads>([&](u32 piece) {
     const int along = piece * Layout::piece;
     const bool is_in_row = static_cast<u32>(left + along) < kImageRow;
-    const Element* first = x + ((Index{tile.image} * Shape::h + top) * kImageRow + left + along);
+    const Element* first = x + ((Index{tile.image} * kPlanes * Shape::h + top) * kImageRow + left + along);
     return [=](int row) {
-      const bool present = is_in_row && static_cast<u32>(top + row) < Shape::h;
-      const Element* source = first + row * i64{kImageRow};
+      const int plane = kPlanes == 1 ? 0 : static_cast<u32>(row) / kPlaneRows;
+      const int in_plane = row - plane * kPlaneRows;
+      const bool present = is_in_row && static_cast<u32>(top + in_plane) < Shape::h;
+      const Element* source = first + (plane * Shape::h + in_plane) * i64{kImageRow};
       char* target = shared_memory + buffer + row * Layout::row_bytes + along * kElementBytes;
       if constexpr (kPieceBytes >= 4) {
         copy_async<kPieceBytes>(shared_address(target), source, present);
@@ -59,8 +64,9 @@ class WindowWords {
 
   __device__ u32 operator[](int quad) const {
     if (quad >= kQuads) return 0;
-    const auto* words = reinterpret_cast<const u32*>(first_ + quad / kRunQuads * Shape::dilation_h * Layout::row_bytes +
-                                                     quad % kRunQuads * 16);
+    const int run = quad / kRunQuads;
+    const int row = run / Shape::r * kPlaneRows + run % Shape::r * Shape::dilation_h;
+    const auto* words = reinterpret_cast<const u32*>(first_ + row * Layout::row_bytes + quad % kRunQuads * 16);
     const u32 word = kShifts ? __funnelshift_r(words[0], words[1], shift_) : words[0];
     if (is_in_run(run_place(quad, 0)) && is_in_run(run_place(quad, 4) - 1)) return as_factor<Element>(word);
     const int place = run_place(quad, threadIdx.x % 4);

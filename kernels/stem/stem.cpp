@@ -10,7 +10,7 @@ namespace {
 
 struct StemConfig {
   int tile_p = 0;   ///< output rows
-  int tile_q = 0;   ///< output columns, in eights
+  int tile_q = 0;   ///< output columns
   int tile_k = 0;   ///< output channels of a warp
   int warps_m = 0;  ///< along the pixels
   int warps_n = 0;  ///< along the channels
@@ -31,20 +31,26 @@ constexpr std::int64_t kMaxFilterRegisters = 180;
 
 /// As rows.cuh derives them.
 struct StemRuns {
+  std::int64_t pixel;  ///< elements of one pixel that lie side by side
+  std::int64_t planes;
   std::int64_t piece;  ///< elements of one copy
   std::int64_t lead;   ///< elements from a piece's start to a tile's first window
   bool shifts;
   std::int64_t quads;
 
-  explicit StemRuns(const Problem& problem) {
+  explicit StemRuns(const Problem& problem)
+      : pixel(problem.layout == Layout::nhwc ? problem.c : 1), planes(problem.c / pixel) {
     const int per_word = 4 / element_bytes(problem.dtype);
-    piece = std::gcd(problem.w.size * problem.c, 4 * per_word);
-    lead = round_up(problem.w.pad * problem.c, piece) - problem.w.pad * problem.c;
-    shifts = problem.w.stride * problem.c % per_word != 0;
-    quads = problem.h.taps *
-            ceil_div((shifts ? 0 : lead % per_word) + problem.w.taps * problem.c, std::int64_t{4} * per_word);
+    piece = std::gcd(problem.w.size * pixel, 4 * per_word);
+    lead = round_up(problem.w.pad * pixel, piece) - problem.w.pad * pixel;
+    shifts = problem.w.stride * pixel % per_word != 0;
+    quads = planes * problem.h.taps *
+            ceil_div((shifts ? 0 : lead % per_word) + problem.w.taps * pixel, std::int64_t{4} * per_word);
   }
 };
+
+/// What tile_q and tile_k must be multiples of.
+int stem_unit(const Problem& problem) { return problem.layout == Layout::nhwc ? 8 : 16; }
 
 struct StemWork {
   StemRuns runs;
@@ -59,9 +65,9 @@ struct StemWork {
       : runs(problem),
         warps(std::int64_t{config.warps_m} * config.warps_n),
         channels(std::int64_t{config.tile_k} * config.warps_n) {
-    rows = (config.tile_p - 1) * problem.h.stride + problem.h.reach();
+    rows = runs.planes * ((config.tile_p - 1) * problem.h.stride + problem.h.reach());
     row_pieces =
-        ceil_div(runs.lead + ((config.tile_q - 1) * problem.w.stride + problem.w.taps) * problem.c, runs.piece);
+        ceil_div(runs.lead + ((config.tile_q - 1) * problem.w.stride + problem.w.taps) * runs.pixel, runs.piece);
     row_bytes = round_up(row_pieces * runs.piece * element_bytes(problem.dtype), 16);
     table_at = 2 * rows * row_bytes;
     table_pitch = (runs.quads | 1) * 4;  // which puts a fragment's eight filters in different banks
@@ -80,9 +86,9 @@ struct StemWork {
 
 std::optional<std::string> find_stem_obstacle(const Problem& problem) {
   if (!has_tensor_core_type(problem)) return "takes only fp16, bf16 and tf32";
-  if (problem.layout != Layout::nhwc) return "takes only nhwc";
   if (problem.groups > 1 || problem.c >= 8 || problem.k % 8 != 0)
     return "takes only one group of under 8 input channels, and output channels in eights";
+  if (problem.k % stem_unit(problem) != 0) return "takes nchw only with output channels in sixteens";
   if (problem.w.dilation > 1 && problem.w.taps > 1) return "takes no dilation along w";
   if (StemRuns(problem).quads > kMaxFilterRegisters) return "eight filters do not fit a warp's registers";
   if (std::max({problem.pixels(), problem.w_elements(),
@@ -95,8 +101,9 @@ std::optional<std::string> find_stem_obstacle(const Problem& problem) {
 
 std::optional<KernelLayout> lay_out_stem(const Problem& problem, const Device& device, const StemConfig& config) {
   const StemWork work(problem, device, config);
-  if (config.tile_q % 8 != 0 || config.tile_k % 8 != 0 || problem.k % work.channels != 0 || work.warps > 8 ||
-      work.filter_registers > kMaxFilterRegisters || work.table_rounds > 64 || work.blocks == 0) {
+  if (config.tile_q % stem_unit(problem) != 0 || config.tile_k % stem_unit(problem) != 0 ||
+      problem.k % work.channels != 0 || work.warps > 8 || work.filter_registers > kMaxFilterRegisters ||
+      work.table_rounds > 64 || work.blocks == 0) {
     return std::nullopt;
   }
   return KernelLayout{{.grid = static_cast<unsigned>(work.slice_blocks * work.slices),
@@ -123,8 +130,9 @@ double stem_clocks(const Problem& problem, const Device& device, const StemConfi
   const double busy =
       real(work.warps) * fragments * std::max({1.6 * products, loads, (products + 2 * loads + 40) / 4}) + 12 * copies +
       25 * real(work.warps);
-  // A warp writes this much of a pixel at once, and less than a cache line costs more.
-  const double run_bytes = 4.0 * std::gcd(config.tile_k * element_bytes(problem.dtype) / 4, 16);
+  // A warp writes this many neighbours at once, and less than a cache line costs more.
+  const int run = problem.layout == Layout::nhwc ? config.tile_k : 16;
+  const double run_bytes = 4.0 * std::gcd(run * element_bytes(problem.dtype) / 4, 16);
   const double moving =
       config.tile_p * config.tile_q * real(work.channels) * element_bytes(problem.dtype) / 13 * (1 + 8 / run_bytes) +
       copies * 16;
@@ -136,14 +144,16 @@ double stem_clocks(const Problem& problem, const Device& device, const StemConfi
 }
 
 std::vector<Estimated<StemConfig>> estimate_stem_configs(const Problem& problem, const Device& device) {
+  const int unit = stem_unit(problem);
   std::vector<Estimated<StemConfig>> all;
   for (const int tile_k : {8, 16, 24, 32, 48, 64, 96}) {
     for (int warps_n = 1; warps_n <= 8; ++warps_n) {
       std::vector<Estimated<StemConfig>> variations;
-      for (const int eights : even_tiles(ceil_div(problem.q(), 8), {2, 4, 8, 16, 32})) {
+      for (const int units :
+           even_tiles(ceil_div(problem.q(), unit), {16 / unit, 32 / unit, 64 / unit, 128 / unit, 256 / unit})) {
         for (const int tile_p : even_tiles(problem.p(), {1, 2, 4, 8})) {
           for (int warps_m = (3 + warps_n) / warps_n; warps_m * warps_n <= 8; ++warps_m) {
-            const StemConfig config{tile_p, 8 * eights, tile_k, warps_m, warps_n};
+            const StemConfig config{tile_p, unit * units, tile_k, warps_m, warps_n};
             if (lay_out_stem(problem, device, config))
               variations.push_back({stem_clocks(problem, device, config), config});
           }

@@ -22,28 +22,45 @@ struct MoveTask {
   unsigned tiles;
 };
 
-/// Powers of two, and square where both sides are long.
-struct MovedTile {
-  std::int64_t rows;
-  std::int64_t columns;
-
-  explicit MovedTile(const Rearrangement& move) {
-    const auto covering = [](std::int64_t size) {
-      return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(size)));
-    };
-    rows = std::min(covering(move.rows), std::max<std::int64_t>(64, kMovedTileElements / covering(move.columns)));
-    columns = std::min(covering(move.columns), kMovedTileElements / rows);
-  }
-};
-
 std::int64_t widest_aligned(DataType type, std::initializer_list<std::int64_t> steps) {
   return std::accumulate(steps.begin(), steps.end(), std::int64_t{16 / element_bytes(type)},
                          [](auto a, auto b) { return std::gcd(a, b); });
 }
 
+/// As `Way` in the kernel.
+enum class MoveWay { plain, turned, flat };
+
+struct MovedTile {
+  MoveWay way = MoveWay::plain;
+  std::int64_t load_width = 1;
+  std::int64_t rows;
+  std::int64_t columns;
+
+  MovedTile(DataType type, const Rearrangement& move) {
+    const auto covering = [](std::int64_t size) {
+      return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(size)));
+    };
+    // Powers of two, and square where both sides are long.
+    rows = std::min(covering(move.rows), std::max<std::int64_t>(64, kMovedTileElements / covering(move.columns)));
+    columns = std::min(covering(move.columns), kMovedTileElements / rows);
+    const Rearrangement::Steps& from = move.source;
+    if (from.column == 1 || (from.row != 1 && move.line_rows == 0)) return;
+    way = MoveWay::turned;
+    if (move.line_rows != 0) return;
+    load_width = widest_aligned(type, {move.rows, move.source_first, from.item, from.part, from.column});
+    const std::int64_t flat_width = widest_aligned(
+        type, {move.source_first, from.item, from.part, move.source_columns * move.rows, columns * move.rows});
+    if (from.column != move.rows || rows < move.rows || flat_width < 4 * load_width) return;
+    way = MoveWay::flat;
+    load_width = flat_width;
+    rows = move.rows;
+  }
+};
+
 Constants move_constants(DataType type, const Rearrangement& move) {
-  const auto& [items, parts, rows, columns, source_columns, source, target, source_first] = move;
-  const MovedTile tile(move);
+  const auto& [items, parts, rows, columns, source_columns, source, target, source_first, line_rows, source_line] =
+      move;
+  const MovedTile tile(type, move);
   return {{"parts", parts},
           {"rows", rows},
           {"columns", columns},
@@ -53,13 +70,15 @@ Constants move_constants(DataType type, const Rearrangement& move) {
           {"source_part", source.part},
           {"source_row", source.row},
           {"source_column", source.column},
+          {"line_rows", line_rows},
+          {"source_line", source_line},
           {"target_item", target.item},
           {"target_part", target.part},
           {"target_row", target.row},
           {"tile_rows", tile.rows},
           {"tile_columns", tile.columns},
-          {"turns", source.row == 1 && source.column != 1},
-          {"load_width", widest_aligned(type, {rows, source_first, source.item, source.part, source.column})},
+          {"way", static_cast<int>(tile.way)},
+          {"load_width", tile.load_width},
           {"store_width", widest_aligned(type, {columns, target.item, target.part, target.row})}};
 }
 
@@ -81,6 +100,15 @@ Rearrangement to_channels_last(const TensorShape& shape, Layout from, std::int64
           .source_columns = own,
           .source = {shape.channels * positions, step(own, 0), step(0, 1), step(1, 0)},
           .target = {positions * groups * group_channels, group_channels, groups * group_channels, 1}};
+}
+
+Rearrangement at_strides(Rearrangement move, const Problem& problem) {
+  move.rows = problem.p() * problem.q();
+  move.line_rows = problem.q();
+  move.source_line = problem.h.stride * problem.w.size;
+  move.source.row = problem.w.stride;
+  move.target.item = move.rows * move.target.row;
+  return move;
 }
 
 Rearrangement to_channels_first(const TensorShape& shape) {
@@ -114,7 +142,7 @@ RearrangeStep::RearrangeStep(DataType type, const Rearrangements& all, std::stri
       kernel_(std::move(cubin), kKernelEntry, shape_.shared_bytes) {
   std::int64_t blocks = 0;
   for (const auto& [tensor, move] : all) {
-    const MovedTile tile(move);
+    const MovedTile tile(type, move);
     const std::int64_t tiles =
         move.items * move.parts * ceil_div(move.rows, tile.rows) * ceil_div(move.columns, tile.columns);
     parts_.push_back({tensor, target_bytes_, static_cast<unsigned>(tiles)});

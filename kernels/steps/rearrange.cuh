@@ -1,9 +1,12 @@
 // Copies up to three tensors into another order, in one launch. rearrange.hpp gives the formula.
 //
-// A block moves one tile of rows by columns. The target is contiguous along the columns. Where the source is contiguous
-// along the rows, the tile is turned in shared memory, so that both sides move whole pieces of up to 16 bytes.
+// A block moves one tile of rows by columns. The target is contiguous along the columns. Where the source runs along
+// the rows, the tile is turned in shared memory, so that both sides move whole pieces of up to 16 bytes. Short columns
+// of an odd length, as of a 3x3 filter or a 7x7 image, have no such pieces, so the tile is then read flat, as one run.
 #include "kernels/device/dependent_launch.cuh"
 #include "kernels/device/vectors.cuh"
+
+enum Way { kPlain, kTurned, kFlat };
 
 struct Task {
   const Element* source;
@@ -32,9 +35,19 @@ struct TileMover {
   static constexpr int kColumns = Move::tile_columns;
 
   const Element* source;
-  i64 rows;  ///< from the tile's corner to the end, as are these two
+  u32 first_row;  ///< where the source has lines; else `source` starts there
+  i64 rows;       ///< from the tile's corner to the end, as are these two
   i64 source_columns;
   i64 columns;
+
+  __device__ i64 row_offset(u32 row) const {
+    if constexpr (Move::line_rows == 0) {
+      return row * i64{Move::source_row};
+    } else {
+      row += first_row;
+      return row / Move::line_rows * i64{Move::source_line} + row % Move::line_rows * i64{Move::source_row};
+    }
+  }
 
   /// Groups of 16 bytes change places with the column, so that reading across the columns finds different banks.
   static __device__ Element& turned(u32 row, u32 column) {
@@ -47,8 +60,8 @@ struct TileMover {
     using Piece = Packed<Element, Move::load_width>;
     Piece held[ceil_div(kColumns * kRows / Move::load_width, kThreads)];
     for_own_pieces<kColumns, kRows, Move::load_width>([&](u32 slot, u32 column, u32 row) {
-      held[slot] =
-          Piece::load_or_zero(source + column * i64{Move::source_column} + row, row < rows && column < source_columns);
+      held[slot] = Piece::load_or_zero(source + column * i64{Move::source_column} + row_offset(row),
+                                       row < rows && column < source_columns);
     });
     for_own_pieces<kColumns, kRows, Move::load_width>([&](u32 slot, u32 column, u32 row) {
       reinterpret_cast<typename Piece::Words&>(turned(row, column)) = held[slot].words;
@@ -56,22 +69,43 @@ struct TileMover {
     __syncthreads();
   }
 
+  __device__ void load_flat() const {
+    using Piece = Packed<Element, Move::load_width>;
+    Piece held[ceil_div(kColumns * kRows / Move::load_width, kThreads)];
+    for_own_pieces<1, kColumns * kRows, Move::load_width>([&](u32 slot, u32 /*line*/, u32 place) {
+      held[slot] = Piece::load_or_zero(source + place, place < source_columns * kRows);
+    });
+    for_own_pieces<1, kColumns * kRows, Move::load_width>([&](u32 slot, u32 /*line*/, u32 place) {
+      *reinterpret_cast<typename Piece::Words*>(shared_memory + place * sizeof(Element)) = held[slot].words;
+    });
+    __syncthreads();
+  }
+
   __device__ Element fetch(u32 row, u32 column) const {
-    if constexpr (Move::turns) return turned(row, column);
-    return row < rows && column < source_columns
-               ? source[row * i64{Move::source_row} + column * i64{Move::source_column}]
-               : Element{};
+    if constexpr (Move::way == kTurned) return turned(row, column);
+    if constexpr (Move::way == kFlat) return reinterpret_cast<const Element*>(shared_memory)[column * kRows + row];
+    return row < rows && column < source_columns ? source[row_offset(row) + column * i64{Move::source_column}]
+                                                 : Element{};
+  }
+
+  /// Calls visit(slot, row, column). In a flat tile, lanes that went on along a row would meet the same banks again.
+  template <class Visit>
+  static __device__ void for_own_targets(Visit visit) {
+    constexpr u32 kRun = Move::way == kFlat ? smaller(kColumns, 8 * Move::store_width) : kColumns;
+    for_own_pieces<kRows * kColumns / kRun, kRun, Move::store_width>(
+        [&](u32 slot, u32 line, u32 along) { visit(slot, line % kRows, line / kRows * kRun + along); });
   }
 
   __device__ void move_to(Element* target) const {
     using Piece = Vector<Element, Move::store_width>;
-    if constexpr (Move::turns) turn();
+    if constexpr (Move::way == kTurned) turn();
+    if constexpr (Move::way == kFlat) load_flat();
     Piece held[ceil_div(kRows * kColumns / Move::store_width, kThreads)];
-    for_own_pieces<kRows, kColumns, Move::store_width>([&](u32 slot, u32 row, u32 column) {
+    for_own_targets([&](u32 slot, u32 row, u32 column) {
 #pragma unroll
       for (int i = 0; i < Move::store_width; ++i) held[slot].at[i] = fetch(row, column + i);
     });
-    for_own_pieces<kRows, kColumns, Move::store_width>([&](u32 slot, u32 row, u32 column) {
+    for_own_targets([&](u32 slot, u32 row, u32 column) {
       if (row < rows && column < columns)
         *reinterpret_cast<Piece*>(target + row * i64{Move::target_row} + column) = held[slot];
     });
@@ -87,8 +121,9 @@ __device__ void move_tile(const Task& task, u32 tile) {
   const i64 part = tile / (kAcross * kDown) % Move::parts;
   const i64 item = tile / (kAcross * kDown) / Move::parts;
   const TileMover<Move> mover{task.source + Move::source_first + item * Move::source_item + part * Move::source_part +
-                                  row * Move::source_row + column * Move::source_column,
-                              Move::rows - row, Move::source_columns - column, Move::columns - column};
+                                  (Move::line_rows == 0 ? row * Move::source_row : 0) + column * Move::source_column,
+                              static_cast<u32>(row), Move::rows - row, Move::source_columns - column,
+                              Move::columns - column};
   mover.move_to(task.target + item * Move::target_item + part * Move::target_part + row * Move::target_row + column);
 }
 

@@ -21,12 +21,17 @@ struct Rearrangement {
   Steps source;
   Steps target;  ///< its column step is 1
   std::int64_t source_first = 0;
+  /// If not 0, the source has its rows in lines of this many, which start `source_line` apart.
+  std::int64_t line_rows = 0;
+  std::int64_t source_line = 0;
 
   std::int64_t elements() const { return items * parts * rows * columns; }
 };
 
 /// Each of the `groups` also gets zeros after its channels, up to `group_channels`.
 Rearrangement to_channels_last(const TensorShape& shape, Layout from, std::int64_t groups, std::int64_t group_channels);
+/// `move`, of an input whose channels are first, for only the pixels that a 1x1 filter meets.
+Rearrangement at_strides(Rearrangement move, const Problem& problem);
 Rearrangement to_channels_first(const TensorShape& shape);
 
 /// The filter whose forward pass is this problem's data gradient: taps reversed, and `k` and `c` swapped in each group.

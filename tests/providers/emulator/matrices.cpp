@@ -70,21 +70,23 @@ void store_matrices(const Statement& s) {
   });
 }
 
+/// Four lanes hold a row, in two registers each.
+Widened held_row(const auto& lanes, unsigned row, std::size_t first, std::size_t second, DataType type) {
+  Factor words{};
+  for (unsigned i = 0; i < 8; ++i) words[i] = lanes[row * 4 + i % 4][i < 4 ? first : second];
+  return widened(words, type);
+}
+
 void warp_product(const Statement& s) {
   const DataType type = factor_type(s);
   const auto& lanes = exchange({s.word(4), s.word(5), s.word(6), s.word(7), s.word(8), s.word(9)});
-  // Four lanes hold a row, in two registers each.
-  const auto gathered = [&](unsigned row, std::size_t first, std::size_t second) {
-    Factor words{};
-    for (unsigned i = 0; i < 8; ++i) words[i] = lanes[row * 4 + i % 4][i < 4 ? first : second];
-    return widened(words, type);
-  };
   const unsigned lane = self().lane;
   for (unsigned i = 0; i < 4; ++i)
-    s.at<float>(i) += dot(gathered(lane / 4, i / 2, i / 2 + 2), gathered(lane % 4 * 2 + i % 2, 4, 5));
+    s.at<float>(i) +=
+        dot(held_row(lanes, lane / 4, i / 2, i / 2 + 2, type), held_row(lanes, lane % 4 * 2 + i % 2, 4, 5, type));
 }
 
-/// One row of an operand whose depth is contiguous and swizzled, the only kind that our kernels use.
+/// One row of an operand whose depth is contiguous and swizzled.
 Widened described_row(std::uint64_t descriptor, unsigned row, DataType type) {
   if (descriptor >> 62 == 0) fault("an operand of wgmma that is not swizzled");
   const unsigned row_bytes = 256 >> (descriptor >> 62);
@@ -96,12 +98,39 @@ Widened described_row(std::uint64_t descriptor, unsigned row, DataType type) {
   return widened(words, type);
 }
 
+/// One row of a 16-bit operand whose 64 rows lie side by side.
+Widened transposed_row(std::uint64_t descriptor, unsigned row, DataType type) {
+  if (descriptor >> 62 != 1) fault("a transposed operand of wgmma without the widest swizzle");
+  Factor words{};
+  for (unsigned i = 0; i < 16; ++i) {
+    const auto address = static_cast<unsigned>((descriptor & 0x3fff) * 16 + i / 8 * (descriptor >> 32 & 0x3fff) * 16) +
+                         i % 8 * 128 + row * 2;
+    std::memcpy(reinterpret_cast<char*>(words.data()) + std::size_t{2} * i,
+                shared_bytes_at(swizzled(address, 128), 2, 2), 2);
+  }
+  return widened(words, type);
+}
+
+/// Gives this lane's two rows of the first operand, once the product runs.
+std::function<Widened(unsigned)> own_rows(const Statement& s, std::size_t first, bool is_held) {
+  const DataType type = factor_type(s);
+  const unsigned row = self().lane / 4;
+  if (is_held) {
+    const auto& lanes = exchange({s.word(first), s.word(first + 1), s.word(first + 2), s.word(first + 3)});
+    const std::array rows{held_row(lanes, row, 0, 2, type), held_row(lanes, row, 1, 3, type)};
+    return [rows](unsigned half) { return rows.at(half); };
+  }
+  return
+      [=, read = s.has("keep, 1, 1, 1") ? transposed_row : described_row, a = s.at<std::uint64_t>(first),
+       warp = self().builtins.thread.x / 32 % 4](unsigned half) { return read(a, warp * 16 + half * 8 + row, type); };
+}
+
 void warpgroup_product(const Statement& s) {
-  const auto count = static_cast<unsigned>(s.order.size() - 3);
-  const unsigned row = self().builtins.thread.x / 32 % 4 * 16 + self().lane / 4;
-  issue(self().products, [=, sums = &s.at<float>(1), accumulates = s.word(0) != 0, a = s.at<std::uint64_t>(count + 1),
-                          b = s.at<std::uint64_t>(count + 2), type = factor_type(s)] {
-    const std::array rows{described_row(a, row, type), described_row(a, row + 8, type)};
+  const bool is_held = s.has("}, {");
+  const auto count = static_cast<unsigned>(s.order.size() - (is_held ? 6 : 3));
+  issue(self().products, [=, sums = &s.at<float>(1), accumulates = s.word(0) != 0, a = own_rows(s, count + 1, is_held),
+                          b = s.at<std::uint64_t>(s.order.size() - 1), type = factor_type(s)] {
+    const std::array rows{a(0), a(1)};
     for (unsigned i = 0; i < count; ++i) {
       const float sum = dot(rows[i % 4 / 2], described_row(b, i / 4 * 8 + self().lane % 4 * 2 + i % 2, type));
       sums[i] = accumulates ? sums[i] + sum : sum;

@@ -1,0 +1,123 @@
+// A warpgroup's products, from the ring's stages.
+//
+// A stage holds the input as rows of tile_c channels, one for each pixel. With Layout::reads_planes it holds runs of
+// neighbouring pixels instead: 128 bytes of each channel, then the next run. wgmma reads such 16-bit runs by itself.
+// TF32 ones it takes only from registers.
+#pragma once
+
+#include "kernels/device/barriers.cuh"
+#include "kernels/hopper/tiles.cuh"
+
+constexpr int kRowBytes = Config::tile_c * sizeof(Element);
+constexpr int kInputBytes = Config::tile_m * kRowBytes;
+constexpr int kBlockBytes = 64 * kRowBytes;
+/// One product is 32 bytes of channels deep.
+constexpr int kSlices = kRowBytes / 32;
+constexpr int kSliceRunBytes = 32 / sizeof(Element) * kRunBytes;
+
+using StageRing = Ring<Config::stages>;
+
+__device__ inline u32 input_stage(const StageRing& ring) {
+  return shared_address(shared_memory) + ring.stage * kInputBytes;
+}
+
+__device__ inline u32 filter_stage(const StageRing& ring, u32 step) {
+  const u32 slot = Config::resident ? step : ring.stage;
+  return shared_address(shared_memory) + Layout::filters_at + slot * Layout::filter_slot_bytes;
+}
+
+/// A stage that a pair shares may be refilled only when both blocks are done with it.
+__device__ inline void release(u32 empty_barrier) {
+  const u32 lane = threadIdx.x % kWarpSize;
+  if (kPair == 1 && lane == 0) arrive(empty_barrier);
+  if (kPair == 2 && lane < 2) arrive_remote(in_block(empty_barrier, lane));
+}
+
+/// `after_last_step` is called once the products of the step before are over.
+template <class Blocks, class Then>
+__device__ void multiply_in_place(Blocks& sums, const StageRing& ring, u64 filters, int team_warp, bool accumulates,
+                                  Then after_last_step) {
+  const u32 own_rows = team_warp / kWarpgroupWarps * kRowBlocks * kBlockBytes;
+  constexpr int kSwizzledBytes = Layout::reads_planes ? kRunBytes : kRowBytes;
+  const u64 inputs = matrix_descriptor<kSwizzledBytes>(input_stage(ring) + own_rows);
+  ring.wait_until_full();
+  begin_products();
+#pragma unroll
+  for (int slice = 0; slice < kSlices; ++slice) {
+#pragma unroll
+    for (int block = 0; block < kRowBlocks; ++block) {
+      wgmma(sums[block], advanced(inputs, block * kBlockBytes + slice * (Layout::reads_planes ? kSliceRunBytes : 32)),
+            advanced(filters, slice * 32), accumulates || slice > 0);
+    }
+  }
+  commit_products();
+  wait_for_products<1>();
+  after_last_step();
+}
+
+/// A warp's 16 pixels by 8 channels of TF32, from the swizzled runs that start at `slice`.
+__device__ inline Vector<u32, 4> load_fragment(const char* slice, int team_warp) {
+  const u32 lane = threadIdx.x % kWarpSize;
+  // Half of the lanes take their two channels in the other order, which keeps all in different banks.
+  const bool is_swapped = lane >= 16;
+  const auto word = [&](u32 half, bool second) {
+    const u32 pixel = team_warp % 2 * 16 + half * 8 + lane / 4;
+    const u32 channel = lane % 4 + (second != is_swapped) * 4;
+    return *reinterpret_cast<const u32*>(slice + channel * kRunBytes + (pixel * 4 ^ channel * 16));
+  };
+  const u32 words[4] = {word(0, false), word(1, false), word(0, true), word(1, true)};
+  Vector<u32, 4> fragment;
+#pragma unroll
+  for (int i = 0; i < 4; ++i) fragment.at[i] = is_swapped ? words[i ^ 2] : words[i];
+  return fragment;
+}
+
+/// In two parts, so that one's fragments load while the other's products run.
+template <class Blocks, class Then>
+__device__ void multiply_from_registers(Blocks& sums, const StageRing& ring, u64 filters, int team_warp,
+                                        bool accumulates, Then after_last_step) {
+  constexpr int kPartSlices = ceil_div(kSlices, 2);
+  constexpr int kCount = kPartSlices * kRowBlocks;
+  const char* inputs = shared_memory + ring.stage * kInputBytes + block_row(team_warp, 0) / 32 * 32 * kRowBytes;
+  ring.wait_until_full();
+#pragma unroll
+  for (int first = 0; first < 2 * kPartSlices; first += kPartSlices) {
+    Vector<u32, 4> fragments[kCount];
+    const int count = first < kSlices ? kCount : 0;
+#pragma unroll
+    for (int i = 0; i < count; ++i) {
+      fragments[i] =
+          load_fragment(inputs + i % kRowBlocks * kBlockBytes + (first + i / kRowBlocks) * kSliceRunBytes, team_warp);
+      pin(fragments[i]);
+    }
+    begin_products();
+#pragma unroll
+    for (int i = 0; i < count; ++i) {
+      const int slice = first + i / kRowBlocks;
+      wgmma(sums[i % kRowBlocks], fragments[i], advanced(filters, slice * 32), accumulates || slice > 0);
+    }
+    commit_products();
+    wait_for_products<1>();
+    if (first == 0) after_last_step();
+  }
+}
+
+/// Issues all of one tile's products. The last step's are still running on return; its stage's barrier is returned.
+__device__ inline u32 multiply_tile(Sums& sums, const Schedule& schedule, StageRing& ring, int team_warp) {
+  u32 in_use = 0;
+#pragma unroll 1
+  for (int step = schedule.first_step(); step < schedule.end_step(); ++step, ring.advance()) {
+    const bool is_first = step == schedule.first_step();
+    const u64 filters = matrix_descriptor<kRowBytes>(filter_stage(ring, step));
+    const auto release_last_stage = [&] {
+      if (!is_first) release(in_use);
+    };
+    if constexpr (Layout::reads_planes && sizeof(Element) == 4) {
+      multiply_from_registers(sums, ring, filters, team_warp, !is_first, release_last_stage);
+    } else {
+      multiply_in_place(sums, ring, filters, team_warp, !is_first, release_last_stage);
+    }
+    in_use = ring.empty();
+  }
+  return in_use;
+}
