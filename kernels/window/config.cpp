@@ -19,16 +19,19 @@ std::int64_t window_pixel_bytes(const Problem& problem, const WindowGeometry& ge
 }
 
 void assign_window_memory(const Problem& problem, const WindowConfig& config, WindowGeometry& geometry) {
-  // At an even stride, ldmatrix would find its eight pixels in half of the banks.
-  geometry.by_matrices = problem.group_c() % 8 == 0 && problem.w.stride % 2 != 0;
+  geometry.by_matrices = problem.group_c() % 8 == 0;
   geometry.pixel_bytes = window_pixel_bytes(problem, geometry);
   // The four quads may also lie in two rows, which are therefore half the banks apart.
   geometry.row_bytes = odd_multiple(geometry.columns * geometry.pixel_bytes, 64);
   if (geometry.by_matrices) {
     // The eight pixels may go on in the next row, and then so do their banks.
-    const std::int64_t tile_bytes = config.tile_q * problem.w.stride * geometry.pixel_bytes % 128;
-    geometry.row_bytes =
-        round_up(std::max<std::int64_t>(geometry.columns * geometry.pixel_bytes - tile_bytes, 0), 128) + tile_bytes;
+    const std::int64_t tile_bytes = config.tile_q * geometry.pixel_bytes % 128;
+    geometry.row_bytes = round_up(geometry.columns, problem.w.stride) * geometry.pixel_bytes;
+    for (std::int64_t bytes = geometry.row_bytes, end = bytes + 128; bytes < end; bytes += 16) {
+      if (bytes * problem.h.stride % 128 != tile_bytes) continue;
+      geometry.row_bytes = bytes;
+      break;
+    }
   }
   geometry.filter_bytes = odd_multiple(problem.h.taps * problem.w.taps * ceil_div(problem.group_c(), 4) * 8,
                                        geometry.by_matrices ? 16 : 32);
@@ -59,7 +62,8 @@ double window_clocks(const Problem& problem, const Device& device, const WindowC
                         output_bytes / 15 * waste(2.0 * config.tile_k, real(2 * problem.k));
   const double rounds = real(ceil_div(g.tiles, g.slice_blocks));
   const double resident = std::ceil(real(g.slice_blocks * g.slices) / device.multiprocessors);
-  const double alone = 1300.0 * config.chunks + busy * std::max(1.0, 8 / warps);
+  const double working = busy * std::max(1.0, 8 / warps);
+  const double alone = config.buffers == 2 && rounds > 1 ? std::max(1300.0, working) : 1300.0 * config.chunks + working;
   const double filters = real(config.tile_k * g.filter_bytes) / 8 * (quad_clocks + 0.2) * resident;
   return filters +
          rounds * (std::max(alone, resident * std::max(busy, moving)) + 0.25 * (alone + resident * (busy + moving)));
@@ -89,8 +93,10 @@ std::vector<Estimated<WindowConfig>> window_variations(const Problem& problem, c
       config.chunks = chunks;
       config.warps_m = warps_m;
       config.warps_n = warps_n;
-      if (const auto geometry = window_geometry(problem, device, config))
-        variations.push_back({window_clocks(problem, device, config, *geometry), config});
+      for (config.buffers = 1; config.buffers <= 2; ++config.buffers) {
+        if (const auto geometry = window_geometry(problem, device, config))
+          variations.push_back({window_clocks(problem, device, config, *geometry), config});
+      }
     }
   }
   return variations;

@@ -25,20 +25,20 @@ __device__ inline u32 fragment_pixel(int row) {
 
 __device__ constexpr int window_offset(int quad) {
   const int tap = quad / kChunkQuads;
-  return tap / Shape::s * Shape::dilation_h * Layout::row_bytes +
-         tap % Shape::s * Shape::dilation_w * Layout::pixel_bytes + quad % kChunkQuads * kQuadBytes;
+  return tap / Shape::s * Shape::dilation_h * Layout::row_bytes + column_offset(tap % Shape::s * Shape::dilation_w) +
+         quad % kChunkQuads * kQuadBytes;
 }
 
 __device__ constexpr int filter_offset(int quad) {
   return (quad / kChunkQuads * kGroupQuads + quad % kChunkQuads) * kQuadBytes;
 }
 
-/// This lane's of four quads' offsets, which are constants. Mostly they are evenly spaced, and cost nothing.
+/// This lane's of up to four quads' offsets, which are constants. Mostly they are evenly spaced, and cost nothing.
 template <int (*kOffset)(int)>
-__device__ int own_offset(int first_quad, int own) {
-  const auto at = [&](int i) { return kOffset(smaller(first_quad + i, kDepthQuads - 1)); };
+__device__ int own_offset(int first_quad, int count, int own) {
+  const auto at = [&](int i) { return kOffset(first_quad + smaller(i, count - 1)); };
   const int step = at(1) - at(0);
-  if (at(2) - at(1) == step && at(3) - at(2) == step) return at(0) + own * step;
+  if ((count < 3 || at(2) - at(1) == step) && (count < 4 || at(3) - at(2) == step)) return at(0) + own * step;
   return own < 2 ? (own == 0 ? at(0) : at(1)) : (own == 2 ? at(2) : at(3));
 }
 
@@ -54,7 +54,7 @@ struct Corners {
       const u32 pixel =
           min(Layout::by_matrices ? fragment_pixel(2 * i) - lane / 4 + lane % 16 : fragment_pixel(i), kTilePixels - 1);
       at[i] = pixel / Config::tile_q * Shape::stride_h * Layout::row_bytes +
-              pixel % Config::tile_q * Shape::stride_w * Layout::pixel_bytes;
+              pixel % Config::tile_q * (Shape::stride_w / kPhases) * Layout::pixel_bytes;
     }
   }
 };
@@ -96,19 +96,28 @@ __device__ inline void multiply_by_matrices(Sums& sums, const Corners& corners, 
 
 /// A product's 16 columns may come in any order that both operands share, so each lane of four takes one whole quad.
 __device__ inline void multiply_by_quads(Sums& sums, const Corners& corners, int job, int chunk, int buffer) {
+  constexpr int kSteps = ceil_div(kDepthQuads, 4);
+  // Quads from two rows of the filter meet in the banks, so a product keeps to one row where that takes no more of
+  // them.
+  constexpr int kRowQuads = Shape::s * kChunkQuads;
+  constexpr int kLineQuads = Shape::r * ceil_div(kRowQuads, 4) == kSteps ? kRowQuads : kDepthQuads;
+  constexpr int kLineSteps = ceil_div(kLineQuads, 4);
   const int own = threadIdx.x % 4;
   const int group = job / kGroupJobs;
   int filters[kColumnBlocks];
 #pragma unroll
   for (int j = 0; j < kColumnBlocks; ++j) filters[j] = filter_start(job, j * 8 + threadIdx.x % kWarpSize / 4, chunk);
 #pragma unroll
-  for (int quad = 0; quad < kDepthQuads; quad += 4) {
-    const bool is_present = quad + 4 <= kDepthQuads || quad + own < kDepthQuads;
-    const int window = buffer + group * kChunkQuads * kQuadBytes + own_offset<window_offset>(quad, own);
+  for (int step = 0; step < kSteps; ++step) {
+    const int in_line = step % kLineSteps * 4;
+    const int quad = step / kLineSteps * kLineQuads + in_line;
+    const int count = smaller(kLineQuads - in_line, 4);
+    const bool is_present = count == 4 || own < count;
+    const int window = buffer + group * kChunkQuads * kQuadBytes + own_offset<window_offset>(quad, count, own);
     Quad weights[kColumnBlocks];
 #pragma unroll
     for (int j = 0; j < kColumnBlocks; ++j)
-      weights[j] = is_present ? quad_at(filters[j] + own_offset<filter_offset>(quad, own)) : Quad{};
+      weights[j] = is_present ? quad_at(filters[j] + own_offset<filter_offset>(quad, count, own)) : Quad{};
 #pragma unroll
     for (int i = 0; i < kRowBlocks; ++i) {
       const Quad upper = is_present ? quad_at(corners.at[2 * i] + window) : Quad{};

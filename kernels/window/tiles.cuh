@@ -21,6 +21,14 @@ constexpr int kWindowColumns = (Config::tile_q - 1) * Shape::stride_w + (Shape::
 constexpr int kBlockGroups = ceil_div(Config::tile_k, Shape::group_k);
 constexpr int kBlockGroupK = Config::tile_k / kBlockGroups;
 
+/// ldmatrix finds neighbouring outputs' pixels in different banks only if they lie side by side. So under a stride, a
+/// row keeps every kPhases-th column together.
+constexpr u32 kPhases = Layout::by_matrices ? Shape::stride_w : 1;
+
+__device__ constexpr int column_offset(u32 column) {
+  return (column % kPhases * ceil_div(kWindowColumns, kPhases) + column / kPhases) * Layout::pixel_bytes;
+}
+
 using Quad = Vector<u32, 2>;
 
 __device__ inline Quad& quad_at(int byte) { return *reinterpret_cast<Quad*>(shared_memory + byte); }
@@ -96,7 +104,7 @@ __device__ inline void load_window(const Element* x, const Tile& tile, int first
   const auto in_each_row = [&](u32 piece) {
     const int column = piece / kPixelPieces;
     const u32 quad = piece % kPixelPieces * kQuads;
-    const int target = buffer + column * Layout::pixel_bytes + quad * kQuadBytes;
+    const int target = buffer + column_offset(column) + quad * kQuadBytes;
     const Element* source = image + (Index{top} * Shape::w + left + column) * Shape::c +
                             (quad / kChunkQuads * Shape::group_c + quad % kChunkQuads * 4);
     const int channels = static_cast<u32>(left + column) < Shape::w ? Shape::group_c - quad % kChunkQuads * 4 : 0;

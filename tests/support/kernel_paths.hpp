@@ -55,6 +55,7 @@ inline constexpr auto kKernelPaths = std::to_array<KernelPath>({
     {"window", "n2c3h19w19_k32r3s3_pad1_stride2_bias+residual+relu", ""},
     {"window", "n8c32h12w12_k32r3s3_pad1_g4", "tile_p=3 tile_q=4 tile_k=16 warps_m=1 warps_n=2 buffers=2"},
     {"window", "n2c16h9w9_k12r3s3_pad1_g4_bf16_bias+residual+silu", ""},
+    {"window", "n2c48h13w17_k48r3s4_pad1_stride2x3_dil1x2_g2", ""},
     {"window", "n1c128h32w64_k3r3s3_pad1", "tile_p=2 tile_q=32 tile_k=3 warps_m=2 warps_n=1 chunks=2"},
 });
 
