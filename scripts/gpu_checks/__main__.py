@@ -6,6 +6,7 @@ others. The stages are:
 
 import argparse
 import shutil
+import signal
 import sys
 import time
 from collections.abc import Callable
@@ -32,7 +33,9 @@ STAGES: dict[str, Callable[[Checker], None]] = {
         speed.odd,
         workflows.capture,
         workflows.hard,
-        workflows.efforts,
+        workflows.quick,
+        workflows.exhaustive,
+        workflows.versions,
         workflows.repeat,
         workflows.library,
         pytorch.package,
@@ -51,13 +54,17 @@ def main() -> int:
     parser.add_argument("--bin", type=Path, default=ROOT / "build" / "bin", help="the built programs (build/bin)")
     parser.add_argument("--out", type=Path, default=ROOT / "out" / "gpu-check", help="for the files (out/gpu-check)")
     parser.add_argument("--append", action="store_true", help="add to the gpu-check.txt that is there")
+    parser.add_argument(
+        "--other-cudnn", type=Path, metavar="FOLDER", help="another version's libraries, for `versions`"
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.stages) - set(STAGES):
         parser.error(f"unknown stage {min(unknown)}: use {', '.join(STAGES)}")
     if not shutil.which(arguments.bin / "convtune"):
         parser.error(f"{arguments.bin} holds no convtune: run scripts/test build first")
 
-    checker = Checker(arguments.bin.resolve(), arguments.out.resolve(), arguments.quick)
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that the running program is killed too
+    checker = Checker(arguments.bin.resolve(), arguments.out.resolve(), arguments.quick, arguments.other_cudnn)
     if not arguments.append:
         checker.record.unlink(missing_ok=True)
     for name in arguments.stages or STAGES:

@@ -46,7 +46,7 @@ def write_rows(path: Path, rows: list[Row]) -> None:
 
 
 class Checker:
-    def __init__(self, programs: Path, out: Path, quick: bool) -> None:
+    def __init__(self, programs: Path, out: Path, quick: bool, other_cudnn: Path | None) -> None:
         self.programs = programs
         self.convtune = programs / "convtune"
         # The libraries that scripts/gpu-pack copies come last, so that the caller still chooses the cuDNN.
@@ -55,6 +55,7 @@ class Checker:
         self.out = out
         self.work = out / "work"
         self.quick = quick
+        self.other_cudnn = other_cudnn
         self.failures = 0
         self.scratch = tempfile.TemporaryDirectory()
         self.work.mkdir(parents=True, exist_ok=True)

@@ -2,7 +2,7 @@
 
 import scoreboard
 from gpu_checks.checker import Checker, write_rows
-from gpu_checks.tuning import score, suite_file, tune
+from gpu_checks.tuning import score, suite_file, time_ratios, tune
 
 CORE_TARGETS = {
     "small+pointwise+dense": 1.10,
@@ -78,12 +78,11 @@ def deepbench16(check: Checker) -> None:
 
 
 def bf16(check: Checker) -> None:
-    """ResNet-50 in bf16 against fp16"""
-    times = [
-        scoreboard.geomean([layer.ours_us for layer in scored(check, "resnet50_n32", dtype=dtype)])
-        for dtype in ("bf16", "fp16")
-    ]
-    check.expect(times[0] <= 1.03 * times[1], f"bf16 takes {times[0] / times[1]:.3f} of fp16's time, of 1.03 allowed")
+    """our kernels on ResNet-50, in bf16 against fp16"""
+    suite = suite_file(check, "resnet50_n32")
+    brain, half = (tune(check, suite, record=False, in_house=True, dtype=dtype).rows for dtype in ("bf16", "fp16"))
+    ratio = scoreboard.geomean(time_ratios(brain, half))
+    check.expect(ratio <= 1.03, f"bf16 takes {ratio:.3f} of fp16's time, of 1.03 allowed")
 
 
 def types(check: Checker) -> None:

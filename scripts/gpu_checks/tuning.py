@@ -32,9 +32,9 @@ def suite_file(check: Checker, suite: str) -> Path:
     return check.work / f"{suite}.csv" if check.quick else path
 
 
-def tune(check: Checker, suite: Path, record: bool = True, **flags: str) -> Tuned:
+def tune(check: Checker, suite: Path, record: bool = True, in_house: bool = False, **flags: str) -> Tuned:
     """Starts from empty caches. With `record`, it leaves the finalists in the output folder."""
-    name = "_".join([suite.stem, *flags.values()])
+    name = "_".join([suite.stem, *flags.values(), *["in_house"] * in_house])
     cache, results = check.work / f"{name}.jsonl", check.work / f"{name}.csv"
     cache.unlink(missing_ok=True)
     command: Command = [
@@ -44,6 +44,7 @@ def tune(check: Checker, suite: Path, record: bool = True, **flags: str) -> Tune
         "--cache",
         cache,
         *(f"--{flag}={value}" for flag, value in flags.items()),
+        *["--deny=cudnn", "--skip-excluded"] * in_house,
     ]
     empty = tempfile.mkdtemp(dir=check.scratch.name)
     caches = {"CONVTUNE_KERNEL_CACHE": f"{empty}/kernels", "CUDA_CACHE_PATH": f"{empty}/driver"}

@@ -1,6 +1,9 @@
 """The stages that follow a user's job from end to end."""
 
+import os
+import shutil
 import sys
+from pathlib import Path
 
 import scoreboard
 from gpu_checks.checker import Checker, write_rows
@@ -39,18 +42,47 @@ def hard(check: Checker) -> None:
         check.say(f"      {name}: {row['provider']} {row['config']}, {row['time_us']} us, {row['verified']}")
 
 
-def efforts(check: Checker) -> None:
-    """ResNet-50 at quick and normal effort, and every eighth layer of core at normal and exhaustive"""
-    resnet = suite_file(check, "resnet50_n32")
-    quick, normal = (tune(check, resnet, record=False, effort=effort) for effort in ("quick", "normal"))
-    check.expect(quick.run.seconds <= 15, f"quick effort takes {quick.run.seconds:.1f} s, of 15 allowed")
-    loss = scoreboard.geomean(time_ratios(quick.rows, normal.rows))
+def quick(check: Checker) -> None:
+    """after `core`, with the same --out: ResNet-50 at quick effort"""
+    normal = scoreboard.read_rows(check.out / "core_fp16_nhwc.csv")
+    tuned = tune(check, suite_file(check, "resnet50_n32"), record=False, effort="quick")
+    check.expect(tuned.run.seconds <= 15, f"quick effort takes {tuned.run.seconds:.1f} s, of 15 allowed")
+    loss = scoreboard.geomean(time_ratios(tuned.rows, normal))
     check.expect(loss <= 1.05, f"its winners take {loss:.3f} of the time of normal effort's, of 1.05 allowed")
+
+
+def exhaustive(check: Checker) -> None:
+    """after `core`, with the same --out: our kernels at exhaustive effort, on every eighth layer"""
+    normal = scoreboard.read_rows(check.out / "core_fp16_nhwc.csv")
     sample = check.work / "core_sample.csv"
     write_rows(sample, scoreboard.read_rows(suite_file(check, "core"))[5::8])
-    normal, exhaustive = (tune(check, sample, record=False, effort=effort) for effort in ("normal", "exhaustive"))
-    loss = scoreboard.geomean(time_ratios(normal.rows, exhaustive.rows))
+    tuned = tune(check, sample, record=False, in_house=True, effort="exhaustive")
+    loss = 1 / scoreboard.geomean(time_ratios(tuned.rows, normal))
     check.expect(loss <= 1.02, f"normal effort's winners take {loss:.3f} of exhaustive effort's time, of 1.02 allowed")
+
+
+def versions(check: Checker) -> None:
+    """cuDNN on ResNet-50, against the version in --other-cudnn: `compare`, and `cache check` of a stale cache"""
+    if check.other_cudnn is None:
+        check.expect(False, "SKIPPED: no --other-cudnn is given")
+        return
+    suite, usual = suite_file(check, "resnet50_n32"), check.environment
+    with_other = usual | {"LD_LIBRARY_PATH": f"{check.other_cudnn}{os.pathsep}{usual['LD_LIBRARY_PATH']}"}
+    runs = []
+    for name, environment in (("other_cudnn", with_other), ("usual_cudnn", usual)):
+        check.environment = environment
+        try:
+            named = Path(shutil.copy(suite, check.work / f"{name}.csv"))
+            runs.append(tune(check, named, record=False, providers="cudnn", effort="quick"))
+        finally:
+            check.environment = usual
+    old, new = runs
+    check.expect(old.rows[0]["cudnn"] != new.rows[0]["cudnn"], f"cuDNN {old.rows[0]['cudnn']}, {new.rows[0]['cudnn']}")
+    done = check.run("compare", [check.convtune, "compare", old.finalists, new.finalists], 60)
+    check.say("\n" + done.output.replace(f"{old.finalists.parent}/", ""))
+    check.expect(done.status == 0, "compare matches the two runs")
+    done = check.run("stale", [check.convtune, "cache", "check", old.cache], 60)
+    check.expect(done.status == 1 and "stale" in done.output, "cache check finds the other version's cache stale")
 
 
 def repeat(check: Checker) -> None:
