@@ -38,7 +38,9 @@ extern "C" __global__ void __launch_bounds__(kThreads)
 
   TileLoader<InputSource> input{{x, shared.corners}};
   TileLoader<FilterSource> filter{{w + Index{group * Shape::group_k + first_channel} * Shape::depth, first_channel}};
-  const auto start_loading = [&](int step) {
+  const auto start_loading = [&](u32 step) {
+    // The compiler of CUDA 13.0 lost a division by 16, for a 16x16 filter, where it could see the steps count up.
+    asm("" : "+r"(step));
     if (step < kSteps) {
       input.start(shared.stages[step % Config::stages], step);
       filter.start(shared.stages[step % Config::stages], step);

@@ -42,6 +42,7 @@ inline constexpr auto kKernelPaths = std::to_array<KernelPath>({
     {"tiled", "n3c16h10w12_k20r3s3_pad1_fp32_nchw_bias+residual+relu", "winograd "},
     {"tiled", "n2c17h7w9_k16r3s3_fp64_dgrad", "flipped winograd "},
     {"tiled", "n3c8h6w6_k21r1s1_fp32_nchw_bias+residual", "tile_m=128 tile_n=32 tile_k=8 warps_m=4 warps_n=1 stages=2"},
+    {"tiled", "n3c4h32w32_k1r16s16_stride3_fp32_nchw", "tile_m=256 tile_n=8 tile_k=16 warps_m=8 warps_n=1 stages=4"},
     {"stem", "n2c3h30w32_k64r7s7_pad3_stride2_bias+residual+relu", ""},
     {"stem", "n2c3h9w21_k24r3s3_pad1_bf16", ""},
     {"stem", "n2c3h20w20_k24r3s3_pad1_stride2_tf32_nchw_bias", "relaid "},
