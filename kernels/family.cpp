@@ -12,7 +12,7 @@ namespace {
 /// How many of the fastest candidates have their neighbours tried in this round.
 std::size_t climbers(Effort effort, int round) {
   if (effort == Effort::exhaustive) return round < 6 ? 4 : 0;
-  return effort == Effort::normal && round == 0 ? 1 : 0;
+  return effort == Effort::normal && round == 0 ? 2 : 0;
 }
 
 constexpr std::size_t kRelaunchedCandidates = 2;

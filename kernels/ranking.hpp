@@ -43,9 +43,9 @@ inline std::set<int> even_tiles(std::int64_t extent, std::initializer_list<int> 
 /// Adds the variations of one tile shape, each a little dearer than the last. A model's errors are alike within a
 /// shape, so a short list does better with many shapes than with many variations of one.
 template <class Config>
-void add_spread_out(std::vector<Estimated<Config>>& all, std::vector<Estimated<Config>> variations) {
+void add_spread_out(std::vector<Estimated<Config>>& all, std::vector<Estimated<Config>> variations, double step = 0.1) {
   std::ranges::stable_sort(variations, {}, &Estimated<Config>::cost);
-  for (int place = 0; const auto& [cost, config] : variations) all.push_back({cost * (1 + 0.1 * place++), config});
+  for (int place = 0; const auto& [cost, config] : variations) all.push_back({cost * (1 + step * place++), config});
 }
 
 /// The texts of the `count` cheapest, in order.

@@ -30,7 +30,7 @@ class HopperPlan : public Plan {
 
   void launch(const Operands& given, cudaStream_t stream) const override {
     const Operands operands = inputs_ ? inputs_->placed_in(given.workspace, given) : given;
-    if (inputs_) inputs_->launch(given, operands, stream, shape_.dependent_launch);
+    if (inputs_) inputs_->launch(given, operands, stream, false);  // it is slower as a dependent launch
     const int filter_rows = config_.tile_n / (config_.multicast == 1 ? 2 : 1);
     const CUtensorMap x = input_map(operands.x);
     const CUtensorMap w = box_map(
@@ -66,7 +66,11 @@ class HopperFamily : public KernelFamily {
   HopperFamily(const Device& device, Compiler& compiler) : KernelFamily("hopper", 1, device, compiler) {}
 
   std::vector<std::string> rank(const Problem& problem, std::size_t count) const override {
-    return cheapest(estimate_hopper_configs(as_seen(problem), device()), count);
+    auto all = estimate_hopper_configs(as_seen(problem), device());
+    // After a copy, dependent launch gains 2% with most tiles and loses 20% with some, so it is tried second.
+    const int overlap = engine_inputs(problem).empty() ? 1 : 0;
+    for (auto& estimated : all) estimated.config.overlap = overlap;
+    return cheapest(std::move(all), count);
   }
 
   std::string source(const Problem& problem, const std::string& text) const override {
@@ -92,7 +96,7 @@ class HopperFamily : public KernelFamily {
 
  protected:
   std::size_t first_round_size(const Problem& /*problem*/, Effort effort) const override {
-    return std::array<std::size_t, 3>{4, 14, 96}.at(static_cast<std::size_t>(effort));
+    return std::array<std::size_t, 3>{6, 18, 96}.at(static_cast<std::size_t>(effort));
   }
 
   std::vector<std::string> neighbours(const Problem& problem, const std::string& text) const override {

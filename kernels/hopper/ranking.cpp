@@ -9,13 +9,14 @@
 namespace convtune {
 namespace {
 
-// One multiprocessor of an H100, in clocks.
+// One multiprocessor of an H100, in clocks. Beyond its two rates of arithmetic and shared memory, the constants of this
+// model are fitted to the times of some 4,000 configurations.
 constexpr double kProductBytesPerClock = 4096;  // 2048 products of 16-bit values, or 1024 of TF32
 constexpr double kSharedBytesPerClock = 128;
-constexpr double kLoadBytesPerClock = 68;
-constexpr double kStoreBytesPerClock = 32;
-constexpr double kMemoryBytesPerClock = 13;
-constexpr double kLoadLatency = 1200;
+constexpr double kLoadBytesPerClock = 80;
+constexpr double kStoreBytesPerClock = 46;
+constexpr double kMemoryBytesPerClock = 15;
+constexpr double kLoadLatency = 1450;
 
 struct Team {
   int tile_m;
@@ -56,7 +57,7 @@ double step_clocks(const Problem& problem, const HopperConfig& config, double bl
   const double loading = (rows + filter_rows) * std::max(row_bytes, 64.0) / kLoadBytesPerClock;
   const double waiting = block_steps <= config.stages ? 0 : kLoadLatency / ((config.stages - 1) * config.blocks);
   // Whatever does not bound the step still gets in its way a little.
-  return std::max({multiplying, reading, loading, waiting, 60.0}) + 0.08 * (reading + loading) + 10;
+  return std::max({multiplying, reading, loading, waiting, 70.0}) + 0.03 * reading + 0.09 * loading + 37;
 }
 
 double hopper_clocks(const Problem& problem, const Device& device, const HopperConfig& config,
@@ -71,16 +72,16 @@ double hopper_clocks(const Problem& problem, const Device& device, const HopperC
   const double multiplying = steps * step_clocks(problem, config, steps * rounds);
   const double tile_bytes =
       (problem.epilogue.residual ? 1.5 : 1) * element_bytes(problem.dtype) * config.tile_m * config.tile_n;
-  const double storing = config.split > 1 ? 700 + 2 * tile_bytes / kStoreBytesPerClock
-                                          : 200 + tile_bytes / kStoreBytesPerClock * (config.bulk_store != 0 ? 0.7 : 1);
+  const double storing = config.split > 1 ? 500 + 7 * tile_bytes / kStoreBytesPerClock
+                                          : 100 + tile_bytes / kStoreBytesPerClock * (config.bulk_store != 0 ? 0.9 : 1);
   const bool hides_stores = config.pingpong != 0 || blocks > device.multiprocessors;
   const double steady =
-      hides_stores ? std::max(multiplying, storing) + 0.1 * std::min(multiplying, storing) : multiplying + storing;
+      hides_stores ? std::max(multiplying, storing) + 0.5 * std::min(multiplying, storing) : multiplying + storing;
   const double first_filter =
-      config.resident != 0 ? 0.5 * layout.steps * layout.filter_slot_bytes / kLoadBytesPerClock : 0;
-  const double busy = (tiles - 1) * steady + multiplying + storing + first_filter + (layout.cluster > 1 ? 300 : 0);
+      config.resident != 0 ? 0.2 * layout.steps * layout.filter_slot_bytes / kLoadBytesPerClock : 0;
+  const double busy = (tiles - 1) * steady + multiplying + storing + first_filter + (layout.cluster > 1 ? 270 : 0);
   const double streaming = problem.traffic_bytes() / (kMemoryBytesPerClock * device.multiprocessors);
-  return 2 * kLoadLatency + std::max(busy, streaming + storing) + 0.2 * std::min(busy, streaming);
+  return 2 * kLoadLatency + std::max(busy, streaming + storing) + 0.5 * std::min(busy, streaming);
 }
 
 /// Pairs that share a multiprocessor with other blocks have crashed on an H100, so no search proposes them.
@@ -125,7 +126,7 @@ std::vector<Estimated<HopperConfig>> estimate_hopper_configs(const Problem& prob
             {.tile_m = tile_m, .tile_n = tile_n, .warpgroups = warpgroups, .split = split, .pingpong = pingpong},
             by_height[tile_m]);
       }
-      for (auto& [tile_m, variations] : by_height) add_spread_out(all, std::move(variations));
+      for (auto& [tile_m, variations] : by_height) add_spread_out(all, std::move(variations), 0.05);
     }
   }
   return all;

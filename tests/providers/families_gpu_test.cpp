@@ -133,7 +133,8 @@ TEST(GpuDependentLaunch, ChainedConvolutionsWaitForEachOther) {
           "n2c64h28w28_k64r3s3_pad1_nchw", "n8c4h64w64_k16r3s3_pad1_stride2_residual", "n8c8h64w64_k8r3s3_pad1",
           "n4c1h200w200_k1r9s9_pad4"}) {
       const Problem problem = parse_problem(text).problem;
-      for (const auto& config : first_configs(*provider, problem)) {
+      for (const auto& proposed : first_configs(*provider, problem)) {
+        const std::string config = proposed.substr(0, proposed.find(" overlap=0"));
         SCOPED_TRACE(std::string(text) + " " + config);
         const auto plan = provider->plan(problem, config);
         if (!plan->info().dependent_launch) continue;
