@@ -20,6 +20,11 @@ constexpr double kShortestHostTimingUs = 20'000;
 // What such a wait may add to the device's own time.
 constexpr double kWakingUs = 200;
 
+// A call that keeps the host this long launches hundreds of kernels, as one of cuDNN's engines does with many groups.
+// Their graph would take seconds to build, and could not make up this factor.
+constexpr double kLongCallUs = 2000;
+constexpr double kMostGraphGain = 20;
+
 // A kernel that hangs mostly does so at once. Seeing that here is quicker than the parent's deadline, which must allow
 // for compiling.
 constexpr double kFirstRunPatienceS = 2;
@@ -137,6 +142,7 @@ double LocalTestbed::probe_us(const CandidateId& candidate, double give_up_us) {
   const Plan& plan = runnable(candidate);
   Stopwatch stopwatch;
   plan.launch(arena_->operands(0), backend().stream());
+  const double first_call_us = stopwatch.elapsed_us();
   // On the GPU the first call's own time goes to loading kernels, so only the wait after it counts.
   if (device_.is_gpu()) stopwatch = {};
   const double patience_s = kFirstRunPatienceS + slowest_run_s(problem(), device_.is_gpu());
@@ -148,6 +154,10 @@ double LocalTestbed::probe_us(const CandidateId& candidate, double give_up_us) {
   }
   backend().synchronize();
   if (waited_us > std::max(2 * give_up_us, kShortestHostTimingUs)) return waited_us;
+  const double hopeless_call_us = std::max(kLongCallUs, kMostGraphGain * give_up_us);
+  if (device_.is_gpu() && first_call_us > hopeless_call_us) {
+    if (const double call_us = host_us(candidate, 3); call_us > hopeless_call_us) return call_us;
+  }
   // A stall on the host can pass for device time. So a slow sample is taken again, unless the wait was as slow.
   const double first_us = sample_us(candidate, 1, 1).front();
   return first_us > give_up_us && waited_us < give_up_us + kWakingUs

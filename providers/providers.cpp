@@ -44,7 +44,7 @@ Providers make_providers(const Device& device, Compiler& compiler) {
     providers.push_back(make_cpu_im2col_provider());
     return providers;
   }
-  // cuDNN goes first: our kernels compile while it is measured.
+  // The first is measured first, and gives the others a time to be pruned against.
   providers.push_back(make_cudnn_legacy_provider());
   providers.push_back(make_cudnn_graph_provider(*device.gpu_index));
   for (auto& cudnn : providers) {

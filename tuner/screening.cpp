@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <deque>
 
 #include "bench/statistics.hpp"
 #include "tuner/trial.hpp"
@@ -17,25 +18,38 @@ constexpr double kLongRunUs = 2000;
 // Providers end their own searches long before this.
 constexpr int kMaxRounds = 16;
 
+/// One provider's turn.
+struct Round {
+  std::string provider;
+  bool is_vendors = false;
+  int number = 0;
+  std::vector<std::size_t> queue;  ///< of candidates
+};
+
 class Screening {
  public:
   Screening(Testbed& testbed, const SearchOptions& options, int launches)
       : testbed_(testbed), options_(options), judge_(options.criteria), launches_(launches) {}
 
-  /// All providers propose before any is measured, so that the later ones compile meanwhile.
+  /// A provider proposes its next round as soon as one is measured, so that it compiles during the others' turns.
   std::vector<Measurement> run() {
-    std::vector<std::string> active;
+    std::deque<Round> rounds;
     for (const auto& provider : options_.providers) {
       if (Measurement whole{.provider = provider.name}; skips(whole)) {
         candidates_.push_back(std::move(whole));
       } else {
-        active.push_back(provider.name);
+        enlist({provider.name, provider.vendor}, rounds);
       }
     }
-    for (int round = 0; round < kMaxRounds && !active.empty(); ++round) {
-      std::vector<std::size_t> queue;
-      std::erase_if(active, [&](const std::string& provider) { return !enlist(provider, round, queue); });
-      if (!screen_all(queue)) break;
+    // The first gives a time to prune against. The other vendors' long turns then cover the wait for our compiler.
+    if (!rounds.empty())
+      std::stable_partition(rounds.begin() + 1, rounds.end(), [](const Round& round) { return !round.is_vendors; });
+    bool has_time = true;
+    for (; !rounds.empty(); rounds.pop_front()) {
+      const Round& round = rounds.front();
+      has_time = screen_all(round.queue, has_time);
+      if (has_time && round.number + 1 < kMaxRounds)
+        enlist({round.provider, round.is_vendors, round.number + 1}, rounds);
     }
     return std::move(candidates_);
   }
@@ -47,8 +61,7 @@ class Screening {
   }
 
   /// False if the time ran out.
-  bool screen_all(const std::vector<std::size_t>& queue) {
-    bool has_time = true;
+  bool screen_all(const std::vector<std::size_t>& queue, bool has_time) {
     for (const std::size_t i : queue) {
       Measurement& candidate = candidates_[i];
       has_time = has_time && !(options_.is_out_of_time && options_.is_out_of_time());
@@ -93,24 +106,26 @@ class Screening {
     return proposals;
   }
 
-  /// Queues what the provider proposes in this round. False if it has nothing more.
-  bool enlist(const std::string& provider, int round, std::vector<std::size_t>& queue) {
+  /// Queues what the provider proposes in this round, unless it has nothing more.
+  void enlist(Round round, std::deque<Round>& rounds) {
+    const std::string& provider = round.provider;
     std::vector<Proposal> proposals;
-    if (Measurement refusal{.provider = provider}; !attempt(refusal, [&] { proposals = ask(provider, round); })) {
-      if (round > 0) refusal.reason = "its search ended early: " + refusal.reason;
+    if (Measurement refusal{.provider = provider};
+        !attempt(refusal, [&] { proposals = ask(provider, round.number); })) {
+      if (round.number > 0) refusal.reason = "its search ended early: " + refusal.reason;
       candidates_.push_back(std::move(refusal));
     }
     std::vector<std::string> configs;
     for (const auto& proposal : proposals) {
       const auto index = merge(provider, proposal);
-      if (!index || std::ranges::count(queue, *index) > 0 || skips(candidates_[*index])) continue;
-      queue.push_back(*index);
+      if (!index || std::ranges::count(round.queue, *index) > 0 || skips(candidates_[*index])) continue;
+      round.queue.push_back(*index);
       configs.push_back(proposal.config);
     }
     // If preparing fails, each candidate is still planned by itself, and the one at fault shows.
     Measurement ignored;
     if (!configs.empty()) attempt(ignored, [&] { testbed_.prepare(provider, configs); });
-    return !proposals.empty();
+    if (!proposals.empty()) rounds.push_back(std::move(round));
   }
 
   /// The candidate's index, if it needs screening: it is new, or was pruned and has now been given a role.

@@ -32,6 +32,7 @@ class ScriptedTestbed : public Testbed {
   std::map<std::string, int> verifications;
   std::set<int> final_launches;
   std::vector<std::string> final_order;
+  std::vector<std::string> screening_order;  ///< "prepare CONFIG" and "probe CONFIG"
 
   void add(const std::string& provider, std::size_t round, const Proposal& proposal, std::optional<Script> script) {
     rounds[provider].resize(std::max(rounds[provider].size(), round + 1));
@@ -59,9 +60,12 @@ class ScriptedTestbed : public Testbed {
     const auto next = static_cast<std::size_t>(feedback.round) + 1;
     return next < rounds.at(provider).size() ? rounds.at(provider)[next] : std::vector<Proposal>{};
   }
-  void prepare(const std::string& /*provider*/, const std::vector<std::string>& /*configs*/) override {}
+  void prepare(const std::string& /*provider*/, const std::vector<std::string>& configs) override {
+    for (const auto& config : configs) screening_order.push_back("prepare " + config);
+  }
   PlanInfo plan(const CandidateId& candidate) override { return scripts.at(candidate).plan; }
   double probe_us(const CandidateId& candidate, double /*give_up_us*/) override {
+    screening_order.push_back("probe " + candidate.config);
     return run_script(candidate).screen_us;
   }
   std::vector<double> sample_us(const CandidateId& candidate, int launches, int count) override {

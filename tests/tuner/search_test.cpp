@@ -69,6 +69,18 @@ TEST(Search, PrunesUnverifiedButMeasuresWhatALaterRoundGivesARole) {
   EXPECT_THAT(named(all, "climbed").roles, testing::UnorderedElementsAre(Role::winner, Role::cudnn_best));
 }
 
+TEST(Search, CompilesOurNextRoundWhileTheSecondVendorIsMeasured) {
+  ScriptedTestbed testbed;
+  testbed.options.providers = {{.name = "first", .vendor = true}, {.name = "second", .vendor = true}, {.name = "ours"}};
+  testbed.add("first", 0, {"a"}, Script{10});
+  testbed.add("second", 0, {"b"}, Script{10});
+  testbed.add("ours", 0, {"c"}, Script{10});
+  testbed.add("ours", 1, {"d"}, Script{10});
+  testbed.run();
+  EXPECT_THAT(testbed.screening_order, testing::ElementsAre("prepare a", "prepare b", "prepare c", "probe a", "probe c",
+                                                            "prepare d", "probe b", "probe d"));
+}
+
 std::string winning_config(const std::vector<Measurement>& all) {
   const Measurement* winner = find_role(all, Role::winner);
   return winner ? winner->config : "nobody";
