@@ -37,7 +37,7 @@ __device__ inline void load_rows(const Element* x, const Tile& tile, int buffer)
       const int plane = kPlanes == 1 ? 0 : static_cast<u32>(row) / kPlaneRows;
       const int in_plane = row - plane * kPlaneRows;
       const bool present = is_in_row && static_cast<u32>(top + in_plane) < Shape::h;
-      const Element* source = first + (plane * Shape::h + in_plane) * i64{kImageRow};
+      const Element* source = first + (plane * Index{Shape::h} + in_plane) * i64{kImageRow};
       char* target = shared_memory + buffer + row * Layout::row_bytes + along * kElementBytes;
       if constexpr (kPieceBytes >= 4) {
         copy_async<kPieceBytes>(shared_address(target), source, present);
