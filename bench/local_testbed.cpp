@@ -142,7 +142,7 @@ double LocalTestbed::probe_us(const CandidateId& candidate, double give_up_us) {
   const Plan& plan = runnable(candidate);
   Stopwatch stopwatch;
   plan.launch(arena_->operands(0), backend().stream());
-  const double first_call_us = stopwatch.elapsed_us();
+  double call_us = stopwatch.elapsed_us();
   // On the GPU the first call's own time goes to loading kernels, so only the wait after it counts.
   if (device_.is_gpu()) stopwatch = {};
   const double patience_s = kFirstRunPatienceS + slowest_run_s(problem(), device_.is_gpu());
@@ -155,8 +155,10 @@ double LocalTestbed::probe_us(const CandidateId& candidate, double give_up_us) {
   backend().synchronize();
   if (waited_us > std::max(2 * give_up_us, kShortestHostTimingUs)) return waited_us;
   const double hopeless_call_us = std::max(kLongCallUs, kMostGraphGain * give_up_us);
-  if (device_.is_gpu() && first_call_us > hopeless_call_us) {
-    if (const double call_us = host_us(candidate, 3); call_us > hopeless_call_us) return call_us;
+  for (int retakes = 0; device_.is_gpu() && call_us > hopeless_call_us; ++retakes) {
+    if (retakes == 2)
+      return backend().time_us([&] { plan.launch(arena_->operands(0), backend().stream()); }, 1, l2_).front();
+    call_us = host_us(candidate, 1);
   }
   // A stall on the host can pass for device time. So a slow sample is taken again, unless the wait was as slow.
   const double first_us = sample_us(candidate, 1, 1).front();

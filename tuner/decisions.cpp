@@ -42,6 +42,11 @@ double best_of_kind_us(Measurements all, const Measurement& candidate) {
 
 }  // namespace
 
+bool is_vendors(std::span<const ProviderInfo> providers, const Measurement& candidate) {
+  return std::ranges::any_of(
+      providers, [&](const ProviderInfo& provider) { return provider.vendor && provider.name == candidate.provider; });
+}
+
 double best_time_us(Measurements all, std::string_view provider) {
   return best_among(all, [&](const Measurement& other) { return provider.empty() || other.provider == provider; });
 }

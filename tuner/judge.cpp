@@ -87,13 +87,16 @@ int Judge::turns_for(Measurements all, const Measurement& finalist, int launches
 
 void Judge::award_roles(std::vector<Measurement>& all, std::span<const ProviderInfo> providers) const {
   const auto is_allowed = [&](const Measurement& candidate) { return allows(criteria_.limits, candidate); };
-  const auto is_vendors = [&](const Measurement& candidate) {
-    return is_allowed(candidate) && std::ranges::any_of(providers, [&](const ProviderInfo& provider) {
-             return provider.vendor && provider.name == candidate.provider;
-           });
-  };
   award(all, Role::winner, is_allowed, criteria_.objective);
-  award(all, Role::cudnn_best, is_vendors, criteria_.objective);
+  const auto is_theirs = [&](const Measurement& candidate) { return is_vendors(providers, candidate); };
+  // Where the time ran out before a vendor's turn, their best is not known.
+  const bool is_known = std::ranges::none_of(all, [&](const Measurement& candidate) {
+    return is_theirs(candidate) && candidate.reason == kOutOfTime && std::isinf(best_time_us(all, candidate.provider));
+  });
+  const auto may_be_their_best = [&](const Measurement& candidate) {
+    return is_known && is_allowed(candidate) && is_theirs(candidate);
+  };
+  award(all, Role::cudnn_best, may_be_their_best, criteria_.objective);
 }
 
 }  // namespace convtune

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <limits>
 
 #include "bench/statistics.hpp"
 #include "tuner/trial.hpp"
@@ -139,14 +140,24 @@ class Screening {
     return std::nullopt;
   }
 
+  /// However fast our kernels are, they must not keep the vendors' best from being found.
+  double give_up_us(const Measurement& candidate) const {
+    if (!is_vendors(options_.providers, candidate)) return judge_.give_up_us(candidates_, candidate);
+    std::vector<Measurement> theirs;
+    std::ranges::copy_if(candidates_, std::back_inserter(theirs), [&](const Measurement& other) {
+      return other.status == Status::ok && is_vendors(options_.providers, other);
+    });
+    return judge_.give_up_us(theirs, candidate);
+  }
+
   void screen(Measurement& candidate) {
     const CandidateId id = id_of(candidate);
     const bool may_prune = options_.configs.empty();
     candidate.plan = testbed_.plan(id);
     if (skips(candidate)) return;
-    const double limit_us = judge_.give_up_us(candidates_, candidate);
+    const double limit_us = may_prune ? give_up_us(candidate) : std::numeric_limits<double>::infinity();
     candidate.timing = summarize({testbed_.probe_us(id, limit_us)});
-    const bool is_hopeless = may_prune && candidate.time_us() > limit_us;
+    const bool is_hopeless = candidate.time_us() > limit_us;
     if (!is_hopeless && candidate.time_us() < kLongRunUs) {
       const int launches = std::min(launches_, launches_for(candidate.time_us(), kLongRunUs, kMaxLaunches));
       candidate.timing = summarize(testbed_.sample_us(id, launches, kScreenSamples));

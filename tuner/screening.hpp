@@ -8,9 +8,6 @@ namespace convtune {
 /// verified. The problem must be loaded.
 std::vector<Measurement> screen_candidates(Testbed& testbed, const SearchOptions& options, int launches);
 
-/// The reason of what the time budget left unmeasured.
-inline constexpr std::string_view kOutOfTime = "not reached within --time-budget";
-
 /// Whether the time budget left some of them unscreened.
 bool ran_out_of_time(Measurements candidates);
 

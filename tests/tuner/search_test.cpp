@@ -81,6 +81,21 @@ TEST(Search, CompilesOurNextRoundWhileTheSecondVendorIsMeasured) {
                                                             "prepare d", "probe b", "probe d"));
 }
 
+TEST(Search, NeverGivesUpOnAVendorBecauseWeAreFast) {
+  ScriptedTestbed testbed;
+  testbed.options.providers = {{.name = "first", .vendor = true}, {.name = "second", .vendor = true}, {.name = "ours"}};
+  testbed.add("first", 0, {"slow"}, Script{500'000});
+  testbed.add("second", 0, {"their best"}, Script{150'000});
+  testbed.add("ours", 0, {"fast"}, Script{2000});
+  EXPECT_THAT(named(testbed.run(), "their best").roles, testing::ElementsAre(Role::cudnn_best));
+
+  testbed.runs.clear();
+  testbed.options.is_out_of_time = [&] { return testbed.runs.contains("fast"); };
+  const auto cut_short = testbed.run();
+  EXPECT_EQ(find_role(cut_short, Role::winner)->config, "fast");
+  EXPECT_EQ(find_role(cut_short, Role::cudnn_best), nullptr) << "the second vendor had no turn";
+}
+
 std::string winning_config(const std::vector<Measurement>& all) {
   const Measurement* winner = find_role(all, Role::winner);
   return winner ? winner->config : "nobody";
