@@ -32,8 +32,13 @@ def suite_file(check: Checker, suite: str) -> Path:
     return check.work / f"{suite}.csv" if check.quick else path
 
 
-def tune(check: Checker, suite: Path, record: bool = True, in_house: bool = False, **flags: str) -> Tuned:
-    """Starts from empty caches. With `record`, it leaves the finalists in the output folder."""
+def tune(
+    check: Checker, suite: Path, record: bool = True, in_house: bool = False, compiles_all: bool = False, **flags: str
+) -> Tuned:
+    """Starts from an empty cache, and with `compiles_all` from empty kernel caches too.
+
+    With `record`, it leaves the finalists in the output folder.
+    """
     name = "_".join([suite.stem, *flags.values(), *["in_house"] * in_house])
     cache, results = check.work / f"{name}.jsonl", check.work / f"{name}.csv"
     cache.unlink(missing_ok=True)
@@ -47,7 +52,7 @@ def tune(check: Checker, suite: Path, record: bool = True, in_house: bool = Fals
         *["--deny=cudnn", "--skip-excluded"] * in_house,
     ]
     empty = tempfile.mkdtemp(dir=check.scratch.name)
-    caches = {"CONVTUNE_KERNEL_CACHE": f"{empty}/kernels", "CUDA_CACHE_PATH": f"{empty}/driver"}
+    caches = {"CONVTUNE_KERNEL_CACHE": f"{empty}/kernels", "CUDA_CACHE_PATH": f"{empty}/driver"} if compiles_all else {}
     done = check.run(name, [*command, "--csv", results], 100 if check.quick else 560, **caches)
     rows = scoreboard.read_rows(results)
     tuned = Tuned(
@@ -56,7 +61,7 @@ def tune(check: Checker, suite: Path, record: bool = True, in_house: bool = Fals
     tuned.finalists.parent.mkdir(exist_ok=True)
     write_rows(tuned.finalists, [row for row in rows if row["stage"] == "final"])
     layers = sum("winner" in row["roles"] for row in rows)
-    check.expect(done.status == 0, f"tune finishes {name.replace('_', ' ')}: {layers} layers in {done.seconds:.0f} s")
+    check.expect(done.status == 0, f"tune finishes {name.replace('_', ' ')}: {layers} layers")
     check.say(f"      candidates: {dict(Counter(row['status'] for row in rows).most_common())}")
     ours = {row["status"] for row in rows if not row["provider"].startswith("cudnn")}
     check.expect(not ours & {"wrong", "crashed", "timeout"}, "no in-house candidate is wrong, crashes or hangs")

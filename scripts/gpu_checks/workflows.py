@@ -45,8 +45,10 @@ def hard(check: Checker) -> None:
 def quick(check: Checker) -> None:
     """after `core`, with the same --out: ResNet-50 at quick effort"""
     normal = scoreboard.read_rows(check.out / "core_fp16_nhwc.csv")
-    tuned = tune(check, suite_file(check, "resnet50_n32"), record=False, effort="quick")
-    check.expect(tuned.run.seconds <= 15, f"quick effort takes {tuned.run.seconds:.1f} s, of 15 allowed")
+    tuned = tune(check, suite_file(check, "resnet50_n32"), record=False, compiles_all=True, effort="quick")
+    check.expect(
+        tuned.run.seconds <= 15, f"from an empty kernel cache it takes {tuned.run.seconds:.1f} s, of 15 allowed"
+    )
     loss = scoreboard.geomean(time_ratios(tuned.rows, normal))
     check.expect(loss <= 1.05, f"its winners take {loss:.3f} of the time of normal effort's, of 1.05 allowed")
 
