@@ -40,7 +40,7 @@ def tune(
     With `record`, it leaves the finalists in the output folder.
     """
     name = "_".join([suite.stem, *flags.values(), *["in_house"] * in_house])
-    cache, results = check.work / f"{name}.jsonl", check.work / f"{name}.csv"
+    cache, results = check.work / f"{name}.jsonl", check.work / f"{name}.results.csv"
     cache.unlink(missing_ok=True)
     command: Command = [
         check.convtune,

@@ -52,6 +52,21 @@ def test_a_second_run_is_compared_with_the_first(tmp_path):
     assert "agree within 3%" in message
 
 
+def test_the_fused_suite_has_its_epilogue_and_is_not_overwritten_by_the_results(tmp_path):
+    _, failed = gpu_check(tmp_path, "fused")
+    assert not [line for line in failed if "could not finish" in line]
+    with (tmp_path / "out" / "work" / "resnet50_n32_fused.csv").open() as file:
+        assert [row["epilogue"] for row in csv.DictReader(file)] == ["bias+residual+relu"] * 23
+
+
+@pytest.mark.parametrize(("stage", "factor"), [("quick", 1.1), ("exhaustive", 0.9)])
+def test_the_efforts_are_held_to_the_recorded_normal_one(tmp_path, stage, factor):
+    gpu_check(tmp_path, "core")
+    assert gpu_check(tmp_path, stage)[1] == []
+    (message,) = gpu_check(tmp_path, stage, factor=factor)[1]
+    assert "winners take" in message
+
+
 def test_a_stage_that_cannot_finish_fails_and_the_next_still_runs(tmp_path):
     run, failed = gpu_check(tmp_path, "repeat", "tests")
     assert run.returncode == 1
