@@ -84,7 +84,8 @@ double hopper_clocks(const Problem& problem, const Device& device, const HopperC
   return 2 * kLoadLatency + std::max(busy, streaming + storing) + 0.5 * std::min(busy, streaming);
 }
 
-/// Pairs that share a multiprocessor with other blocks have crashed on an H100, so no search proposes them.
+/// Pairs that share a multiprocessor with other blocks seldom gain anything, and lean hardest on the order in which
+/// blocks end, so no search proposes them.
 std::optional<HopperConfig> searchable(const Problem& problem, const Device& device, const HopperConfig& config) {
   if (config.multicast != 0 && config.blocks > 1) return std::nullopt;
   return with_most_stages(problem, device, config);
