@@ -41,7 +41,8 @@ std::string_view title_of(Role role) {
 std::string_view description_of(Role role) {
   constexpr std::array descriptions{"the first suggestion of cuDNN's legacy API",
                                     "the pick of cuDNN's own timed search", "the first suggestion of cuDNN's graph API",
-                                    "the fastest verified cuDNN plan", "the fastest verified candidate allowed"};
+                                    "the fastest verified cuDNN plan",
+                                    "the fastest verified candidate allowed, or one that ties with it"};
   return descriptions.at(static_cast<std::size_t>(role));
 }
 

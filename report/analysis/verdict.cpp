@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "report/analysis/algorithm.hpp"
 #include "report/figures.hpp"
 
 namespace convtune {
@@ -76,9 +77,9 @@ std::string baseline_finding(const ModelTotals& totals, const LayerRefs& layers)
       return fmt::format("{} {} is enough: that gives {}.", text, way, typeset_time(found->second.time_us));
   }
   const auto won = std::ranges::count_if(layers, [](const LayerResult* result) {
-    return winner_of(*result) != nullptr && !winner_of(*result)->provider.starts_with("cudnn");
+    return winner_of(*result) != nullptr && algorithm_of(*winner_of(*result)) == Algorithm::ours;
   });
-  return fmt::format("{} cuDNN's best plans take {} as long as our choice, and convtune's own code wins {} of {}.",
+  return fmt::format("{} cuDNN's best plans take {} as long as our choice, and convtune's own kernels win {} of {}.",
                      text, typeset_ratio(best->second.ratio()), won,
                      count_of(static_cast<double>(totals.solved), "layer"));
 }

@@ -30,6 +30,12 @@ TEST(ModelVerdict, WeighsByCount) {
   EXPECT_THAT(verdict.findings, testing::ElementsAre(HasSubstr("1.55× as long"), HasSubstr("a, takes 90%")));
 }
 
+TEST(ModelVerdict, DoesNotCountIm2colAsAKernelOfOurs) {
+  std::vector results{contested("a", 1, 20, 15, 10), contested("b", 1, 20, 20, 10)};
+  results[1].candidates[2].provider = "im2col";
+  EXPECT_THAT(judge_model(refs(results)).findings, Contains(HasSubstr("own kernels win 1 of 2")));
+}
+
 TEST(ModelVerdict, SaysWhenCudnnIsEnough) {
   const auto judge = [](double heuristic_us, double best_us) {
     return judge_model(refs({contested("a", 1, heuristic_us, best_us, 100)}));
