@@ -68,8 +68,8 @@ def deepbench(check: Checker) -> None:
     score(check, tuned)
 
 
-def scored(check: Checker, suite: str, **flags: str) -> list[scoreboard.Layer]:
-    return score(check, tune(check, suite_file(check, suite), record=True, **flags))
+def scored(check: Checker, suite: str, dtype: str, layout: str) -> list[scoreboard.Layer]:
+    return score(check, tune(check, suite_file(check, suite), dtype=dtype, layout=layout))
 
 
 def deepbench16(check: Checker) -> None:

@@ -9,6 +9,8 @@ from pathlib import Path
 import scoreboard
 from gpu_checks.checker import ROOT, Checker, Command, Finished, Row, write_rows
 
+FAULTS = {"wrong", "crashed", "timeout"}
+
 
 @dataclass
 class Tuned:
@@ -37,7 +39,7 @@ def tune(
 ) -> Tuned:
     """Starts from an empty cache, and with `compiles_all` from empty kernel caches too.
 
-    With `record`, it leaves the finalists in the output folder.
+    With `record`, it leaves the finalists, and the candidates that failed, in the output folder.
     """
     name = "_".join([suite.stem, *flags.values(), *["in_house"] * in_house])
     cache, results = check.work / f"{name}.jsonl", check.work / f"{name}.results.csv"
@@ -59,12 +61,12 @@ def tune(
         done, command, suite, cache, (check.out if record else check.work / "finalists") / f"{name}.csv", rows, caches
     )
     tuned.finalists.parent.mkdir(exist_ok=True)
-    write_rows(tuned.finalists, [row for row in rows if row["stage"] == "final"])
+    write_rows(tuned.finalists, [row for row in rows if row["stage"] == "final" or row["status"] in FAULTS])
     layers = sum("winner" in row["roles"] for row in rows)
     check.expect(done.status == 0, f"tune finishes {name.replace('_', ' ')}: {layers} layers")
     check.say(f"      candidates: {dict(Counter(row['status'] for row in rows).most_common())}")
     ours = {row["status"] for row in rows if not row["provider"].startswith("cudnn")}
-    check.expect(not ours & {"wrong", "crashed", "timeout"}, "no in-house candidate is wrong, crashes or hangs")
+    check.expect(not ours & FAULTS, "no in-house candidate is wrong, crashes or hangs")
     uncaptured = sum(row["stage"] == "final" and "outside a CUDA graph" in row["notes"] for row in rows)
     check.expect(uncaptured == 0, f"{uncaptured} finalists had to be timed outside a CUDA graph")
     return tuned

@@ -32,7 +32,7 @@ def capture(check: Checker) -> None:
     )
     if check.quick:
         write_rows(shapes, rows[2::8])
-    tune(check, shapes, record=False, effort="quick")
+    tune(check, shapes, effort="quick")
 
 
 def hard(check: Checker) -> None:
