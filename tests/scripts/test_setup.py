@@ -142,7 +142,7 @@ def test_run_tunes_what_the_machine_can_and_says_where_results_are(machine, doct
     assert tune == f"convtune tune {job} --cache out/convtune-cache.jsonl --csv out/results.csv"
     assert report.startswith("convtune report out/results.csv --html out/report.html --svg out/roofline.svg")
     assert run.stdout.endswith(f"{machine.project}/out/report.html\n")
-    assert len(recorded) == (doctor == 3) == ("out/recorded-core.html (from an H100" in run.stdout)
+    assert len(recorded) == (doctor == 3) == ("out/recorded-*.html (from an H100" in run.stdout)
     for call in recorded:
         assert call.startswith("convtune report results/core.csv --html out/recorded-core.html")
         assert "--note Recorded earlier on an H100" in call
