@@ -42,9 +42,9 @@ double best_of_kind_us(Measurements all, const Measurement& candidate) {
 
 }  // namespace
 
-bool is_vendors(std::span<const ProviderInfo> providers, const Measurement& candidate) {
-  return std::ranges::any_of(
-      providers, [&](const ProviderInfo& provider) { return provider.vendor && provider.name == candidate.provider; });
+bool is_vendor(std::span<const ProviderInfo> providers, std::string_view name) {
+  return std::ranges::any_of(providers,
+                             [&](const ProviderInfo& provider) { return provider.vendor && provider.name == name; });
 }
 
 double best_time_us(Measurements all, std::string_view provider) {

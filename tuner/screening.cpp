@@ -22,7 +22,6 @@ constexpr int kMaxRounds = 16;
 /// One provider's turn.
 struct Round {
   std::string provider;
-  bool is_vendors = false;
   int number = 0;
   std::vector<std::size_t> queue;  ///< of candidates
 };
@@ -39,18 +38,17 @@ class Screening {
       if (Measurement whole{.provider = provider.name}; skips(whole)) {
         candidates_.push_back(std::move(whole));
       } else {
-        enlist({provider.name, provider.vendor}, rounds);
+        enlist({provider.name}, rounds);
       }
     }
     // The first gives a time to prune against. The other vendors' long turns then cover the wait for our compiler.
     if (!rounds.empty())
-      std::stable_partition(rounds.begin() + 1, rounds.end(), [](const Round& round) { return !round.is_vendors; });
-    bool has_time = true;
+      std::stable_partition(rounds.begin() + 1, rounds.end(),
+                            [&](const Round& round) { return !is_vendor(options_.providers, round.provider); });
     for (; !rounds.empty(); rounds.pop_front()) {
       const Round& round = rounds.front();
-      has_time = screen_all(round.queue, has_time);
-      if (has_time && round.number + 1 < kMaxRounds)
-        enlist({round.provider, round.is_vendors, round.number + 1}, rounds);
+      screen_all(round.queue);
+      if (has_time_ && round.number + 1 < kMaxRounds) enlist({round.provider, round.number + 1}, rounds);
     }
     return std::move(candidates_);
   }
@@ -61,19 +59,17 @@ class Screening {
     return options_.skips_excluded && exclude(candidate, options_.criteria.limits);
   }
 
-  /// False if the time ran out.
-  bool screen_all(const std::vector<std::size_t>& queue, bool has_time) {
+  void screen_all(const std::vector<std::size_t>& queue) {
     for (const std::size_t i : queue) {
       Measurement& candidate = candidates_[i];
-      has_time = has_time && !(options_.is_out_of_time && options_.is_out_of_time());
-      if (has_time) {
+      has_time_ = has_time_ && !(options_.is_out_of_time && options_.is_out_of_time());
+      if (has_time_) {
         attempt(candidate, [&] { screen(candidate); });
       } else {
         candidate.status = Status::over_limit;
         candidate.reason = kOutOfTime;
       }
     }
-    return has_time;
   }
 
   /// A provider climbs from its best, which should be the best that is allowed.
@@ -142,10 +138,10 @@ class Screening {
 
   /// However fast our kernels are, they must not keep the vendors' best from being found.
   double give_up_us(const Measurement& candidate) const {
-    if (!is_vendors(options_.providers, candidate)) return judge_.give_up_us(candidates_, candidate);
+    if (!is_vendor(options_.providers, candidate.provider)) return judge_.give_up_us(candidates_, candidate);
     std::vector<Measurement> theirs;
     std::ranges::copy_if(candidates_, std::back_inserter(theirs), [&](const Measurement& other) {
-      return other.status == Status::ok && is_vendors(options_.providers, other);
+      return other.status == Status::ok && is_vendor(options_.providers, other.provider);
     });
     return judge_.give_up_us(theirs, candidate);
   }
@@ -181,6 +177,7 @@ class Screening {
   const SearchOptions& options_;
   Judge judge_;
   int launches_;
+  bool has_time_ = true;
   std::vector<Measurement> candidates_;
   std::map<CandidateId, std::size_t> indices_;
 };
