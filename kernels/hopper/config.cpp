@@ -29,8 +29,8 @@ bool suits(const Problem& problem, const HopperConfig& config) {
   const int row_bytes = step_row_bytes(problem, config);
   if (row_bytes != 32 && row_bytes != 64 && row_bytes != 128) return false;
   if (config.bulk_store != 0 && !writes_rows(problem)) return false;
-  const int half_run_bytes = config.tile_m / 2 * element_bytes(problem.dtype);
-  if (config.multicast == 2 && input_form(problem) == InputForm::planes && half_run_bytes % kPlaneRunBytes != 0)
+  const int half_tile_bytes = config.tile_m / 2 * element_bytes(problem.dtype);
+  if (config.multicast == 2 && input_form(problem) == InputForm::planes && half_tile_bytes % kPlaneRunBytes != 0)
     return false;
   const bool is_grouped = problem.groups > 1;
   // A step that ran into the next group would multiply its values by zero, which does not clear an Inf or a NaN.

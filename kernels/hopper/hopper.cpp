@@ -19,6 +19,8 @@ class HopperPlan : public Plan {
               .dependent_launch = config.overlap != 0}),
         problem_(with_engine_channels(problem)),
         planes_(problem.c),
+        form_(input_form(problem)),
+        pixels_(static_cast<int>(tiled_pixels(problem))),
         inputs_(std::move(inputs)),
         config_(config),
         shape_{.grid = static_cast<unsigned>(layout.clusters * layout.cluster),
@@ -39,15 +41,14 @@ class HopperPlan : public Plan {
     const CUtensorMap y = config_.bulk_store != 0
                               ? box_map(problem_.dtype, operands.y, {{problem_.k, 64}, {problem_.pixels(), 16}})
                               : CUtensorMap{};
-    kernel_.launch(shape_, stream, x, w, y, operands.y, static_cast<int>(tiled_pixels(problem_)), addends_of(operands));
+    kernel_.launch(shape_, stream, x, w, y, operands.y, pixels_, addends_of(operands));
   }
 
  private:
   CUtensorMap input_map(const void* x) const {
     const int rows = config_.tile_m / (config_.multicast == 2 ? 2 : 1);
-    const InputForm form = input_form(problem_);
-    if (form == InputForm::unrolled) return unrolling_map(x, problem_, config_.tile_c, rows);
-    if (form == InputForm::rows)
+    if (form_ == InputForm::unrolled) return unrolling_map(x, problem_, config_.tile_c, rows);
+    if (form_ == InputForm::rows)
       return box_map(problem_.dtype, x, {{problem_.c, config_.tile_c}, {problem_.pixels(), rows}});
     const int run = kPlaneRunBytes / element_bytes(problem_.dtype);
     return box_map(problem_.dtype, x, {{problem_.p() * problem_.q(), run}, {planes_, config_.tile_c}, {problem_.n, 1}});
@@ -55,6 +56,8 @@ class HopperPlan : public Plan {
 
   Problem problem_;
   std::int64_t planes_;  ///< the input's own channels, without padding
+  InputForm form_;
+  int pixels_;
   std::optional<RearrangeStep> inputs_;
   HopperConfig config_;
   LaunchShape shape_;

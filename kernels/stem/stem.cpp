@@ -131,7 +131,7 @@ double stem_clocks(const Problem& problem, const Device& device, const StemConfi
       real(work.warps) * fragments * std::max({1.6 * products, loads, (products + 2 * loads + 40) / 4}) + 12 * copies +
       25 * real(work.warps);
   // A warp writes this many neighbours at once, and less than a cache line costs more.
-  const int run = problem.layout == Layout::nhwc ? config.tile_k : 16;
+  const int run = problem.layout == Layout::nhwc ? config.tile_k : stem_unit(problem);
   const double run_bytes = 4.0 * std::gcd(run * element_bytes(problem.dtype) / 4, 16);
   const double moving =
       config.tile_p * config.tile_q * real(work.channels) * element_bytes(problem.dtype) / 13 * (1 + 8 / run_bytes) +

@@ -18,21 +18,22 @@ std::int64_t window_pixel_bytes(const Problem& problem, const WindowGeometry& ge
   return odd_multiple(bytes, quads_are_neighbours && problem.w.stride % 2 != 0 ? 32 : 16);
 }
 
+std::int64_t window_row_bytes(const Problem& problem, const WindowConfig& config, const WindowGeometry& geometry) {
+  // The four quads may also lie in two rows, which are therefore half the banks apart.
+  if (!geometry.by_matrices) return odd_multiple(geometry.columns * geometry.pixel_bytes, 64);
+  // The eight pixels may go on in the next row, and then so do their banks, if some padding can make them.
+  const std::int64_t tile_bytes = config.tile_q * geometry.pixel_bytes % 128;
+  const std::int64_t least = round_up(geometry.columns, problem.w.stride) * geometry.pixel_bytes;
+  for (std::int64_t bytes = least; bytes < least + 128; bytes += 16) {
+    if (bytes * problem.h.stride % 128 == tile_bytes) return bytes;
+  }
+  return least;
+}
+
 void assign_window_memory(const Problem& problem, const WindowConfig& config, WindowGeometry& geometry) {
   geometry.by_matrices = problem.group_c() % 8 == 0;
   geometry.pixel_bytes = window_pixel_bytes(problem, geometry);
-  // The four quads may also lie in two rows, which are therefore half the banks apart.
-  geometry.row_bytes = odd_multiple(geometry.columns * geometry.pixel_bytes, 64);
-  if (geometry.by_matrices) {
-    // The eight pixels may go on in the next row, and then so do their banks.
-    const std::int64_t tile_bytes = config.tile_q * geometry.pixel_bytes % 128;
-    geometry.row_bytes = round_up(geometry.columns, problem.w.stride) * geometry.pixel_bytes;
-    for (std::int64_t bytes = geometry.row_bytes, end = bytes + 128; bytes < end; bytes += 16) {
-      if (bytes * problem.h.stride % 128 != tile_bytes) continue;
-      geometry.row_bytes = bytes;
-      break;
-    }
-  }
+  geometry.row_bytes = window_row_bytes(problem, config, geometry);
   geometry.filter_bytes = odd_multiple(problem.h.taps * problem.w.taps * ceil_div(problem.group_c(), 4) * 8,
                                        geometry.by_matrices ? 16 : 32);
   geometry.output_bytes = odd_multiple(std::int64_t{2} * config.tile_k, 16);

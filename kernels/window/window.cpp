@@ -36,7 +36,7 @@ std::optional<KernelLayout> lay_out_window(const Problem& problem, const Device&
                        {"blocks", geometry->blocks}}};
 }
 
-/// The cost model cannot tell whether a second buffer is worth the blocks that it displaces.
+/// The cost model often misjudges whether a second buffer is worth the blocks that it displaces.
 std::vector<WindowConfig> window_neighbours(WindowConfig config) {
   config.buffers = 3 - config.buffers;
   return {config};
