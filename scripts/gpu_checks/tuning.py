@@ -20,7 +20,7 @@ class Tuned:
     cache: Path
     finalists: Path
     rows: list[Row]
-    kernel_caches: dict[str, str]  # as environment variables
+    environment: dict[str, str]
 
 
 def winners(rows: list[Row]) -> dict[str, Row]:
@@ -34,14 +34,28 @@ def suite_file(check: Checker, suite: str) -> Path:
     return check.work / f"{suite}.csv" if check.quick else path
 
 
-def tune(
-    check: Checker, suite: Path, record: bool = True, in_house: bool = False, compiles_all: bool = False, **flags: str
-) -> Tuned:
-    """Starts from an empty cache, and with `compiles_all` from empty kernel caches too.
+def core_record(check: Checker) -> list[Row]:
+    """What the `core` stage left in the output folder."""
+    return scoreboard.read_rows(check.out / "core_fp16_nhwc.csv")
 
-    With `record`, it leaves the finalists, and the candidates that failed, in the output folder.
-    """
-    name = "_".join([suite.stem, *flags.values(), *["in_house"] * in_house])
+
+def empty_kernel_caches(check: Checker) -> dict[str, str]:
+    empty = tempfile.mkdtemp(dir=check.scratch.name)
+    return {"CONVTUNE_KERNEL_CACHE": f"{empty}/kernels", "CUDA_CACHE_PATH": f"{empty}/driver"}
+
+
+def tune(
+    check: Checker,
+    suite: Path,
+    record: bool = True,
+    in_house: bool = False,
+    name: str = "",
+    environment: dict[str, str] | None = None,
+    **flags: str,
+) -> Tuned:
+    """Starts from an empty cache. With `record`, it leaves the finalists and the failures in the output folder."""
+    name = name or "_".join([suite.stem, *flags.values(), *["in_house"] * in_house])
+    environment = environment or {}
     cache, results = check.work / f"{name}.jsonl", check.work / f"{name}.results.csv"
     cache.unlink(missing_ok=True)
     command: Command = [
@@ -53,13 +67,10 @@ def tune(
         *(f"--{flag}={value}" for flag, value in flags.items()),
         *["--deny=cudnn", "--skip-excluded"] * in_house,
     ]
-    empty = tempfile.mkdtemp(dir=check.scratch.name)
-    caches = {"CONVTUNE_KERNEL_CACHE": f"{empty}/kernels", "CUDA_CACHE_PATH": f"{empty}/driver"} if compiles_all else {}
-    done = check.run(name, [*command, "--csv", results], 100 if check.quick else 560, **caches)
+    done = check.run(name, [*command, "--csv", results], 100 if check.quick else 560, **environment)
     rows = scoreboard.read_rows(results)
-    tuned = Tuned(
-        done, command, suite, cache, (check.out if record else check.work / "finalists") / f"{name}.csv", rows, caches
-    )
+    finalists = (check.out if record else check.work / "finalists") / f"{name}.csv"
+    tuned = Tuned(done, command, suite, cache, finalists, rows, environment)
     tuned.finalists.parent.mkdir(exist_ok=True)
     write_rows(tuned.finalists, [row for row in rows if row["stage"] == "final" or row["status"] in FAULTS])
     layers = sum("winner" in row["roles"] for row in rows)

@@ -1,13 +1,11 @@
 """The stages that follow a user's job from end to end."""
 
 import os
-import shutil
 import sys
-from pathlib import Path
 
 import scoreboard
 from gpu_checks.checker import Checker, write_rows
-from gpu_checks.tuning import suite_file, time_ratios, tune, winners
+from gpu_checks.tuning import core_record, empty_kernel_caches, suite_file, time_ratios, tune, winners
 
 TRAINING_STEP = """
 import torch, torchvision
@@ -44,8 +42,10 @@ def hard(check: Checker) -> None:
 
 def quick(check: Checker) -> None:
     """after `core`, with the same --out: ResNet-50 at quick effort"""
-    normal = scoreboard.read_rows(check.out / "core_fp16_nhwc.csv")
-    tuned = tune(check, suite_file(check, "resnet50_n32"), record=False, compiles_all=True, effort="quick")
+    normal = core_record(check)
+    tuned = tune(
+        check, suite_file(check, "resnet50_n32"), record=False, environment=empty_kernel_caches(check), effort="quick"
+    )
     check.expect(
         tuned.run.seconds <= 15, f"from an empty kernel cache it takes {tuned.run.seconds:.1f} s, of 15 allowed"
     )
@@ -55,7 +55,7 @@ def quick(check: Checker) -> None:
 
 def exhaustive(check: Checker) -> None:
     """after `core`, with the same --out: our kernels at exhaustive effort, on every eighth layer"""
-    normal = scoreboard.read_rows(check.out / "core_fp16_nhwc.csv")
+    normal = core_record(check)
     sample = check.work / "core_sample.csv"
     write_rows(sample, scoreboard.read_rows(suite_file(check, "core"))[5::8])
     tuned = tune(check, sample, record=False, in_house=True, effort="exhaustive")
@@ -68,17 +68,12 @@ def versions(check: Checker) -> None:
     if check.other_cudnn is None:
         check.expect(False, "SKIPPED: no --other-cudnn is given")
         return
-    suite, usual = suite_file(check, "resnet50_n32"), check.environment
-    with_other = usual | {"LD_LIBRARY_PATH": f"{check.other_cudnn}{os.pathsep}{usual['LD_LIBRARY_PATH']}"}
-    runs = []
-    for name, environment in (("other_cudnn", with_other), ("usual_cudnn", usual)):
-        check.environment = environment
-        try:
-            named = Path(shutil.copy(suite, check.work / f"{name}.csv"))
-            runs.append(tune(check, named, record=False, providers="cudnn", effort="quick"))
-        finally:
-            check.environment = usual
-    old, new = runs
+    suite = suite_file(check, "resnet50_n32")
+    other_first = {"LD_LIBRARY_PATH": f"{check.other_cudnn}{os.pathsep}{check.environment['LD_LIBRARY_PATH']}"}
+    old, new = (
+        tune(check, suite, record=False, name=name, environment=environment, providers="cudnn", effort="quick")
+        for name, environment in (("other_cudnn", other_first), ("usual_cudnn", {}))
+    )
     check.expect(old.rows[0]["cudnn"] != new.rows[0]["cudnn"], f"cuDNN {old.rows[0]['cudnn']}, {new.rows[0]['cudnn']}")
     done = check.run("compare", [check.convtune, "compare", old.finalists, new.finalists], 60)
     check.say("\n" + done.output.replace(f"{old.finalists.parent}/", ""))
@@ -89,13 +84,13 @@ def versions(check: Checker) -> None:
 
 def repeat(check: Checker) -> None:
     """after `core`, with the same --out: tune it again from nothing, and once more into that cache"""
-    first = scoreboard.read_rows(check.out / "core_fp16_nhwc.csv")
-    second = tune(check, suite_file(check, "core"), record=False, dtype="fp16")
+    first = core_record(check)
+    second = tune(check, suite_file(check, "core"), record=False, environment=empty_kernel_caches(check), dtype="fp16")
     ratios = time_ratios(second.rows, first)
     agreeing = sum(abs(ratio - 1) <= 0.03 for ratio in ratios) / len(ratios)
     check.expect(agreeing >= 0.95, f"{agreeing:.0%} of the winners' times agree within 3%, of 95% asked")
     results = check.work / "retuned.csv"
-    check.run("retuned", [*second.command, "--retune", "--csv", results], 300, **second.kernel_caches)
+    check.run("retuned", [*second.command, "--retune", "--csv", results], 300, **second.environment)
     before, after = winners(second.rows), winners(scoreboard.read_rows(results))
     changed = sum(after[name]["config"] != row["config"] for name, row in before.items()) / len(before)
     check.expect(changed <= 0.05, f"tuning again changes {changed:.0%} of the choices, of 5% allowed")
@@ -104,9 +99,13 @@ def repeat(check: Checker) -> None:
 def library(check: Checker) -> None:
     """libconvtune's host time, start from a bundle and untuned batches, beside their goals; needs library-benchmark"""
     suite = suite_file(check, "resnet50_n32")
-    tuned, direct = (tune(check, suite, record=False, batch=batches) for batches in ("1,8,32,128", "3,20,48,100"))
+    # Out of the benchmark's sight, or the disk would supply a kernel that the bundle lacks.
+    apart = empty_kernel_caches(check)
+    tuned, direct = (
+        tune(check, suite, record=False, environment=apart, batch=batches) for batches in ("1,8,32,128", "3,20,48,100")
+    )
     bundle = check.work / "resnet50.bundle"
-    check.run("bundle", [check.convtune, "cache", "export", tuned.cache, "-o", bundle], 120, **tuned.kernel_caches)
+    check.run("bundle", [check.convtune, "cache", "export", tuned.cache, "-o", bundle], 120, **apart)
     done = check.run("library", [check.programs / "library-benchmark", "0", suite, bundle, direct.cache], 200)
     check.say(done.output)
     check.expect(done.status == 0, "library-benchmark finishes")

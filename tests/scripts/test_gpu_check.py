@@ -10,7 +10,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 STAND_IN = """#!{python}
 import csv, os, sys
-if "doctor" in sys.argv:
+if "doctor" in sys.argv or "tune" in sys.argv:
     print("libraries:" + os.environ["LD_LIBRARY_PATH"])
 if "--csv" in sys.argv:
     rows = list(csv.DictReader(open("{recorded}")))
@@ -65,6 +65,13 @@ def test_the_efforts_are_held_to_the_recorded_normal_one(tmp_path, stage, factor
     assert gpu_check(tmp_path, stage)[1] == []
     (message,) = gpu_check(tmp_path, stage, factor=factor)[1]
     assert "winners take" in message
+
+
+def test_only_the_first_run_of_versions_has_the_other_cudnn(tmp_path):
+    gpu_check(tmp_path, "versions", "--other-cudnn", "/other/cudnn")
+    old, new = ((tmp_path / "out" / "work" / f"{name}_cudnn.log").read_text() for name in ("other", "usual"))
+    assert old.startswith("libraries:/other/cudnn:")
+    assert new.startswith("libraries:") and "/other/cudnn" not in new
 
 
 def test_a_stage_that_cannot_finish_fails_and_the_next_still_runs(tmp_path):
