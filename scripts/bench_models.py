@@ -17,6 +17,8 @@ from typing import Any
 
 import torch
 import torchvision
+from torch._dynamo.utils import counters
+from torch._inductor import config as inductor
 
 import convtune.torch
 
@@ -63,51 +65,73 @@ def median_times_us(runs: dict[tuple[str, str], Run], calls: int, wait: Run) -> 
     return {key: statistics.median(times) for key, times in samples.items()}
 
 
-def measure(name: str, batch: int, arguments: argparse.Namespace) -> bool:
-    on_gpu = arguments.device == "cuda"
-    dtype = torch.float16 if on_gpu else torch.float32
-    torch.manual_seed(0)
-    torch.compiler.reset()
-    x = torch.randn(batch, 3, arguments.size, arguments.size, device=arguments.device).to(dtype)
-    exact = make_model(name, x)
-    expected = exact(x.float())
-    model = copy.deepcopy(exact).to(dtype=dtype, memory_format=torch.channels_last)
-    x = x.contiguous(memory_format=torch.channels_last)
+class Contest:
+    """One model at one batch, and the ways to run it."""
 
-    def optimized(fuse: bool) -> Any:
-        options = {"fuse": fuse, "force": not on_gpu, "effort": arguments.effort, "verbose": arguments.verbose}
+    def __init__(self, name: str, batch: int, arguments: argparse.Namespace) -> None:
+        self.name, self.batch, self.arguments = name, batch, arguments
+        self.on_gpu = arguments.device == "cuda"
+        dtype = torch.float16 if self.on_gpu else torch.float32
+        torch.manual_seed(0)
+        x = torch.randn(batch, 3, arguments.size, arguments.size, device=arguments.device).to(dtype)
+        exact = make_model(name, x)
+        self.expected = exact(x.float())
+        self.model = copy.deepcopy(exact).to(dtype=dtype, memory_format=torch.channels_last)
+        self.x = x.contiguous(memory_format=torch.channels_last)
+        self.runs: dict[tuple[str, str], Run] = {}
+        self.verdicts: dict[str, bool] = {}
+        self.enter("pytorch", self.model)
+        self.enter("swapped", self.optimized(fuse=False))
+        self.enter("convtune", self.optimized(fuse=True))
+
+    def optimized(self, fuse: bool) -> Any:
+        options = {"effort": self.arguments.effort, "verbose": self.arguments.verbose, "force": not self.on_gpu}
         with contextlib.redirect_stdout(sys.stderr):
-            return convtune.torch.optimize(model, x, arguments.cache, **options)
+            return convtune.torch.optimize(self.model, self.x, self.arguments.cache, fuse=fuse, **options)
 
-    modules = {"pytorch": model, "swapped": optimized(False), "convtune": optimized(True)}
-    if not arguments.no_compile:
-        modules["compile"] = torch.compile(copy.deepcopy(model), options={"freezing": True})
-        modules["convtune+compile"] = torch.compile(optimized(True), options={"freezing": True})
-    runs: dict[tuple[str, str], Run] = {}
-    for label, module in modules.items():
-        runs[label, "eager"] = run = functools.partial(module, x)
-        for _ in range(3 if on_gpu else 1):
+    def enter(self, label: str, module: Any) -> None:
+        self.runs[label, "eager"] = run = functools.partial(module, self.x)
+        for _ in range(3 if self.on_gpu else 1):
             run()
-        if on_gpu:
-            runs[label, "graph"] = captured(run)
+        if self.on_gpu:
+            self.runs[label, "graph"] = captured(run)
 
-    errors = {key: float((run().float() - expected).norm() / expected.norm()) for key, run in runs.items()}
-    times = median_times_us(runs, 20 if on_gpu else 1, torch.cuda.synchronize if on_gpu else lambda: None)
-    for (label, mode), time_us in times.items():
-        speedup = times["pytorch", mode] / time_us
-        print(f"{name},{batch},{label},{mode},{time_us:.1f},{speedup:.3f},{errors[label, mode]:.2e}", flush=True)
+    def enter_compiled(self) -> None:
+        torch.compiler.reset()
+        counters.clear()
+        self.enter("compile", torch.compile(copy.deepcopy(self.model)))
+        self.verdicts["torch.compile folds the batch norms"] = counters["inductor"]["binary_folding"] > 0
+        self.enter("convtune+compile", torch.compile(self.optimized(fuse=True)))
 
-    # Rounding to fp16 costs PyTorch an error too. The cap keeps a model that amplifies it from excusing anything.
-    allowed = min(max(3 * errors["pytorch", "eager"], 1e-3), 0.05)
-    verdicts = {f"every output is within {allowed:.1e} of fp32": all(error <= allowed for error in errors.values())}
-    if on_gpu:
-        verdicts["eager is no slower than PyTorch"] = times["convtune", "eager"] <= times["pytorch", "eager"]
-    if on_gpu and not arguments.no_compile:
-        gain = times["compile", "graph"] / times["convtune", "graph"]
-        verdicts[f"at least {OVER_COMPILE} times torch.compile in a graph ({gain:.2f})"] = gain >= OVER_COMPILE
-    for target, is_met in verdicts.items():
-        print(f"{name}, batch {batch}: {'met' if is_met else 'MISSED'}: {target}", file=sys.stderr)
-    return all(verdicts.values())
+    def judge(self) -> bool:
+        """Prints the times, and returns whether every target is met."""
+        expected, verdicts = self.expected, self.verdicts
+        errors = {key: float((run().float() - expected).norm() / expected.norm()) for key, run in self.runs.items()}
+        wait = torch.cuda.synchronize if self.on_gpu else lambda: None
+        times = median_times_us(self.runs, 20 if self.on_gpu else 1, wait)
+        for (label, mode), time_us in times.items():
+            figures = f"{time_us:.1f},{times['pytorch', mode] / time_us:.3f},{errors[label, mode]:.2e}"
+            print(f"{self.name},{self.batch},{label},{mode},{figures}", flush=True)
+
+        # Rounding to fp16 costs PyTorch an error too. The cap keeps a model that amplifies it from excusing anything.
+        allowed = min(max(3 * errors["pytorch", "eager"], 1e-3), 0.05)
+        verdicts[f"every output is within {allowed:.1e} of fp32"] = all(error <= allowed for error in errors.values())
+        if self.on_gpu:
+            slowest = max(times["convtune", "eager"], times["swapped", "eager"])
+            verdicts["eager is no slower than PyTorch, swapped or fused"] = slowest <= times["pytorch", "eager"]
+        if ("compile", "graph") in times:
+            gain = times["compile", "graph"] / times["convtune", "graph"]
+            verdicts[f"at least {OVER_COMPILE} times torch.compile in a graph ({gain:.2f})"] = gain >= OVER_COMPILE
+        for target, is_met in verdicts.items():
+            print(f"{'met' if is_met else 'MISSED'}: {self.name} at batch {self.batch}: {target}", file=sys.stderr)
+        return all(verdicts.values())
+
+
+def measure(name: str, batch: int, arguments: argparse.Namespace) -> bool:
+    contest = Contest(name, batch, arguments)
+    if not arguments.no_compile:
+        contest.enter_compiled()
+    return contest.judge()
 
 
 def main() -> int:
@@ -125,6 +149,7 @@ def main() -> int:
         parser.exit(3, "PyTorch sees no GPU\n")
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = False
+    inductor.freezing = True  # as an option of torch.compile it comes too late for the tracer, and freezes nothing
     machine = torch.cuda.get_device_name() if arguments.device == "cuda" else "CPU"
     print(f"{machine}, PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}", file=sys.stderr)
     print("model,batch,runner,mode,time_us,over_pytorch,error")

@@ -70,6 +70,14 @@ class Checker:
         self.failures += not holds
         self.say(f"{'pass' if holds else 'FAIL'}  {claim}")
 
+    def expect_verdicts(self, benchmark: Finished, name: str) -> None:
+        """Takes over the lines in which a benchmark says `met: ` or `MISSED: `."""
+        verdicts = re.findall(r"^(met|MISSED): (.*)", benchmark.output, re.MULTILINE)
+        for word, claim in verdicts:
+            self.expect(word == "met", claim)
+        if not verdicts or benchmark.status != any(word == "MISSED" for word, _ in verdicts):
+            self.expect(False, f"{name} ends well (status {benchmark.status}): see work/{name}.log")
+
     def run(self, name: str, command: Command, limit_s: float, **environment: str) -> Finished:
         """Logs to work/NAME.log. A command that outlasts its limit is killed with its children."""
         log = self.work / f"{name}.log"

@@ -37,7 +37,7 @@ def package(check: Checker) -> None:
 
 
 def models(check: Checker) -> None:
-    """ResNet-50 and MobileNetV2 at batches 1 and 32, against PyTorch and torch.compile"""
+    """ResNet-50 and MobileNetV2 at batches 1 and 32, against PyTorch and torch.compile. It resumes its cache"""
     python_tests(check, "python/test_arrays.py", "the extension module builds, and runs NumPy arrays")
     command: Command = [sys.executable, "-c", BENCHMARK, check.programs.parent / "python-native"]
     flags = [f"--cache={check.work / 'models.jsonl'}", f"--effort={'quick' if check.quick else 'normal'}"]
@@ -47,4 +47,4 @@ def models(check: Checker) -> None:
         for line in done.output.splitlines():
             if line.startswith(("model,", f"{model},")):
                 check.say(f"      {line}")
-        check.expect(done.status == 0, f"{model} at batch {batch} is right, and meets its targets")
+        check.expect_verdicts(done, f"{model}_n{batch}")

@@ -4,7 +4,7 @@ import os
 import sys
 
 import scoreboard
-from gpu_checks.checker import Checker, write_rows
+from gpu_checks.checker import Checker, Command, write_rows
 from gpu_checks.tuning import core_record, empty_kernel_caches, suite_file, time_ratios, tune, winners
 
 TRAINING_STEP = """
@@ -97,15 +97,15 @@ def repeat(check: Checker) -> None:
 
 
 def library(check: Checker) -> None:
-    """libconvtune's host time, start from a bundle and untuned batches, beside their goals; needs library-benchmark"""
+    """libconvtune's host time, start from a bundle and untuned batches. It resumes the caches in work/"""
     suite = suite_file(check, "resnet50_n32")
-    # Out of the benchmark's sight, or the disk would supply a kernel that the bundle lacks.
-    apart = empty_kernel_caches(check)
-    tuned, direct = (
-        tune(check, suite, record=False, environment=apart, batch=batches) for batches in ("1,8,32,128", "3,20,48,100")
-    )
-    bundle = check.work / "resnet50.bundle"
-    check.run("bundle", [check.convtune, "cache", "export", tuned.cache, "-o", bundle], 120, **apart)
-    done = check.run("library", [check.programs / "library-benchmark", "0", suite, bundle, direct.cache], 200)
-    check.say(done.output)
-    check.expect(done.status == 0, "library-benchmark finishes")
+    bundles = []
+    for name, batches in (("library_tuned", "1,8,32,128"), ("library_direct", "3,20,48,100")):
+        cache = check.work / f"{name}.jsonl"
+        bundles.append(cache.with_suffix(".bundle"))
+        flags: Command = ["--batch", batches, "--cache", cache, "--csv", cache.with_suffix(".csv")]
+        tuned = check.run(name, [check.convtune, "tune", suite, *flags], 560)
+        exported = check.run(f"{name}_bundle", [check.convtune, "cache", "export", cache, "-o", bundles[-1]], 120)
+        check.expect(tuned.status == exported.status == 0, f"ResNet-50 is tuned and bundled at batches {batches}")
+    done = check.run("library", [check.programs / "library-benchmark", "0", suite, *bundles], 200)
+    check.expect_verdicts(done, "library")

@@ -34,36 +34,48 @@ class CachesProvider : public Provider {
   const NamedCaches& caches_;
 };
 
-bool is_in_house(const convtune_record& record) { return record.batch > 0 && record.is_cudnn == 0; }
+bool meets(bool is_met, const std::string& claim) {
+  fmt::print("{}: {}\n", is_met ? "met" : "MISSED", claim);
+  std::fflush(stdout);
+  return is_met;
+}
 
-void print_start_time(const std::string& bundle, int device, const std::vector<Layer>& layers) {
-  if (device != CONVTUNE_DEVICE_CPU) cudaSetDevice(device);  // a service has its context anyway
+bool is_in_house(const api::Plan& plan) { return !std::string_view(plan.info().provider).starts_with("cudnn"); }
+
+/// As a service starts: in a process that has a CUDA context, and has not used cuDNN, cuBLAS or libconvtune.
+bool check_start_time(const std::string& bundle, int device, const std::vector<Layer>& layers) {
+  if (device != CONVTUNE_DEVICE_CPU) cudaSetDevice(device);
   api::Options options;
   options.flags = CONVTUNE_PLAN_NO_COMPILING | CONVTUNE_PLAN_TUNED_ONLY;
   const Stopwatch stopwatch;
   const api::Cache cache(bundle, device);
-  const double open_us = stopwatch.elapsed_us();
+  const double open_ms = stopwatch.elapsed_us() / 1e3;
   std::vector<api::Plan> plans;
-  for (const Layer& layer : layers) {
-    const api::Problem problem(to_text(layer.problem));
-    if (!is_in_house(cache.lookup(problem))) continue;
-    if (!is_in_house(plans.emplace_back(cache.plan(problem, options)).record()))
-      throw InputError(std::string("the bundle lacks a kernel: ") + plans.back().info().notes);
+  for (const Layer& layer : layers) plans.push_back(cache.plan(to_text(layer.problem), options));
+  const double all_ms = stopwatch.elapsed_us() / 1e3;
+  for (std::size_t i = 0; i < plans.size(); ++i) {
+    if (plans[i].record().time_us != cache.lookup(api::Problem(to_text(layers[i].problem))).time_us)
+      throw InputError(std::string("the bundle lacks a kernel: ") + plans[i].info().notes);
   }
-  fmt::print("start: {} in-house plans in {:.1f} ms, of which {:.1f} ms to open (goal: 100 ms)\n", plans.size(),
-             stopwatch.elapsed_us() / 1e3, open_us / 1e3);
+  return meets(all_ms <= 100,
+               fmt::format("{} plans, {} of them in-house, take {:.1f} ms from a bundle, of 100 allowed; "
+                           "opening it takes {:.1f} ms of that",
+                           plans.size(), std::ranges::count_if(plans, is_in_house), all_ms, open_ms));
 }
 
-void print_host_time(Testbed& testbed, const api::Cache& cache, const std::vector<Layer>& layers) {
+bool check_host_time(Testbed& testbed, const api::Cache& cache, const std::vector<Layer>& layers) {
   std::vector<double> times_us;
   for (const Layer& layer : layers) {
-    if (!is_in_house(cache.lookup(api::Problem(to_text(layer.problem))))) continue;
+    if (!is_in_house(cache.plan(to_text(layer.problem)))) continue;
     testbed.load(layer.problem, L2Mode::cold);
-    times_us.push_back(testbed.host_us({"library", "bundle"}, 101));
+    times_us.push_back(testbed.host_us({"library", "bundle"}, 301));
   }
   if (times_us.empty()) throw InputError("the bundle has no in-house choice for these layers");
-  fmt::print("host time of a run: {:.2f} us in the median layer, {:.2f} us in the worst (goal: 5 us)\n",
-             summarize(times_us).time_us, std::ranges::max(times_us));
+  const double worst_us = std::ranges::max(times_us);
+  return meets(
+      worst_us <= 5,
+      fmt::format("a run costs the host {:.2f} us in the median layer and {:.2f} us in the worst, of 5 allowed",
+                  summarize(times_us).time_us, worst_us));
 }
 
 /// They take turns, since a kernel's time drifts under load.
@@ -71,7 +83,7 @@ std::map<std::string, double> time_in_turns(Testbed& testbed, const Problem& pro
   const int sets = testbed.load(problem, L2Mode::cold).operand_sets;
   const int launches = launches_for(testbed.probe_us({"library", "direct"}, 1e9), kFinalSampleUs, sets);
   std::map<std::string, std::vector<double>> samples_us;
-  for (int turn = 0; turn < 15; ++turn) {
+  for (int turn = 0; turn < 9; ++turn) {
     for (const auto& [name, cache] : caches)
       samples_us[name].push_back(testbed.sample_us({"library", name}, launches, 2).back());
   }
@@ -80,22 +92,22 @@ std::map<std::string, double> time_in_turns(Testbed& testbed, const Problem& pro
   return times_us;
 }
 
-void print_unseen_batches(Testbed& testbed, const NamedCaches& caches, const std::vector<Layer>& layers) {
-  for (const int batch : {3, 20, 48, 100}) {
-    double over_direct = 1;
-    double over_heuristic = 1;
-    for (Layer layer : layers) {
-      layer.problem.n = batch;
-      const auto times_us = time_in_turns(testbed, layer.problem, caches);
-      const double share = 1 / static_cast<double>(layers.size());
-      over_direct *= std::pow(times_us.at("bundle") / times_us.at("direct"), share);
-      over_heuristic *= std::pow(times_us.at("bundle") / times_us.at("empty"), share);
-    }
-    fmt::print(
-        "batch {}: in geometric mean {:.3f} times the time of tuning it (goal: 1.1), {:.3f} times the "
-        "heuristic's (goal: 1)\n",
-        batch, over_direct, over_heuristic);
+bool check_unseen_batch(Testbed& testbed, const NamedCaches& caches, std::vector<Layer> layers, int batch) {
+  double over_direct = 1;
+  double over_heuristic = 1;
+  for (Layer& layer : layers) {
+    layer.problem.n = batch;
+    const auto times_us = time_in_turns(testbed, layer.problem, caches);
+    fmt::print(stderr, "{}: {:.2f} us; tuned directly {:.2f} us; the heuristic {:.2f} us\n", to_text(layer.problem),
+               times_us.at("bundle"), times_us.at("direct"), times_us.at("empty"));
+    const double share = 1 / static_cast<double>(layers.size());
+    over_direct *= std::pow(times_us.at("bundle") / times_us.at("direct"), share);
+    over_heuristic *= std::pow(times_us.at("bundle") / times_us.at("empty"), share);
   }
+  return meets(over_direct <= 1.1 && over_heuristic <= 1,
+               fmt::format("batch {} takes {:.3f} of the time of tuning it, of 1.1 allowed, and {:.3f} of the "
+                           "heuristic's, of 1 allowed",
+                           batch, over_direct, over_heuristic));
 }
 
 }  // namespace
@@ -103,13 +115,13 @@ void print_unseen_batches(Testbed& testbed, const NamedCaches& caches, const std
 
 int main(int argc, char** argv) try {
   using namespace convtune;
-  if (argc != 5) throw InputError("usage: library-benchmark DEVICE INPUT BUNDLE DIRECTLY_TUNED_CACHE");
+  if (argc != 5) throw InputError("usage: library-benchmark DEVICE INPUT BUNDLE DIRECTLY_TUNED_BUNDLE");
   setenv("CONVTUNE_KERNEL_CACHE", "/dev/null", 1);  // so that kernels can come only from the bundle
   const Device device = query_device(parse_device(argv[1]));
   const int number = device.gpu_index.value_or(CONVTUNE_DEVICE_CPU);
   const std::vector<Layer> layers = read_inputs({.inputs = {argv[2]}}).layers;
   fmt::print("{}\n", device.name);
-  print_start_time(argv[3], number, layers);
+  bool all_met = check_start_time(argv[3], number, layers);
 
   NamedCaches caches;
   caches.emplace("bundle", api::Cache(argv[3], number));
@@ -120,10 +132,10 @@ int main(int argc, char** argv) try {
     providers.push_back(std::make_unique<CachesProvider>(caches));
     return providers;
   });
-  print_host_time(testbed, caches.at("bundle"), layers);
-  print_unseen_batches(testbed, caches, layers);
-  return 0;
+  all_met &= check_host_time(testbed, caches.at("bundle"), layers);
+  for (const int batch : {3, 20, 48, 100}) all_met &= check_unseen_batch(testbed, caches, layers, batch);
+  return all_met ? 0 : 1;
 } catch (const std::exception& error) {
   fmt::print(stderr, "library-benchmark: {}\n", error.what());
-  return 1;
+  return 2;
 }
