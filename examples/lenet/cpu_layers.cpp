@@ -10,7 +10,7 @@ template <class T>
 class CpuLayers : public Layers<T> {
  public:
   std::shared_ptr<T> allocate(std::size_t count) override { return {new T[count], std::default_delete<T[]>()}; }
-  void wait() override {}
+  void copy(const T* from, std::size_t count, T* to) override { std::copy_n(from, count, to); }
 
   void pool(int planes, int side, const T* x, T* y) override {
     for (int row = 0; row < planes * side; row += 2) {

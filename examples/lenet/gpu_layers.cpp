@@ -33,11 +33,13 @@ class GpuLayers : public Layers<T> {
  public:
   std::shared_ptr<T> allocate(std::size_t count) override {
     void* memory = nullptr;
-    check(cudaMallocManaged(&memory, count * sizeof(T), cudaMemAttachGlobal));
+    check(cudaMalloc(&memory, count * sizeof(T)));
     return {static_cast<T*>(memory), cudaFree};
   }
 
-  void wait() override { check(cudaDeviceSynchronize()); }
+  void copy(const T* from, std::size_t count, T* to) override {
+    check(cudaMemcpy(to, from, count * sizeof(T), cudaMemcpyDefault));
+  }
 
   void pool(int planes, int side, const T* x, T* y) override {
     const auto pooling = create(cudnnCreatePoolingDescriptor, cudnnDestroyPoolingDescriptor);

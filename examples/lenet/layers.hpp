@@ -19,9 +19,10 @@ class Layers {
  public:
   virtual ~Layers() = default;
 
-  /// The host may use this memory too, before the first layer and after `wait`.
+  /// Memory for the layers to work on.
   virtual std::shared_ptr<T> allocate(std::size_t count) = 0;
-  virtual void wait() = 0;
+  /// Between the host and that memory, either way, once the layers before it have finished.
+  virtual void copy(const T* from, std::size_t count, T* to) = 0;
 
   /// The largest of each 2 x 2 square, in `planes` planes of `side` x `side`.
   virtual void pool(int planes, int side, const T* x, T* y) = 0;

@@ -1,6 +1,7 @@
 // Classifies images of digits with LeNet, whose two convolutions come from a convtune cache. See README.md.
 #include <algorithm>
 #include <convtune/convtune.hpp>
+#include <cstdint>
 #include <fstream>
 #include <iostream>
 #include <vector>
@@ -25,7 +26,7 @@ class Network {
     for (const std::size_t count : {20 * 25, 20, 50 * 20 * 25, 50, 500 * 800, 500, kDigits * 500, kDigits}) {
       std::vector<float> values(count);
       file.read(reinterpret_cast<char*>(values.data()), static_cast<std::streamsize>(count * sizeof(float)));
-      std::copy(values.begin(), values.end(), weights_.emplace_back(layers_->allocate(count)).get());
+      upload(values, weights_.emplace_back(layers_->allocate(count)).get());
     }
     if (!file || file.peek() != EOF) throw std::runtime_error(weights_path + ": not the weights that train.py writes");
   }
@@ -34,7 +35,7 @@ class Network {
   std::vector<float> classify(const std::vector<float>& images) {
     T* a = a_.get();
     T* b = b_.get();
-    std::copy(images.begin(), images.end(), a);
+    upload(images, a);
     convolve(conv1_, a, weight(0), weight(1), b);
     layers_->pool(kBatch * 20, 24, b, a);
     convolve(conv2_, a, weight(2), weight(3), b);
@@ -44,8 +45,9 @@ class Network {
     layers_->lrn(kBatch, 500, b, a);
     layers_->dense(kBatch, 500, kDigits, a, weight(6), weight(7), b);
     layers_->softmax(kBatch, kDigits, b, a);
-    layers_->wait();
-    return {a, a + kBatch * kDigits};
+    std::vector<T> probabilities(kBatch * kDigits);
+    layers_->copy(a, probabilities.size(), probabilities.data());
+    return {probabilities.begin(), probabilities.end()};
   }
 
  private:
@@ -55,6 +57,11 @@ class Network {
     ct::Plan made = cache.plan(problem);
     std::cerr << problem.text() << ": " << made.info().provider << ", " << made.info().notes << '\n';
     return made;
+  }
+
+  void upload(const std::vector<float>& values, T* to) {
+    const std::vector<T> rounded(values.begin(), values.end());
+    layers_->copy(rounded.data(), rounded.size(), to);
   }
 
   void convolve(const ct::Plan& convolution, const T* x, const T* w, const T* bias, T* y) {
