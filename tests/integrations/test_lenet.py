@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -26,44 +27,56 @@ def predictions(text):
     return rows[:, 0], rows[:, 1:]
 
 
+def train(folder):
+    # More threads only wait for each other on layers this small.
+    python = os.environ.get("CONVTUNE_TORCH_PYTHON", sys.executable)
+    run("env", "OMP_NUM_THREADS=2", python, "train.py", "data", cwd=folder)
+
+
+def build(folder):
+    roots = f"-DCONVTUNE_NVIDIA_ROOTS={os.environ.get('CONVTUNE_NVIDIA_ROOTS', '')}"
+    settings = ["-DCMAKE_BUILD_TYPE=Release", f"-DCMAKE_PREFIX_PATH={PREFIX}", roots]
+    run("cmake", "-B", "build", "-G", "Ninja", *settings, cwd=folder)
+    run("cmake", "--build", "build", cwd=folder)
+
+
 @pytest.fixture(scope="module")
 def example(tmp_path_factory):
-    folder = shutil.copytree(PREFIX / "share/convtune/examples/lenet", tmp_path_factory.mktemp("example") / "lenet")
-    run(os.environ.get("CONVTUNE_TORCH_PYTHON", sys.executable), "train.py", "data", cwd=folder)
-    roots = f"-DCONVTUNE_NVIDIA_ROOTS={os.environ.get('CONVTUNE_NVIDIA_ROOTS', '')}"
-    run(
-        "cmake",
-        "-B",
-        "build",
-        "-G",
-        "Ninja",
-        "-DCMAKE_BUILD_TYPE=Release",
-        f"-DCMAKE_PREFIX_PATH={PREFIX}",
-        roots,
-        cwd=folder,
-    )
-    run("cmake", "--build", "build", cwd=folder)
-    return folder
+    return shutil.copytree(PREFIX / "share/convtune/examples/lenet", tmp_path_factory.mktemp("example") / "lenet")
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [("fp32", 1e-5), ("fp16", 1e-2)])
-@pytest.mark.parametrize(("device", "number"), [("cpu", "cpu"), ("gpu", "0")], ids=["cpu", "Gpu"])
-def test_predictions_match_pytorchs(example, device, number, dtype, tolerance):
-    command = [PREFIX / "bin/convtune", "tune", "layers.csv", "--dtype", dtype, "--device", number, "--effort", "quick"]
+@pytest.fixture(scope="module")
+def preparations(example):
+    """Training and building, which go on during the tuning."""
+    with ThreadPoolExecutor() as pool:
+        yield [pool.submit(step, example) for step in (train, build)]
+
+
+@pytest.fixture(scope="module", params=["cpu", "gpu"], ids=["cpu", "Gpu"])
+def device(request, example, preparations):
+    """One that the example is ready to run on."""
+    flags = ["--dtype", "fp32,fp16", "--device", "0" if request.param == "gpu" else "cpu", "--effort", "quick"]
+    command = [PREFIX / "bin/convtune", "tune", "layers.csv", *flags]
     tune = subprocess.run(command, cwd=example, capture_output=True, text=True, check=False)
+    for preparation in preparations:
+        preparation.result()
     if "no usable GPU" in tune.stderr:
         pytest.skip(tune.stderr.strip())
     assert tune.returncode == 0, tune.stderr
+    return request.param
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("fp32", 1e-5), ("fp16", 1e-2)])
+def test_predictions_match_pytorchs(example, device, dtype, tolerance):
     images = sorted((example / "data/images").iterdir())
     ours = run("build/lenet", device, dtype, "convtune-cache.jsonl", "data/weights.bin", *images, cwd=example)
-    assert ours.stderr.count("tuned on this problem") == 2
+    assert ours.stderr.count("tuned on this problem") == 2, ours.stderr
 
     digits, probabilities = predictions(ours.stdout)
     their_digits, their_probabilities = predictions((example / "data/pytorch.txt").read_text())
     right = np.sum(digits == [int(image.stem[-1]) for image in images])
-    print(
-        f"{right} of {len(images)} right; probabilities within {np.abs(probabilities - their_probabilities).max():.2g}"
-    )
+    error = np.abs(probabilities - their_probabilities).max()
+    print(f"\n{device} {dtype}: {right} of {len(images)} right; probabilities within {error:.2g}")
     np.testing.assert_allclose(probabilities, their_probabilities, rtol=0, atol=tolerance)
     second, first = np.sort(their_probabilities)[:, -2:].T
     assert np.all((digits == their_digits) | (first - second < 2 * tolerance))
