@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from gpu_checks import correctness, pytorch, speed, workflows
+from gpu_checks import consumers, correctness, pytorch, speed, workflows
 from gpu_checks.checker import ROOT, Checker
 
 STAGES: dict[str, Callable[[Checker], None]] = {
@@ -38,6 +38,8 @@ STAGES: dict[str, Callable[[Checker], None]] = {
         workflows.versions,
         workflows.repeat,
         workflows.library,
+        consumers.header,
+        consumers.lenet,
         pytorch.package,
         pytorch.models,
     )

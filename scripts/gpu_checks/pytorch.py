@@ -14,11 +14,12 @@ runpy.run_path("scripts/bench_models.py", run_name="__main__")
 """
 
 
-def python_tests(check: Checker, file: str, claim: str) -> None:
+def python_tests(check: Checker, file: str, claim: str, *arguments: str, **environment: str) -> None:
     """A skip is a failure. The package's tests compile its extension module into python-native, beside the programs."""
     path = ROOT / "tests" / file
-    command: Command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", path]
-    done = check.run(path.stem, command, 300, CONVTUNE_BIN=str(check.programs), PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
+    command: Command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", *arguments, path]
+    environment |= {"CONVTUNE_BIN": str(check.programs), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    done = check.run(path.stem, command, 300, **environment)
     check.expect(done.status == 0 and "skipped" not in done.output, claim)
 
 
