@@ -167,6 +167,22 @@ double LocalTestbed::probe_us(const CandidateId& candidate, double give_up_us) {
              : first_us;
 }
 
+double LocalTestbed::load_us(int calls) const {
+  const double tflops = ceilings_.at(problem().dtype).tflops;
+  return device_.is_gpu() && tflops > 0 ? calls * problem().flops() / (tflops * 1e6) : 0;
+}
+
+std::vector<double> LocalTestbed::paced_times_us(const Recording& recording, int launches, int count) {
+  const double sample_load_us = load_us(l2_ == L2Mode::warm ? 2 * launches : launches);
+  std::vector<double> times_us;
+  while (std::ssize(times_us) < count) {
+    const int burst = samples_per_burst(sample_load_us, count - static_cast<int>(times_us.size()));
+    pacer_.run(burst * sample_load_us,
+               [&] { std::ranges::copy(backend().time_us(recording, burst, l2_), std::back_inserter(times_us)); });
+  }
+  return times_us;
+}
+
 std::vector<double> LocalTestbed::sample_us(const CandidateId& candidate, int launches, int count) {
   const Plan& plan = runnable(candidate);
   if (recordings_.size() >= kMaxRecordings && !recordings_.contains(candidate)) recordings_.clear();
@@ -182,7 +198,7 @@ std::vector<double> LocalTestbed::sample_us(const CandidateId& candidate, int la
       uncaptured_.insert(candidate);
     }
   }
-  auto samples = guard_.take([&] { return backend().time_us(recorded.recording, count, l2_); });
+  auto samples = guard_.take([&] { return paced_times_us(recorded.recording, launches, count); });
   for (double& sample : samples) sample /= launches;
   return samples;
 }
@@ -201,13 +217,15 @@ bool LocalTestbed::is_repeatable(const CandidateId& candidate, int runs) {
 double LocalTestbed::host_us(const CandidateId& candidate, int calls) {
   const Plan& plan = runnable(candidate);
   std::vector<double> times_us;
-  for (int i = 0; i < calls; ++i) {
-    const Operands operands = arena_->operands(i % arena_->sets());
-    const Stopwatch stopwatch;
-    plan.launch(operands, backend().stream());
-    times_us.push_back(stopwatch.elapsed_us());
-  }
-  backend().synchronize();
+  pacer_.run(load_us(calls), [&] {
+    for (int i = 0; i < calls; ++i) {
+      const Operands operands = arena_->operands(i % arena_->sets());
+      const Stopwatch stopwatch;
+      plan.launch(operands, backend().stream());
+      times_us.push_back(stopwatch.elapsed_us());
+    }
+    backend().synchronize();
+  });
   return summarize(times_us).time_us;
 }
 

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "bench/pacer.hpp"
 #include "bench/sample_guard.hpp"
 #include "bench/testbed.hpp"
 
@@ -45,11 +46,15 @@ class LocalTestbed : public Testbed, private TrialMemory {
   /// With its workspace in place.
   const Plan& runnable(const CandidateId& candidate);
   const Problem& problem() const { return arena_.value().problem(); }
+  /// For the pacer: what so many calls take at the GPU's peak rate.
+  double load_us(int calls) const;
+  std::vector<double> paced_times_us(const Recording& recording, int launches, int count);
 
   Device device_;
   Compiler compiler_;
   std::unique_ptr<Backend> backend_;
   SampleGuard guard_;
+  Pacer pacer_;
   std::vector<std::pair<std::string, std::unique_ptr<Provider>>> providers_;
   std::map<DataType, Ceilings> ceilings_;
   std::optional<Arena> arena_;

@@ -31,8 +31,7 @@ bool take_turns(Testbed& testbed, std::vector<Finalist>& finalists, int launches
     });
     if (!is_ready) return false;
   }
-  // The card may have idled while kernels compiled. The fastest finalist brings it to the clock that it holds under
-  // load.
+  // The card may have idled while kernels compiled. The fastest finalist brings its clock back up.
   Measurement& fastest = *finalists.front().candidate;
   const int warm_ups = static_cast<int>(std::min(kWarmUpUs / (fastest.time_us() * launches), 16.0));
   const auto warm_up = [&] {
