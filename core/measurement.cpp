@@ -7,6 +7,9 @@
 namespace convtune {
 namespace {
 
+// An interval shows the noise within one run. Two runs differ by up to this, which must not unseat a choice.
+constexpr double kLeadToUnseat = 1.03;
+
 /// Host time has no interval of its own, and is noisy enough to tie as widely as anything may.
 Timing cost_interval(const Measurement& candidate, Objective objective) {
   const double cost_us = candidate.cost_us(objective);
@@ -57,6 +60,7 @@ const Measurement* fastest_finalist(const std::vector<Measurement>& candidates, 
   const double slowest_tie_us = role == Role::winner ? kWidestTie * best.time_us : best.time_us;
   std::erase_if(eligible, [&](const Measurement* candidate) {
     const Timing cost = cost_interval(*candidate, objective);
+    if (role == Role::winner && candidate->roles.contains(role)) return cost.time_us > kLeadToUnseat * best.time_us;
     return cost.time_us > best.time_us && (cost.time_us > slowest_tie_us || cost.low_us > best.high_us);
   });
   return std::ranges::min(eligible, {},

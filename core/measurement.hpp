@@ -146,8 +146,9 @@ using CandidateFilter = std::function<bool(const Measurement&)>;
 inline constexpr double kWidestTie = 1.02;
 
 /// The fastest verified finalist that is eligible, or null. For `winner`, all whose intervals overlap the fastest's are
-/// as fast; for another role, only those with the very same time. A fixed order decides among them: the holder of
-/// `role`, determinism, less workspace, and the names. So asking again after `award` gives the same one.
+/// as fast, and so is the role's holder within 3%; for another role, only those with the very same time. A fixed order
+/// decides among them: the holder of `role`, determinism, less workspace, and the names. So asking again after `award`
+/// gives the same one.
 const Measurement* fastest_finalist(const std::vector<Measurement>& candidates, Role role,
                                     const CandidateFilter& is_eligible, Objective objective = Objective::device);
 

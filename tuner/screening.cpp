@@ -72,11 +72,13 @@ class Screening {
     }
   }
 
-  /// A provider climbs from its best, which should be the best that is allowed.
+  /// A provider climbs from its best, which should be the best that is allowed. It hears only of what it has proposed:
+  /// from the cache's choice it would climb a step further in each run, and tuning again would never settle.
   Feedback feedback_for(const std::string& provider, int round) const {
     Feedback feedback{.round = round};
-    std::ranges::copy_if(candidates_, std::back_inserter(feedback.measured),
-                         [&](const Measurement& m) { return m.provider == provider; });
+    std::ranges::copy_if(candidates_, std::back_inserter(feedback.measured), [&](const Measurement& m) {
+      return m.provider == provider && !inherited_.contains(id_of(m));
+    });
     const auto is_allowed = [&](const Measurement& m) {
       return m.status == Status::ok && judge_.breaches_of(m).none();
     };
@@ -91,16 +93,23 @@ class Screening {
         proposals.push_back({config});
       return proposals;
     }
-    if (round > 0) return testbed_.refine(provider, options_.effort, feedback_for(provider, round - 1));
-    std::vector<Proposal> proposals = testbed_.propose(provider, options_.effort);
-    // A role makes a finalist, and these two are given afresh after the finals.
-    const auto& [incumbent, lasting] = options_.precedent;
-    if (incumbent && incumbent->provider == provider)
-      proposals.insert(proposals.begin(), {incumbent->config, {Role::winner}});
-    for (const CandidateId& kept : lasting) {
-      if (kept.provider == provider) proposals.push_back({kept.config, {Role::cudnn_best}});
-    }
+    std::vector<Proposal> proposals =
+        round == 0 ? testbed_.propose(provider, options_.effort)
+                   : testbed_.refine(provider, options_.effort, feedback_for(provider, round - 1));
+    for (const Proposal& proposal : proposals) inherited_.erase({provider, proposal.config});
+    if (round == 0) add_precedent(provider, proposals);
     return proposals;
+  }
+
+  /// A role makes a finalist, and these two are given afresh after the finals.
+  void add_precedent(const std::string& provider, std::vector<Proposal>& proposals) {
+    const auto add = [&](const CandidateId& id, Role role) {
+      if (id.provider != provider) return;
+      if (std::ranges::count(proposals, id.config, &Proposal::config) == 0) inherited_.insert(id);
+      proposals.push_back({id.config, {role}});
+    };
+    if (const auto& incumbent = options_.precedent.incumbent) add(*incumbent, Role::winner);
+    for (const CandidateId& kept : options_.precedent.lasting) add(kept, Role::cudnn_best);
   }
 
   /// Queues what the provider proposes in this round, unless it has nothing more.
@@ -180,6 +189,7 @@ class Screening {
   bool has_time_ = true;
   std::vector<Measurement> candidates_;
   std::map<CandidateId, std::size_t> indices_;
+  std::set<CandidateId> inherited_;  ///< from the cache, and not proposed by this search
 };
 
 }  // namespace

@@ -57,6 +57,15 @@ TEST(Ties, NeedIntervalsThatOverlapAndTimesThatAreClose) {
   EXPECT_EQ(chosen_among({finalist_at("a", 103, 50), finalist_at("b", 100, 50)}), "b");
 }
 
+TEST(Ties, KeepTheWinnerUntilItIsBeatenByMoreThanTwoRunsDiffer) {
+  for (const auto& [time_us, winner] : {std::pair{102.9, "holder"}, {103.1, "new"}}) {
+    std::vector all{finalist_at("holder", time_us, 0), finalist_at("new", 100, 0)};
+    all[0].roles = {Role::winner, Role::cudnn_best};
+    EXPECT_EQ(chosen_among(all), winner);
+    EXPECT_EQ(chosen_among(all, Role::cudnn_best), "new");
+  }
+}
+
 TEST(Ties, GiveOneChoiceInAnyOrderWhichOutlastsTheLossOfItsRivals) {
   std::mt19937 random(1);
   const auto draw = [&](int most) { return std::uniform_int_distribution(0, most)(random); };

@@ -181,6 +181,18 @@ TEST(Search, KeepsTheIncumbentOnATieEvenIfNobodyProposesIt) {
   }
 }
 
+TEST(Search, ClimbsFromTheIncumbentOnlyOnceItsProviderProposesIt) {
+  for (const bool is_proposed : {false, true}) {
+    ScriptedTestbed testbed;
+    testbed.add("ours", 0, {"first"}, Script{100});
+    testbed.add("ours", 1, {is_proposed ? "old" : "second"}, Script{95});
+    testbed.scripts[{"ours", "old"}] = {90};
+    testbed.options.precedent.incumbent = {"ours", "old"};
+    EXPECT_EQ(winning_config(testbed.run()), "old");
+    EXPECT_EQ(std::ranges::count(testbed.last_feedback.measured, "old", &Measurement::config), is_proposed ? 1 : 0);
+  }
+}
+
 TEST(Search, ForEagerUseKeepsWhatIsQuickToLaunchAndStillFindsTheDevicesBest) {
   ScriptedTestbed testbed;
   testbed.add("ours", 0, {"three kernels"}, Script{.screen_us = 4, .host_us = 90});
