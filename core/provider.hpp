@@ -67,6 +67,9 @@ class Provider {
 
   virtual ProviderInfo info() const = 0;
 
+  /// The same, but a version is left empty if learning it would load a library: cuBLAS takes a tenth of a second.
+  virtual ProviderInfo outline() const { return info(); }
+
   /// Best estimate first. Throws Unsupported, saying why, if there is none.
   virtual std::vector<Proposal> propose(const Problem& problem, Effort effort) = 0;
 
@@ -74,6 +77,12 @@ class Provider {
   virtual std::vector<Proposal> refine(const Problem& /*problem*/, Effort /*effort*/, const Feedback& /*feedback*/,
                                        TrialMemory& /*memory*/) {
     return {};
+  }
+
+  /// The configuration's time at another batch over its time on `problem`, if the provider can estimate that.
+  virtual std::optional<double> scaling(const Problem& /*problem*/, std::int64_t /*batch*/,
+                                        const std::string& /*config*/) const {
+    return std::nullopt;
   }
 
   /// Starts compiling in the background for a problem that will come soon. May throw as `propose` does.

@@ -56,6 +56,11 @@ std::string cublas_version() {
   return fmt::format("{}.{}.{}", property(MAJOR_VERSION), property(MINOR_VERSION), property(PATCH_LEVEL));
 }
 
+ProviderInfo with_cublas_version(ProviderInfo outline) {
+  outline.versions["cublas"] = cublas_version();
+  return outline;
+}
+
 const void* scale_factor(DataType type, std::size_t value) {
   static constexpr std::array<float, 2> kFloats{0, 1};
   static constexpr std::array<double, 2> kDoubles{0, 1};

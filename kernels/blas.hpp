@@ -3,7 +3,7 @@
 #include <string>
 
 #include "core/cuda.hpp"
-#include "core/problem.hpp"
+#include "core/measurement.hpp"
 
 struct cublasContext;
 
@@ -14,6 +14,7 @@ void load_cublas();
 
 /// "13.1.0".
 std::string cublas_version();
+ProviderInfo with_cublas_version(ProviderInfo outline);
 
 /// 0 or 1, in the type that cuBLAS and cuDNN take their alpha and beta in.
 const void* scale_factor(DataType type, std::size_t value);

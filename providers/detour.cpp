@@ -25,6 +25,12 @@ class DetouringProvider : public Provider {
       : provider_(std::move(provider)), detour_(std::move(detour)) {}
 
   ProviderInfo info() const override { return provider_->info(); }
+  ProviderInfo outline() const override { return provider_->outline(); }
+
+  std::optional<double> scaling(const Problem& problem, std::int64_t batch, const std::string& config) const override {
+    std::string rest = config;
+    return take_own_word(rest) ? std::nullopt : provider_->scaling(problem, batch, config);
+  }
 
   std::vector<Proposal> propose(const Problem& problem, Effort effort) override {
     const auto word = detour_->word_for(problem);

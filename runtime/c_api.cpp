@@ -163,7 +163,7 @@ CONVTUNE_API convtune_status convtune_plan_get_info(const convtune_plan* plan, c
 }
 
 CONVTUNE_API convtune_status convtune_plan_get_record(const convtune_plan* plan, convtune_record* record) {
-  return at_boundary([&] { write_struct("record", record, to_c(non_null("plan", plan)->chosen.record)); });
+  return at_boundary([&] { write_struct("record", record, to_c(non_null("plan", plan)->chosen.record())); });
 }
 
 CONVTUNE_API convtune_status convtune_plan_run(const convtune_plan* plan, const convtune_operands* operands,

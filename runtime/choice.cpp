@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 namespace convtune {
 namespace {
@@ -102,6 +103,19 @@ std::vector<RecordedChoice> nearest_choices(const LayerEntries& entries, std::in
     if (!usable.empty() && choices.size() == before) break;
   }
   return choices;
+}
+
+void sort_by_estimate(std::vector<RecordedChoice>& choices, const Scaling& scaling, Objective objective) {
+  std::vector<RecordedChoice*> places;
+  std::multimap<double, RecordedChoice> by_cost_us;
+  for (RecordedChoice& choice : choices) {
+    const auto factor = scaling(choice);
+    if (!factor) continue;
+    const double host_us = objective == Objective::eager ? choice.candidate->host_us.value_or(0) : 0;
+    places.push_back(&choice);
+    by_cost_us.emplace(std::max(choice.candidate->time_us() * *factor, host_us), choice);
+  }
+  for (std::size_t i = 0; const auto& [cost_us, choice] : by_cost_us) *places[i++] = choice;
 }
 
 }  // namespace convtune

@@ -22,26 +22,59 @@ std::vector<ProviderInfo> in_guessing_order(std::vector<ProviderInfo> providers)
   return providers;
 }
 
+/// With each version that is left empty taken to be the one that the entries were tuned with.
+std::vector<ProviderInfo> as_presumed(std::vector<ProviderInfo> outlines,
+                                      const std::vector<const CacheEntry*>& entries) {
+  for (const CacheEntry* entry : entries) {
+    for (const ProviderSearch& search : entry->searched) {
+      const auto outline = std::ranges::find(outlines, search.provider.name, &ProviderInfo::name);
+      if (outline == outlines.end()) continue;
+      for (const auto& [component, version] : search.provider.versions) {
+        const auto own = outline->versions.find(component);
+        if (own != outline->versions.end() && own->second.empty()) own->second = version;
+      }
+    }
+  }
+  return outlines;
+}
+
 class Planner {
  public:
-  Planner(const Problem& problem, const LayerEntries& entries, const PlanRequest& request, const Device& device,
-          ProviderPool& providers, std::vector<std::string> warnings)
+  Planner(const Problem& problem, const std::shared_ptr<const LayerEntries>& entries, const PlanRequest& request,
+          const Device& device, ProviderPool& providers, std::vector<std::string> warnings)
       : problem_(problem),
-        entries_(entries),
+        kept_entries_(entries),
+        entries_(*entries),
         request_(request),
         device_(device),
         providers_(providers),
         notes_(std::move(warnings)) {}
 
+  /// The tuned choice that is best even if every doubtful rival is fresh, unless its own freshness is in doubt.
+  std::optional<ChosenPlan> choose_from_outlines() {
+    const auto own = entries_at(entries_, problem_.n, request_.l2);
+    const auto presumed = as_presumed(providers_.outlines(), own);
+    const auto choices = tuned_choices(entries_, problem_.n, presumed, request_);
+    if (choices.empty()) return std::nullopt;
+    const RecordedChoice& best = choices.front();
+    const auto outline = std::ranges::find(providers_.outlines(), best.candidate->provider, &ProviderInfo::name);
+    if (std::ranges::any_of(outline->versions, [](const auto& part) { return part.second.empty(); }))
+      return std::nullopt;
+    note_stale(own, presumed);
+    auto runner = build_recorded(best);
+    if (!runner) return std::nullopt;
+    return recorded(std::move(*runner), PlanSource::tuned, best);
+  }
+
   ChosenPlan choose() {
-    note_stale(entries_at(entries_, problem_.n, request_.l2));
+    note_stale(entries_at(entries_, problem_.n, request_.l2), installed());
     for (const auto& choice : tuned_choices(entries_, problem_.n, installed(), request_)) {
       if (auto runner = build_recorded(choice)) return recorded(std::move(*runner), PlanSource::tuned, choice);
     }
     note_why_not_tuned();
     if (request_.tuned_only) fail();
-    note_stale(entries_near(entries_, problem_.n, request_.l2));
-    for (const auto& choice : nearest_choices(entries_, problem_.n, installed(), request_)) {
+    note_stale(entries_near(entries_, problem_.n, request_.l2), installed());
+    for (const auto& choice : nearest()) {
       if (auto runner = build_recorded(choice)) return recorded(std::move(*runner), PlanSource::nearest, choice);
     }
     for (const ProviderInfo& provider : in_guessing_order(installed())) {
@@ -59,13 +92,25 @@ class Planner {
  private:
   const std::vector<ProviderInfo>& installed() const { return providers_.installed(); }
 
-  Record record(std::optional<RecordedChoice> choice) const {
-    return make_record(entries_, problem_.n, installed(), request_, choice);
+  std::function<Record()> record(std::optional<RecordedChoice> choice) const {
+    return [entries = kept_entries_, batch = problem_.n, &providers = providers_, request = request_, choice] {
+      return make_record(*entries, batch, providers.installed(), request, choice);
+    };
   }
 
-  void note_stale(const std::vector<const CacheEntry*>& entries) {
+  std::vector<RecordedChoice> nearest() const {
+    auto choices = nearest_choices(entries_, problem_.n, installed(), request_);
+    const auto scaling = [&](const RecordedChoice& choice) {
+      return providers_.scaling(*provider_of(*choice.entry, *choice.candidate), choice.entry->problem, problem_.n,
+                                choice.candidate->config);
+    };
+    sort_by_estimate(choices, scaling, request_.objective);
+    return choices;
+  }
+
+  void note_stale(const std::vector<const CacheEntry*>& entries, std::span<const ProviderInfo> current) {
     for (const CacheEntry* entry : entries) {
-      for (const std::string& line : describe_stale(*entry, installed())) {
+      for (const std::string& line : describe_stale(*entry, current)) {
         notes_.push_back(fmt::format("at batch {}, {}: tune it again", entry->problem.n, line));
         has_met_stale_ = true;
       }
@@ -73,7 +118,7 @@ class Planner {
   }
 
   void note_why_not_tuned() {
-    const AnswerStatus status = record(std::nullopt).entry;
+    const AnswerStatus status = record(std::nullopt)().entry;
     if (status == AnswerStatus::missing) notes_.push_back("the cache has no entry for this problem on " + device_.name);
     if (status == AnswerStatus::over_limit) notes_.emplace_back("no tuned candidate is within the limits");
     if (status == AnswerStatus::none_valid) notes_.emplace_back("no tuned candidate is valid");
@@ -170,6 +215,7 @@ class Planner {
   }
 
   const Problem& problem_;
+  std::shared_ptr<const LayerEntries> kept_entries_;  ///< a plan's record points into them
   const LayerEntries& entries_;
   const PlanRequest& request_;
   const Device& device_;
@@ -182,9 +228,12 @@ class Planner {
 
 }  // namespace
 
-ChosenPlan choose_plan(const Problem& problem, const LayerEntries& entries, const PlanRequest& request,
-                       const Device& device, ProviderPool& providers, std::vector<std::string> warnings) {
-  return Planner(problem, entries, request, device, providers, std::move(warnings)).choose();
+ChosenPlan choose_plan(const Problem& problem, LayerEntries entries, const PlanRequest& request, const Device& device,
+                       ProviderPool& providers, std::vector<std::string> warnings) {
+  const auto kept = std::make_shared<const LayerEntries>(std::move(entries));
+  if (auto plan = Planner(problem, kept, request, device, providers, warnings).choose_from_outlines())
+    return std::move(*plan);
+  return Planner(problem, kept, request, device, providers, std::move(warnings)).choose();
 }
 
 }  // namespace convtune

@@ -18,14 +18,15 @@ struct ChosenPlan {
   PlanSource source;
   std::string provider;
   std::string config;
-  Record record;
+  std::function<Record()> record;  ///< on demand, since what it says of cuDNN takes loading cuBLAS
   bool passed_over_stale = false;
   std::string notes;
 };
 
 /// The first that can be built of the tuned choices, the nearest ones and the heuristics' suggestions. `warnings` are
-/// added to the notes. Throws NotTuned, NotCompiled or Unsupported, with all that was passed over.
-ChosenPlan choose_plan(const Problem& problem, const LayerEntries& entries, const PlanRequest& request,
-                       const Device& device, ProviderPool& providers, std::vector<std::string> warnings);
+/// added to the notes. Throws NotTuned, NotCompiled or Unsupported, with all that was passed over. A tuned plan of
+/// our own kernels loads no cuBLAS, and so does not note candidates that only cuBLAS's version has made stale.
+ChosenPlan choose_plan(const Problem& problem, LayerEntries entries, const PlanRequest& request, const Device& device,
+                       ProviderPool& providers, std::vector<std::string> warnings);
 
 }  // namespace convtune

@@ -39,17 +39,29 @@ ProviderPool::ProviderPool(Device device, ProviderList list, const std::filesyst
       compiler_(device_.capability, kernel_folder, {}, {.bundled = &bundled, .may_compile = may_compile}),
       shared_(list(device_, compiler_)),
       mutexes_(shared_.size()) {
-  for (const auto& provider : shared_) installed_.push_back(provider->info());
+  for (const auto& provider : shared_) outlines_.push_back(provider->outline());
+}
+
+const std::vector<ProviderInfo>& ProviderPool::installed() {
+  const std::scoped_lock lock(installed_mutex_);
+  while (installed_.size() < shared_.size()) installed_.push_back(shared_[installed_.size()]->info());
+  return installed_;
 }
 
 std::size_t ProviderPool::index_of(const ProviderInfo& provider) const {
-  return static_cast<std::size_t>(std::ranges::find(installed_, provider) - installed_.begin());
+  return static_cast<std::size_t>(std::ranges::find(outlines_, provider.name, &ProviderInfo::name) - outlines_.begin());
 }
 
 std::vector<Proposal> ProviderPool::propose(const ProviderInfo& provider, const Problem& problem) {
   const std::size_t index = index_of(provider);
   const std::scoped_lock lock(mutexes_.at(index));
   return shared_.at(index)->propose(problem, Effort::quick);
+}
+
+std::optional<double> ProviderPool::scaling(const ProviderInfo& provider, const Problem& problem, std::int64_t batch,
+                                            const std::string& config) {
+  // It changes nothing, so it need not wait for a cuDNN plan that is being made.
+  return shared_.at(index_of(provider))->scaling(problem, batch, config);
 }
 
 std::unique_ptr<Plan> ProviderPool::plan(const ProviderInfo& provider, const Problem& problem,

@@ -23,12 +23,16 @@ class ProviderPool {
   ProviderPool(Device device, ProviderList list, const std::filesystem::path& kernel_folder, const Cubins& bundled,
                bool may_compile);
 
-  const std::vector<ProviderInfo>& installed() const { return installed_; }
+  /// The first call loads cuBLAS, for its version.
+  const std::vector<ProviderInfo>& installed();
+  const std::vector<ProviderInfo>& outlines() const { return outlines_; }
   Compiler& compiler() { return compiler_; }
 
   /// Its first estimates. Both throw as the provider does.
   std::vector<Proposal> propose(const ProviderInfo& provider, const Problem& problem);
   std::unique_ptr<Plan> plan(const ProviderInfo& provider, const Problem& problem, const std::string& config);
+  std::optional<double> scaling(const ProviderInfo& provider, const Problem& problem, std::int64_t batch,
+                                const std::string& config);
 
  private:
   std::size_t index_of(const ProviderInfo& provider) const;
@@ -38,7 +42,9 @@ class ProviderPool {
   Compiler compiler_;
   Providers shared_;
   std::vector<std::mutex> mutexes_;
-  std::vector<ProviderInfo> installed_;
+  std::vector<ProviderInfo> outlines_;
+  std::mutex installed_mutex_;
+  std::vector<ProviderInfo> installed_;  ///< empty until asked for
 };
 
 }  // namespace convtune

@@ -51,8 +51,8 @@ Record Runtime::lookup(const Problem& problem, const PlanRequest& request) {
 
 ChosenPlan Runtime::plan(const Problem& problem, const PlanRequest& request) {
   enter_device(device_);
-  const LayerEntries entries = entries_of(problem);
-  return choose_plan(problem, entries, request, device_, request.may_compile ? compiling_ : precompiled_, warnings());
+  return choose_plan(problem, entries_of(problem), request, device_, request.may_compile ? compiling_ : precompiled_,
+                     warnings());
 }
 
 }  // namespace convtune

@@ -197,7 +197,9 @@ typedef struct convtune_plan_info {
   int32_t alignment_bytes;         /* at most 256. Other pointers get a correct but slower fallback */
   int32_t source;                  /* CONVTUNE_SOURCE_* */
   int32_t is_deterministic;
-  int32_t passed_over_stale; /* whether an entry that was consulted has stale candidates */
+  /* Whether an entry that was consulted has stale candidates. A tuned plan of convtune's own kernels does not load
+   * cuBLAS to ask for its version. */
+  int32_t passed_over_stale;
   const char* provider;
   const char* config;
   const char* notes; /* where the plan comes from, and what was passed over and why */

@@ -97,6 +97,15 @@ class HopperFamily : public KernelFamily {
            include_line("kernels/hopper/hopper.cuh");
   }
 
+  std::optional<double> scaling(const Problem& problem, std::int64_t batch, const std::string& text) const override {
+    try {
+      return hopper_scaling(as_seen(problem), as_seen(with_batch(problem, batch)), device(),
+                            parse_config<HopperConfig>(text));
+    } catch (const Unsupported&) {
+      return std::nullopt;  // plan says why
+    }
+  }
+
  protected:
   std::size_t first_round_size(const Problem& /*problem*/, Effort effort) const override {
     return std::array<std::size_t, 3>{6, 18, 96}.at(static_cast<std::size_t>(effort));

@@ -17,6 +17,8 @@ constexpr double kLoadBytesPerClock = 80;
 constexpr double kStoreBytesPerClock = 46;
 constexpr double kMemoryBytesPerClock = 15;
 constexpr double kLoadLatency = 1450;
+// Clusters of more than two blocks leave some multiprocessors unused.
+constexpr double kShareForWideClusters = 0.91;
 
 struct Team {
   int tile_m;
@@ -63,8 +65,7 @@ double step_clocks(const Problem& problem, const HopperConfig& config, double bl
 double hopper_clocks(const Problem& problem, const Device& device, const HopperConfig& config,
                      const HopperLayout& layout) {
   const double blocks = static_cast<double>(layout.clusters) * layout.cluster;
-  // Clusters of more than two blocks leave some multiprocessors unused.
-  const double usable = device.multiprocessors * (layout.cluster > 2 ? 0.91 : 1);
+  const double usable = device.multiprocessors * (layout.cluster > 2 ? kShareForWideClusters : 1);
   const double rounds = std::ceil(static_cast<double>(layout.items) / layout.clusters);
   const double tiles = std::max(rounds, std::ceil(std::max(static_cast<double>(layout.items) * layout.cluster, blocks) /
                                                   std::min(blocks, usable)));
@@ -131,6 +132,20 @@ std::vector<Estimated<HopperConfig>> estimate_hopper_configs(const Problem& prob
     }
   }
   return all;
+}
+
+std::optional<double> hopper_scaling(const Problem& from, const Problem& to, const Device& device,
+                                     const HopperConfig& config) {
+  const auto before = lay_out(from, device, config);
+  const auto after = lay_out(to, device, config);
+  if (!before || !after) return std::nullopt;
+  // The model is fitted to splits of a wave or two. Their blocks do not persist, so each wave starts up anew.
+  const auto clocks = [&](const Problem& problem, const HopperLayout& layout) {
+    const double blocks = static_cast<double>(layout.items) * config.split;
+    const double waves = config.split == 1 ? 1 : std::ceil(blocks / (kShareForWideClusters * device.multiprocessors));
+    return hopper_clocks(problem, device, config, layout) * (1 + waves) / 2;
+  };
+  return clocks(to, *after) / clocks(from, *before);
 }
 
 std::vector<HopperConfig> hopper_neighbours(const Problem& problem, const Device& device, const HopperConfig& config) {

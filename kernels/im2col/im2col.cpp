@@ -90,9 +90,11 @@ class Im2colFamily : public KernelFamily {
  public:
   Im2colFamily(const Device& device, Compiler& compiler) : KernelFamily("im2col", 1, device, compiler) {}
 
-  ProviderInfo info() const override {
+  ProviderInfo info() const override { return with_cublas_version(outline()); }
+
+  ProviderInfo outline() const override {
     ProviderInfo info = KernelFamily::info();
-    info.versions["cublas"] = cublas_version();
+    info.versions["cublas"] = "";
     return info;
   }
 

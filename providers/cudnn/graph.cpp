@@ -3,6 +3,7 @@
 #include "core/background.hpp"
 #include "core/error.hpp"
 #include "core/problem_text.hpp"
+#include "kernels/blas.hpp"
 #include "providers/cudnn/knob_climb.hpp"
 #include "providers/cudnn/operation.hpp"
 
@@ -108,7 +109,8 @@ class GraphProvider : public Provider {
  public:
   explicit GraphProvider(int gpu_index) : gpu_index_(gpu_index) {}
 
-  ProviderInfo info() const override { return cudnn_provider_info("cudnn-graph"); }
+  ProviderInfo info() const override { return with_cublas_version(outline()); }
+  ProviderInfo outline() const override { return cudnn_provider_outline("cudnn-graph"); }
 
   /// Asking the heuristics takes long enough to keep the answer that `anticipate` got.
   std::vector<Proposal> propose(const Problem& problem, Effort effort) override {

@@ -6,6 +6,7 @@
 
 #include "core/cudnn_names.hpp"
 #include "core/error.hpp"
+#include "kernels/blas.hpp"
 #include "providers/cudnn/legacy_calls.hpp"
 
 namespace convtune {
@@ -87,7 +88,8 @@ std::vector<Proposal> proposed_by(Role role, const Problem& problem, const std::
 /// Get_v7 and Find choose for the convolution alone, so the fused call has no roles.
 class LegacyProvider : public Provider {
  public:
-  ProviderInfo info() const override { return cudnn_provider_info("cudnn-legacy"); }
+  ProviderInfo info() const override { return with_cublas_version(outline()); }
+  ProviderInfo outline() const override { return cudnn_provider_outline("cudnn-legacy"); }
 
   std::vector<Proposal> propose(const Problem& problem, Effort effort) override {
     const LegacyCalls calls(problem, requested_math(problem.dtype));

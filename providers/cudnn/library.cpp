@@ -29,10 +29,10 @@ std::string cudnn_version() {
   return fmt::format("{}.{}.{}", number / 10000, number / 100 % 100, number % 100);
 }
 
-ProviderInfo cudnn_provider_info(std::string name) {
+ProviderInfo cudnn_provider_outline(std::string name) {
   return {.name = std::move(name),
           .vendor = true,
-          .versions = {{"cudnn", cudnn_version()}, {"cublas", cublas_version()}, {"nvrtc", nvrtc_version()}}};
+          .versions = {{"cudnn", cudnn_version()}, {"cublas", ""}, {"nvrtc", nvrtc_version()}}};
 }
 
 void check_cudnn(cudnnStatus_t status) {

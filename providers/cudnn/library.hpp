@@ -12,7 +12,7 @@ namespace convtune {
 std::string cudnn_version();
 
 /// cuDNN runs some plans through cuBLAS, and compiles others with NVRTC.
-ProviderInfo cudnn_provider_info(std::string name);
+ProviderInfo cudnn_provider_outline(std::string name);
 
 /// Throws Unsupported or OutOfMemory, with cuDNN's own explanation, unless `status` is success. cuDNN reports a plan
 /// that it cannot launch in the same way as a dead context; the caller's next wait on the stream tells them apart.

@@ -98,6 +98,19 @@ TEST(HopperFamily, SharesOneKernelBetweenBatchesAndLaunchModes) {
             family->source(parse_problem("n100c64h56w56_k64r3s3").problem, config + " overlap=0"));
 }
 
+TEST(HopperFamily, EstimatesAnotherBatchByWholeWavesOfTiles) {
+  Compiler compiler(90, {});
+  const auto hopper = take_named(make_own_providers(imagined_gpu(90), compiler), "hopper");
+  // 131 tiles, one a multiprocessor.
+  const Problem problem = parse_problem("n32c128h28w28_k128r3s3_pad1").problem;
+  const std::string config = "tile_m=192 tile_n=128 warpgroups=3 stages=5";
+  EXPECT_EQ(hopper->scaling(problem, 32, config), 1);
+  EXPECT_GT(hopper->scaling(problem, 20, config), 0.8);
+  EXPECT_GT(hopper->scaling(problem, 33, config), 1.5);
+  EXPECT_EQ(hopper->scaling(problem, 20, "tile_m=7"), std::nullopt);
+  EXPECT_EQ(hopper->scaling(problem, 20, "relaid " + config), std::nullopt);
+}
+
 TEST(Families, LetNoTextOfAConfigurationReachTheCompiler) {
   Compiler compiler(90, {});
   for (const auto& family : make_families(imagined_gpu(90), compiler)) {

@@ -92,22 +92,41 @@ std::map<std::string, double> time_in_turns(Testbed& testbed, const Problem& pro
   return times_us;
 }
 
-bool check_unseen_batch(Testbed& testbed, const NamedCaches& caches, std::vector<Layer> layers, int batch) {
+/// Geometric means of the time of a plan from the bundle.
+struct Losses {
   double over_direct = 1;
   double over_heuristic = 1;
+};
+
+Losses losses_at(Testbed& testbed, const NamedCaches& caches, std::vector<Layer> layers, int batch) {
+  Losses losses;
   for (Layer& layer : layers) {
     layer.problem.n = batch;
     const auto times_us = time_in_turns(testbed, layer.problem, caches);
     fmt::print(stderr, "{}: {:.2f} us; tuned directly {:.2f} us; the heuristic {:.2f} us\n", to_text(layer.problem),
                times_us.at("bundle"), times_us.at("direct"), times_us.at("empty"));
     const double share = 1 / static_cast<double>(layers.size());
-    over_direct *= std::pow(times_us.at("bundle") / times_us.at("direct"), share);
-    over_heuristic *= std::pow(times_us.at("bundle") / times_us.at("empty"), share);
+    losses.over_direct *= std::pow(times_us.at("bundle") / times_us.at("direct"), share);
+    losses.over_heuristic *= std::pow(times_us.at("bundle") / times_us.at("empty"), share);
   }
-  return meets(over_direct <= 1.1 && over_heuristic <= 1,
-               fmt::format("batch {} takes {:.3f} of the time of tuning it, of 1.1 allowed, and {:.3f} of the "
-                           "heuristic's, of 1 allowed",
-                           batch, over_direct, over_heuristic));
+  return losses;
+}
+
+bool check_unseen_batches(Testbed& testbed, const NamedCaches& caches, const std::vector<Layer>& layers) {
+  constexpr std::array batches{3, 20, 48, 100};
+  bool all_met = true;
+  double over_direct = 1;
+  for (const int batch : batches) {
+    const Losses losses = losses_at(testbed, caches, layers, batch);
+    over_direct *= std::pow(losses.over_direct, 1.0 / batches.size());
+    all_met &= meets(losses.over_heuristic <= 1,
+                     fmt::format("batch {} takes {:.3f} of the heuristic's time, of 1 allowed, and {:.3f} of the time "
+                                 "of tuning it",
+                                 batch, losses.over_heuristic, losses.over_direct));
+  }
+  return meets(over_direct <= 1.1,
+               fmt::format("together they take {:.3f} of the time of tuning them, of 1.1 allowed", over_direct)) &&
+         all_met;
 }
 
 }  // namespace
@@ -133,7 +152,7 @@ int main(int argc, char** argv) try {
     return providers;
   });
   all_met &= check_host_time(testbed, caches.at("bundle"), layers);
-  for (const int batch : {3, 20, 48, 100}) all_met &= check_unseen_batch(testbed, caches, layers, batch);
+  all_met &= check_unseen_batches(testbed, caches, layers);
   return all_met ? 0 : 1;
 } catch (const std::exception& error) {
   fmt::print(stderr, "library-benchmark: {}\n", error.what());

@@ -19,7 +19,25 @@ class PretendedProvider : public Provider {
  public:
   explicit PretendedProvider(ProviderInfo info) : info_(std::move(info)) {}
 
-  ProviderInfo info() const override { return info_; }
+  static inline std::atomic<int> cublas_loads = 0;
+
+  ProviderInfo info() const override {
+    ProviderInfo info = info_;
+    if (info.vendor) info.versions["cublas"] = "13";
+    cublas_loads += info.vendor ? 1 : 0;
+    return info;
+  }
+
+  ProviderInfo outline() const override {
+    ProviderInfo info = info_;
+    if (info.vendor) info.versions["cublas"] = "";
+    return info;
+  }
+
+  std::optional<double> scaling(const Problem& problem, std::int64_t batch, const std::string& config) const override {
+    if (!config.starts_with("rounds up to ")) return std::nullopt;
+    return static_cast<double>(round_up(batch, problem.n)) / static_cast<double>(problem.n);
+  }
 
   std::vector<Proposal> propose(const Problem& /*problem*/, Effort /*effort*/) override {
     return {{"roomy"}, {"atomic", {Role::heuristic}}, {"modest"}};
@@ -54,7 +72,7 @@ Providers pretended_providers(const Device& /*device*/, Compiler& /*compiler*/) 
 class Planning : public testing::Test {
  protected:
   void hold(int batch, const std::vector<Measurement>& candidates) {
-    entries.push_back(entry_on(device, samples::everything().providers, text_at(batch), candidates));
+    entries.push_back(entry_on(device, providers_of(device, pretended_providers), text_at(batch), candidates));
   }
 
   const ChosenPlan& plan_at(int batch, const PlanRequest& request = {}) {
@@ -75,19 +93,19 @@ TEST_F(Planning, SaysWhereAPlanComesFromAndWhatWasMeasured) {
   hold(8, {finalist("tiled", "ours", 10), finalist("cudnn-legacy", "best", 15),
            finalist("cudnn-graph", "first", 20, {Role::heuristic})});
   EXPECT_EQ(plan_at(8).source, PlanSource::tuned);
-  EXPECT_EQ(chosen->record.entry, AnswerStatus::ok);
-  EXPECT_EQ(chosen->record.cudnn_best->time_us(), 15);
-  EXPECT_EQ(chosen->record.heuristic->time_us(), 20);
-  EXPECT_FALSE(chosen->record.is_vendor || chosen->passed_over_stale);
+  EXPECT_EQ(chosen->record().entry, AnswerStatus::ok);
+  EXPECT_EQ(chosen->record().cudnn_best->time_us(), 15);
+  EXPECT_EQ(chosen->record().heuristic->time_us(), 20);
+  EXPECT_FALSE(chosen->record().is_vendor || chosen->passed_over_stale);
 
   EXPECT_EQ(plan_at(6).source, PlanSource::nearest);
   EXPECT_EQ(chosen->config, "ours");
-  EXPECT_EQ(chosen->record.entry, AnswerStatus::missing);
-  EXPECT_EQ(chosen->record.batch, 8);
+  EXPECT_EQ(chosen->record().entry, AnswerStatus::missing);
+  EXPECT_EQ(chosen->record().batch, 8);
 
   EXPECT_EQ(plan_at(99).source, PlanSource::heuristic);
   EXPECT_EQ(chosen->provider + " " + chosen->config, "cudnn-graph atomic");
-  EXPECT_FALSE(chosen->record.choice);
+  EXPECT_FALSE(chosen->record().choice);
   EXPECT_THAT(error_of<NotTuned>([&] { plan_at(6, {.tuned_only = true}); }), HasSubstr("has no entry"));
 }
 
@@ -106,6 +124,32 @@ TEST_F(Planning, PassesOverStaleCandidatesAloud) {
     EXPECT_TRUE(chosen->passed_over_stale);
     EXPECT_THAT(chosen->notes, HasSubstr("at batch 8, tiled is stale (tiled 0, now 1)"));
   }
+}
+
+TEST_F(Planning, LoadsCublasOnlyForAPlanOrARecordThatDependsOnIt) {
+  hold(8, {finalist("tiled", "ours", 10), finalist("cudnn-legacy", "best", 15)});
+  hold(16, {finalist("cudnn-legacy", "best", 15), finalist("tiled", "ours", 20)});
+  for (CacheEntry& entry : entries) entry.searched.front().provider.versions["cublas"] = "12";
+  PretendedProvider::cublas_loads = 0;
+  EXPECT_EQ(plan_at(8).config, "ours");
+  EXPECT_EQ(PretendedProvider::cublas_loads, 0);
+  EXPECT_EQ(chosen->record().entry, AnswerStatus::partly_stale);
+  EXPECT_FALSE(chosen->record().cudnn_best);
+
+  EXPECT_EQ(plan_at(16).config, "ours");
+  EXPECT_THAT(chosen->notes, HasSubstr("cudnn-legacy is stale (cublas 12, now 13)"));
+  entries[0].searched.front().provider.versions["cudnn"] = "9.0.0";
+  EXPECT_TRUE(plan_at(8).passed_over_stale);
+}
+
+TEST_F(Planning, TakesTheNeighbourThatIsEstimatedFastestAtThisBatch) {
+  hold(8, {finalist("tiled", "rounds up to 8", 10)});
+  hold(32, {finalist("tiled", "rounds up to 32", 32)});
+  EXPECT_EQ(plan_at(30).config, "rounds up to 32");
+  EXPECT_EQ(plan_at(20).config, "rounds up to 8");
+  EXPECT_EQ(chosen->record().batch, 8);
+  hold(24, {finalist("tiled", "no estimate", 90)});
+  EXPECT_EQ(plan_at(20).config, "no estimate");
 }
 
 TEST_F(Planning, HoldsEveryPlanToTheLimitsAtItsOwnBatch) {
