@@ -22,3 +22,15 @@ class Plan:
         workspace: object,
         stream: int,
     ) -> None: ...
+    def run_at(
+        self,
+        x: int,
+        w: int,
+        bias: int,
+        residual: int,
+        output: int,
+        workspace: int,
+        workspace_bytes: int,
+        stream: int,
+        /,
+    ) -> None: ...

@@ -56,6 +56,10 @@ class Outside {
   int previous_ = -1;
 };
 
+void* pointer_at(std::uintptr_t address) {
+  return reinterpret_cast<void*>(address);  // NOLINT(*-no-int-to-ptr)
+}
+
 api::Problem parsed(const std::string& text) {
   if (text.find('\0') != std::string::npos) refuse("the problem", "has a null character");
   return api::Problem(text);
@@ -127,11 +131,22 @@ struct Plan {
       workspace.require_apart_from(*other);
     }
 
-    const convtune_operands operands{sizeof(operands), x.data(),         w.data(),
-                                     y.data(),         bias.data(),      residual.data(),
-                                     output.data(),    workspace.data(), static_cast<std::int64_t>(workspace.bytes())};
+    enqueue({sizeof(convtune_operands), x.data(), w.data(), y.data(), bias.data(), residual.data(), output.data(),
+             workspace.data(), static_cast<std::int64_t>(workspace.bytes())},
+            stream);
+  }
+
+  /// A forward run on bare addresses, with 0 for what is absent. The caller answers for their device, type and extent.
+  void run_at(std::uintptr_t x, std::uintptr_t w, std::uintptr_t bias, std::uintptr_t residual, std::uintptr_t output,
+              std::uintptr_t workspace, std::int64_t workspace_bytes, std::uintptr_t stream) const {
+    enqueue({sizeof(convtune_operands), pointer_at(x), pointer_at(w), nullptr, pointer_at(bias), pointer_at(residual),
+             pointer_at(output), pointer_at(workspace), workspace_bytes},
+            stream);
+  }
+
+  void enqueue(const convtune_operands& operands, std::uintptr_t stream) const {
     const Outside outside(device);
-    api::check(convtune_plan_run(handle.get(), &operands, reinterpret_cast<void*>(stream)));  // NOLINT(*-no-int-to-ptr)
+    api::check(convtune_plan_run(handle.get(), &operands, pointer_at(stream)));
   }
 
   api::Problem problem;
@@ -168,6 +183,7 @@ void bind(nb::module_& module) {
       .def("output_shape", [](const Plan& plan, std::size_t rank) { return at_rank(plan.output_shape, rank); })
       .def("info", [](const Plan& plan) { return fields_of(plan.info); })
       .def("record", [](const Plan& plan) { return fields_of(plan.record); })
+      .def("run_at", &Plan::run_at)
       .def("run", &Plan::run, nb::arg("x").none(), nb::arg("w").none(), nb::arg("y").none(), nb::arg("bias").none(),
            nb::arg("residual").none(), nb::arg("output").none(), nb::arg("workspace").none(), nb::arg("stream"));
 }
