@@ -1,6 +1,7 @@
 """A module whose forward has been traced and fused, and which goes back to its own code when that no longer holds."""
 
 import copy
+import operator
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,9 +10,10 @@ from torch import Tensor, nn
 from torch.nn.modules import module as all_modules
 
 from convtune.torch._chains import NORMS, find_chains, fuse
-from convtune.torch._layers import CONVOLUTIONS, TRANSPOSED, is_transformed
+from convtune.torch._layers import CONVOLUTIONS, TRANSPOSED
+from convtune.torch._modes import is_transformed, modes
 from convtune.torch._program import Program
-from convtune.torch._tracing import Trace, modes
+from convtune.torch._tracing import Trace
 
 FORWARDS = ("forward", "_conv_forward")
 PATCHED = (*FORWARDS, "train")
@@ -63,7 +65,7 @@ class Region:
         self.constants: list[tuple[nn.Module, str, Any]] = []
         self.objects: list[tuple[nn.Module, str, Any]] = []
         self.overrides: list[tuple[nn.Module, str, Any]] = []  # of methods, by the instance
-        self.kinds: list[Any] = []
+        self.kinds: list[tuple[nn.Module, Any]] = []
         self.present: list[tuple[nn.Module, str]] = []  # parameters and buffers, which the program reads itself
         self.children: list[tuple[nn.Module, list[nn.Module]]] = []
         self.tensors: list[tuple[nn.Module, str, torch.dtype, torch.device]] = []
@@ -71,7 +73,7 @@ class Region:
     def remember(self) -> None:
         """Notes what the trace took for granted. A fused layer reads its convolution and its norm at each call."""
         self.overrides = [(module, name, vars(module).get(name)) for module in self.bypassed for name in FORWARDS]
-        self.kinds = [type(module) for module in self.bypassed]
+        self.kinds = [(module, type(module)) for module in self.bypassed]
         owners = dict.fromkeys(self.holders)
         for module, name in self.reads:
             of_class = getattr(type(module), name, None)
@@ -104,15 +106,13 @@ class Region:
         return self._has_same_modules() and self._has_same_attributes()
 
     def _has_same_modules(self) -> bool:
-        for module, kind in zip(self.bypassed, self.kinds, strict=True):
+        for module, kind in self.kinds:
             if type(module) is not kind or module.training or module._forward_hooks or module._forward_pre_hooks:
                 return False
         for module, children in self.children:
-            if len(module._modules) != len(children):
+            now = module._modules
+            if len(now) != len(children) or (children and not all(map(operator.is_, now.values(), children))):
                 return False
-            for child, expected in zip(module._modules.values(), children, strict=True):
-                if child is not expected:
-                    return False
         return True
 
     def _has_same_attributes(self) -> bool:
@@ -130,7 +130,10 @@ class Region:
             now = getattr(module, name, None)
             if now is None or now.dtype != dtype or now.device != device:
                 return False
-        return torch.compiler.is_compiling() or all(vars(owner).get(name) is was for owner, name, was in self.overrides)
+        for module, name, value in () if torch.compiler.is_compiling() else self.overrides:
+            if module.__dict__.get(name) is not value:
+                return False
+        return True
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         if kwargs or not self.holds(args):

@@ -15,6 +15,7 @@ from torch import Tensor, fx, nn
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from convtune.torch._modes import modes
 from convtune.torch._program import Program
 
 IN_PLACE = ["iadd", "isub", "imul", "itruediv", "ifloordiv", "imod", "ipow", "imatmul", "iand", "ior", "ixor"]
@@ -22,12 +23,6 @@ IN_PLACE = ["iadd", "isub", "imul", "itruediv", "ifloordiv", "imod", "ipow", "im
 
 class UntraceableError(Exception):
     pass
-
-
-def modes() -> tuple[Any, ...]:
-    """What a `with` block may change, unseen by the graph."""
-    autocast = [torch.is_autocast_enabled(device) and torch.get_autocast_dtype(device) for device in ("cpu", "cuda")]
-    return (torch.is_grad_enabled(), *autocast)
 
 
 def _backend_flags() -> tuple[Any, ...]:
