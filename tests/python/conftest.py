@@ -30,7 +30,7 @@ def cuda_includes(cudart):
 
 
 def build_extension(folder):
-    """Compiles it without optimisation, and only if a source is newer."""
+    """Compiles it only if a source is newer, and with optimisation, since the benchmark may use it."""
     nanobind = Path(pytest.importorskip("nanobind").__file__).parent
     headers = Path(sysconfig.get_path("include"))
     if not (headers / "Python.h").exists():
@@ -49,7 +49,17 @@ def build_extension(folder):
         return
     includes = cuda_includes(Path(cudart))
     includes += [headers, nanobind / "include", nanobind / "ext/robin_map/include", ROOT / "include"]
-    command = ["c++", "-std=c++20", "-shared", "-fPIC", "-fvisibility=hidden", "-o", extension]
+    command = [
+        "c++",
+        "-std=c++20",
+        "-O2",
+        "-fno-strict-aliasing",
+        "-shared",
+        "-fPIC",
+        "-fvisibility=hidden",
+        "-o",
+        extension,
+    ]
     command += [f"-isystem{folder}" for folder in includes]
     command += [ROOT / "python/native/module.cc", nanobind / "src/nb_combined.cpp", library, cudart]
     subprocess.run([*command, f"-Wl,-rpath,{library.parent}:{Path(cudart).parent}"], check=True)
@@ -86,8 +96,11 @@ def optimize(native, tmp_path):
 @pytest.fixture
 def runs(native, monkeypatch):
     """The problems that libconvtune has really run for PyTorch."""
-    from convtune.torch import _ops
+    from convtune.torch import _launch, _ops
 
-    problems, run = [], _ops._run
+    problems, run, repeat = [], _ops._run, _launch.Launch.run
     monkeypatch.setattr(_ops, "_run", lambda plan, *rest: (problems.append(plan.problem), run(plan, *rest))[1])
+    monkeypatch.setattr(
+        _launch.Launch, "run", lambda self, *rest: (problems.append(self.plan.problem), repeat(self, *rest))[1]
+    )
     return problems

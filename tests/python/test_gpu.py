@@ -38,6 +38,22 @@ def test_gpu_a_cuda_graph_replays_and_follows_new_weights(optimize, runs):
         assert_right(y, source, x)
 
 
+@pytest.mark.parametrize("fuse", [False, True])
+@torch.no_grad()
+def test_gpu_a_repeated_call_follows_alignment_and_capture(optimize, runs, fuse):
+    model, x = wide_block(), batch()
+    fast = optimize(model, x, fuse=fuse)
+    shifted = x.new_empty(x.numel() + 1)[1:].as_strided(x.shape, x.stride()).copy_(batch())
+    for given in (x, batch(), shifted):
+        assert_right(fast(given), model, given)
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        y = fast(x)
+    x.copy_(batch())
+    graph.replay()
+    assert_right(y, model, x)
+    assert len(runs) == 8
+
+
 @torch.no_grad()
 def test_gpu_reduce_overhead_and_other_batches(optimize, runs):
     model = wide_block()

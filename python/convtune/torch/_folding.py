@@ -7,6 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
+from convtune.torch._launch import Launch
+from convtune.torch._memo import Memo
+
 # By the id of a folded weight. A compiled graph runs no Python but the operator's, which looks here.
 FOLDS: "weakref.WeakValueDictionary[int, Fold]" = weakref.WeakValueDictionary()
 
@@ -48,6 +51,8 @@ class Fold:
         self.conv, self.norm = conv, norm
         self.copies: dict[tuple[torch.dtype, bool, int], tuple[Tensor, Tensor]] = {}
         self.overflows = False  # fp16 may hold a weight, but not that weight times the norm's scale
+        # The copies that each call took, and its launch unless PyTorch ran it. It holds only while `is_current`.
+        self.memo: Memo[tuple[Launch | None, Tensor, Tensor]] = Memo()
         self._stamp: list[object] | None = None
         self._sources: list[Tensor] = []  # held, so that no other tensor gets their ids
 
@@ -81,17 +86,27 @@ class Fold:
         channels = conv.weight.shape[1] * conv.groups if conv.transposed else conv.weight.shape[0]
         return variance is not None and variance.shape[0] == channels
 
-    def refresh(self) -> None:
-        """Folds again if a tensor was replaced, or written in a way that PyTorch counts."""
+    def _present_sources(self) -> list[Tensor]:
         tensors = [*self.conv._parameters.values(), *self.norm._parameters.values(), *self.norm._buffers.values()]
-        sources = [tensor for tensor in tensors if tensor is not None]
+        return [tensor for tensor in tensors if tensor is not None]
+
+    def _stamp_of(self, sources: list[Tensor]) -> list[object] | None:
         try:
             # With the storage itself: an allocator gives a freed one's address to the next.
-            stamp = [self.norm.eps, *[(id(t), t._version, t.data_ptr(), t.untyped_storage()) for t in sources]]
+            return [self.norm.eps, *[(id(t), t._version, t.data_ptr(), t.untyped_storage()) for t in sources]]
         except RuntimeError:  # made in inference mode, where writes are not counted
-            stamp = None
-        if stamp is not None and stamp == self._stamp:
+            return None
+
+    def is_current(self) -> bool:
+        """Whether no tensor was replaced, or written in a way that PyTorch counts."""
+        return self._stamp is not None and self._stamp == self._stamp_of(self._present_sources())
+
+    def refresh(self) -> None:
+        if self.is_current():
             return
+        self.memo.clear()
+        sources = self._present_sources()
+        stamp = self._stamp_of(sources)
         device = self.conv.weight.get_device()
         with torch.inference_mode(False), torch.no_grad():
             weight, bias = folded(self.conv, self.norm)

@@ -1,15 +1,17 @@
 """What stands in for a convolution module, alone or with the steps that follow it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.autograd import forward_ad
 from torch.nn import functional
 
 from convtune.torch import _ops
 from convtune.torch._folding import Fold
+from convtune.torch._launch import Launch
+from convtune.torch._memo import PLAIN, Memo, key_of
+from convtune.torch._modes import autocast_dtype, is_transformed, is_unobserved
 from convtune.torch._plans import DTYPES, Call, Geometry, epilogue_text, problem_text
 
 CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
@@ -17,14 +19,9 @@ TRANSPOSED = (nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)
 
 
 def is_plain(value: Any) -> bool:
-    if type(value) not in (Tensor, nn.Parameter) and not (torch.compiler.is_compiling() and isinstance(value, Tensor)):
+    if type(value) not in PLAIN and not (torch.compiler.is_compiling() and isinstance(value, Tensor)):
         return False
     return bool(value.layout == torch.strided and not value.is_nested and (value.is_cuda or value.is_cpu))
-
-
-def is_transformed() -> bool:
-    """Under vmap, forward-mode differentiation or TorchScript's tracer, which know only PyTorch's own operators."""
-    return bool(torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0 or torch.jit.is_tracing())
 
 
 def _is_channels_last(tensor: Tensor) -> bool:
@@ -46,9 +43,9 @@ def working_dtype(x: Any, weight: Tensor) -> torch.dtype | None:
         return None
     if x.dtype not in DTYPES or weight.dtype not in DTYPES or x.device != weight.device:
         return None
-    device = "cuda" if x.is_cuda else "cpu"
-    if torch.is_autocast_enabled(device) and torch.float64 not in (x.dtype, weight.dtype):
-        return torch.get_autocast_dtype(device)
+    autocast = autocast_dtype("cuda" if x.is_cuda else "cpu")
+    if autocast is not None and torch.float64 not in (x.dtype, weight.dtype):
+        return autocast
     return x.dtype if x.dtype == weight.dtype else None
 
 
@@ -69,6 +66,7 @@ class Swap:
     def __init__(self, conv: nn.Module, settings: str = "") -> None:
         self.conv, self.settings = conv, settings
         self.seen: dict[tuple[str, int], None] | None = None  # problems and their devices, during a survey
+        self.memo: Memo[Launch] = Memo()
 
     def install(self) -> None:
         """On the instance, so that the module keeps its class, its hooks and what a subclass does to its weight."""
@@ -78,10 +76,17 @@ class Swap:
             self.conv._conv_forward = self.conv_forward
 
     def conv_forward(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        key = key_of(self.conv, self.settings, x, weight, bias, None)
+        if key is not None and (launch := self.memo.get(key)):
+            return launch.run(x, weight, bias, None)
         if (dtype := working_dtype(x, weight)) is None:
             return self.on_pytorch(x, weight, bias)
-        x, geometry = self.prepare(x, weight, dtype)
-        return self.convolve(x, weight, bias, None, "none", geometry)
+        prepared, geometry = self.prepare(x, weight, dtype)
+        operands = prepared, weight, bias, None, "none", geometry
+        y = self.convolve(*operands)
+        if key is not None and prepared is x and (launch := _ops.launch_of(y, *operands)):
+            self.memo.keep(key, launch)
+        return y
 
     def transposed_forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
         conv, weight = self.conv, self.conv.weight
@@ -133,7 +138,7 @@ class Swap:
             weight = weight.to(x.dtype)
         if bias is not None and bias.dtype != x.dtype:
             bias = bias.to(x.dtype)
-        run = _ops.run_conv if _ops.is_unobserved() else _ops.conv
+        run = _ops.run_conv if is_unobserved() else _ops.conv
         return run(x, weight, bias, residual, activation, *geometry)
 
     def spread(
@@ -175,8 +180,20 @@ class Fused:
         self.on_convtune = True
 
     def __call__(self, x: Any, residual: Any = None) -> Any:
+        swap, fold = self.swap, self.fold
+        weight, bias = swap.conv.weight, swap.conv.bias
+        key = key_of(swap.conv, swap.settings, x, weight, bias, residual)
+        if key is not None and fold is None and (launch := swap.memo.get(key)):
+            return launch.run(x, weight, bias, residual)
+        if key is not None and fold is not None and fold.is_current() and (known := fold.memo.get(key)):
+            launch, weight, bias = known
+            if launch is None:
+                return self._finish(swap.on_pytorch(x, weight, bias), residual)
+            return launch.run(x, weight, bias, residual)
+        return self._decide(key, x, weight, bias, residual)
+
+    def _decide(self, key: Hashable, x: Any, weight: Tensor, bias: Tensor | None, residual: Any) -> Any:
         swap, conv, fold = self.swap, self.swap.conv, self.fold
-        weight, bias = conv.weight, conv.bias
         dtype = working_dtype(x, weight)
         if dtype is None or (not self.on_convtune and (fold is None or torch.compiler.is_compiling())):
             return self._unfused(x, residual)
@@ -193,13 +210,24 @@ class Fused:
                 return self._unfused(x, residual)
             weight, bias = copies
         if geometry is None:
+            if key is not None and not conv.transposed:
+                self._remember(key, None, weight, bias)
             return self._finish(swap.on_pytorch(x, weight, bias), residual)
-        x = padded
         if conv.transposed:
-            return self._finish(swap.spread(x, weight, bias, conv.output_padding, geometry), residual)
-        if self.add is None or self._fits(residual, x, weight, geometry):
-            return swap.convolve(x, weight, bias, residual, self.activation, geometry)
-        return self._finish(swap.convolve(x, weight, bias, None, "none", geometry), residual)
+            return self._finish(swap.spread(padded, weight, bias, conv.output_padding, geometry), residual)
+        if self.add is not None and not self._fits(residual, padded, weight, geometry):
+            return self._finish(swap.convolve(padded, weight, bias, None, "none", geometry), residual)
+        operands = padded, weight, bias, residual, self.activation, geometry
+        y = swap.convolve(*operands)
+        if key is not None and padded is x and (launch := _ops.launch_of(y, *operands)):
+            self._remember(key, launch, weight, bias)
+        return y
+
+    def _remember(self, key: Hashable, launch: Launch | None, weight: Tensor, bias: Tensor | None) -> None:
+        if self.fold is not None:
+            self.fold.memo.keep(key, (launch, weight, bias))
+        elif launch is not None:
+            self.swap.memo.keep(key, launch)
 
     @staticmethod
     def _fits(residual: Any, x: Tensor, weight: Tensor, geometry: Geometry) -> bool:

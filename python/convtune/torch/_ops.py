@@ -10,11 +10,11 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch.utils.dlpack import to_dlpack
 
 from convtune._errors import InputError
 from convtune._library import Plan
 from convtune.torch._folding import refresh_if_folded
+from convtune.torch._launch import Launch, is_packed, run_checked
 from convtune.torch._plans import Call, Geometry, epilogue_text, plan_for
 
 ACTIVATIONS = {
@@ -61,30 +61,21 @@ def _laid_out(result: Tensor, geometry: Geometry) -> Tensor:
 
 def _run(plan: Plan, geometry: Geometry, output: Tensor, *inputs: Tensor | None) -> Tensor:
     """`inputs` are x, w, y, the bias and the residual."""
-    layout = memory_format(output.dim(), geometry.channels_last)
-    arrays: list[Any] = []
-    address_bits = output.data_ptr()
-    for tensor in inputs:
-        if tensor is not None:
-            tensor = tensor.contiguous(memory_format=layout) if tensor.dim() == output.dim() else tensor.contiguous()
-            tensor = tensor.resolve_neg()  # DLPack would drop the sign
-            address_bits |= tensor.data_ptr()
-        arrays.append(None if tensor is None else to_dlpack(tensor))
-    # On a GPU, PyTorch aligns the workspace to more than any plan needs.
-    is_aligned = output.is_cuda and address_bits % plan.alignment_bytes == 0
-    size = plan.aligned_workspace_bytes if is_aligned else plan.workspace_bytes
-    arrays += [to_dlpack(output), to_dlpack(output.new_empty(size, dtype=torch.uint8)) if size else None]
-    arrays.append(torch._C._cuda_getCurrentRawStream(output.get_device()) if output.is_cuda else 0)
-    plan._native.run(*arrays)
-    return output
+    return run_checked(plan, memory_format(output.dim(), geometry.channels_last), output, *inputs)
+
+
+def _forward_plan(
+    x: Tensor, w: Tensor, bias: Tensor | None, residual: Tensor | None, activation: str, geometry: Geometry
+) -> Plan | None:
+    epilogue = epilogue_text(bias is not None, residual is not None, activation)
+    return plan_for(Call("fwd", x.shape, w.shape, x.dtype, x.get_device(), epilogue), geometry)
 
 
 def run_conv(x: Tensor, w: Tensor, bias: Tensor | None, residual: Tensor | None, activation: str, *rest: Any) -> Tensor:
     geometry = Geometry(*rest)
     if activation not in ACTIVATIONS:
         raise InputError(f"activation is {activation!r}: use one of {', '.join(ACTIVATIONS)}")
-    epilogue = epilogue_text(bias is not None, residual is not None, activation)
-    if plan := plan_for(Call("fwd", x.shape, w.shape, x.dtype, x.get_device(), epilogue), geometry):
+    if plan := _forward_plan(x, w, bias, residual, activation, geometry):
         output = _empty(x, output_shape(x.shape, w.shape, geometry), geometry)
         return _run(plan, geometry, output, x, w, None, bias, residual)
     with torch._C._DisableAutocast():
@@ -97,11 +88,21 @@ def _run_conv(x: Tensor, w: Tensor, *rest: Any) -> Tensor:
     return run_conv(x, w, *rest)
 
 
-def is_unobserved() -> bool:
-    """Whether nothing would notice a call that skips the dispatcher, and so saves its cost."""
-    if torch.compiler.is_compiling() or torch.is_grad_enabled() or torch.autograd._profiler_enabled():
-        return False
-    return not (torch._C._len_torch_dispatch_stack() or torch._C._len_torch_function_stack())
+def launch_of(
+    output: Tensor,
+    x: Tensor,
+    w: Tensor,
+    bias: Tensor | None,
+    residual: Tensor | None,
+    activation: str,
+    geometry: Geometry,
+) -> Launch | None:
+    """What repeats the call of `run_conv` that gave `output`, unless that needed a cast or a copy, or had no plan."""
+    layout = memory_format(output.dim(), geometry.channels_last)
+    if not all(t is None or (t.dtype == output.dtype and is_packed(t, layout)) for t in (x, w, bias, residual)):
+        return None
+    plan = _forward_plan(x, w, bias, residual, activation, geometry)
+    return Launch(plan, output) if plan else None
 
 
 def _pytorch_gradient(y: Tensor, x: Tensor, w: Tensor, geometry: Geometry, wanted: int) -> Tensor:

@@ -52,8 +52,8 @@ def wants_determinism() -> bool:
     return bool(torch.are_deterministic_algorithms_enabled() or torch.backends.cudnn.deterministic)
 
 
-def allows_tf32(call: Call) -> bool:
-    return bool(call.dtype == torch.float32 and call.device >= 0 and torch.backends.cudnn.conv.fp32_precision == "tf32")
+def allows_tf32(dtype: torch.dtype, device: int) -> bool:
+    return bool(dtype == torch.float32 and device >= 0 and torch.backends.cudnn.conv.fp32_precision == "tf32")
 
 
 def problem_text(call: Call, geometry: Geometry) -> str:
@@ -64,7 +64,7 @@ def problem_text(call: Call, geometry: Geometry) -> str:
         padding=geometry.padding,
         dilation=geometry.dilation,
         groups=geometry.groups,
-        dtype="tf32" if allows_tf32(call) else DTYPES[call.dtype],
+        dtype="tf32" if allows_tf32(call.dtype, call.device) else DTYPES[call.dtype],
         layout="nhwc" if geometry.channels_last else "nchw",
         pass_=call.pass_,
         epilogue=call.epilogue,
@@ -154,7 +154,7 @@ def plan_for(call: Call, geometry: Geometry) -> Plan | None:
         *dilation,
         groups,
         channels_last,
-        allows_tf32(call),
+        allows_tf32(call.dtype, call.device),
         wants_determinism(),
     )
     if chooser is not None and key in chooser.plans:
