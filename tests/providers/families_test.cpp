@@ -11,6 +11,7 @@
 #include "providers/providers.hpp"
 #include "support/awkward_problems.hpp"
 #include "support/gpu.hpp"
+#include "support/random_cases.hpp"
 #include "support/throws.hpp"
 
 namespace convtune {

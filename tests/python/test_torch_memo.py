@@ -8,7 +8,7 @@ import pytest
 from torch_models import Net, assert_same, image, nn, ready, torch
 
 import convtune
-from convtune.torch import _launch, _layers, _memo, _plans
+from convtune.torch import _folding, _launch, _layers, _memo, _ops, _plans
 
 KINDS = {
     "swapped": (lambda m, x, r: (m.a(x) + r).relu(), {"fuse": False}),
@@ -205,6 +205,38 @@ def test_a_warm_model_is_copied_pickled_and_compiled(warm):
     fast.a.weight.zero_()
     assert_follows(other, model, x, r)
     assert pickle.loads(pickle.dumps(_memo.Memo(key=lambda: None))) == {}
+
+
+def test_the_operator_repeats_a_like_call_and_no_other(optimize, monkeypatch):
+    x, w = image(dtype=torch.float32), torch.randn(4, 4, 3, 3)
+    settings = _plans.settings_text(str(optimize.keywords["cache"]), {}, force=True)
+    _plans.CHOOSERS[settings, -1] = _plans.Chooser(settings, -1)
+    checked, run = [], _ops._run
+    monkeypatch.setattr(_ops, "_run", lambda *given: (checked.append(1), run(*given))[1])
+    usual = {"activation": "none", "stride": [1, 1], "padding": [1, 1], "dilation": [1, 1], "channels_last": False}
+    changes = [{}, {"activation": "relu"}, {"stride": [2, 1]}, {"padding": [1, 2]}, {"dilation": [2, 1]}]
+    for change in changes * 2:
+        given = usual | change
+        expected = torch.conv2d(x, w, None, given["stride"], given["padding"], given["dilation"])
+        y = _ops.conv(x, w, None, None, **given, groups=1, settings=settings)
+        torch.testing.assert_close(y, _ops.ACTIVATIONS[given["activation"]](expected), **CLOSE)
+    assert len(checked) == len(changes)
+    y = _ops.conv(x, w, None, None, **usual | {"channels_last": True}, groups=1, settings=settings)
+    assert y.is_contiguous(memory_format=torch.channels_last)
+
+
+@on_convtune
+def test_a_model_that_was_pickled_without_memos_runs(warm, monkeypatch, runs):
+    fast, model, x, r = warm
+    for kind in (_layers.Swap, _folding.Fold):
+        state_of = kind.__getstate__
+
+        def without_memo(self, state_of=state_of):
+            return {name: value for name, value in state_of(self).items() if name != "memo"}
+
+        monkeypatch.setattr(kind, "__getstate__", without_memo)
+    assert_follows(copy.deepcopy(fast), model, x, r)
+    assert runs
 
 
 def test_threads_share_a_model_through_more_shapes_than_are_kept(warm, monkeypatch):

@@ -60,7 +60,7 @@ class Fold:
         return vars(self) | {"_stamp": None, "_sources": []}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update(state, memo=Memo())  # an earlier release pickled none
         FOLDS.update({id(weight): self for weight, _ in self.copies.values()})
 
     def weights(self, dtype: torch.dtype, layout: torch.memory_format, device: int) -> tuple[Tensor, Tensor] | None:

@@ -68,6 +68,9 @@ class Swap:
         self.seen: dict[tuple[str, int], None] | None = None  # problems and their devices, during a survey
         self.memo: Memo[Launch] = Memo()
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, memo=Memo())  # an earlier release pickled none
+
     def install(self) -> None:
         """On the instance, so that the module keeps its class, its hooks and what a subclass does to its weight."""
         if self.conv.transposed:

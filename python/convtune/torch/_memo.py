@@ -15,13 +15,14 @@ Outcome = TypeVar("Outcome")
 
 
 class Memo(dict[Hashable, Outcome]):
-    """By `key_of`. Plans cannot be copied or pickled, so a copy starts empty."""
+    """By `call_key`. Plans cannot be copied or pickled, so a copy starts empty."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Memo, ()
 
-    def keep(self, key: Hashable, outcome: Outcome) -> None:
-        if len(self) >= MOST_ENTRIES:
+    def keep(self, key: Hashable, outcome: Outcome, layers: int = 1) -> None:
+        """`layers` is how many may share the memo."""
+        if len(self) >= layers * MOST_ENTRIES:
             self.clear()
         self[key] = outcome
 
@@ -33,13 +34,11 @@ def _form(tensor: Any) -> Hashable:
     return tensor.shape, tensor.stride(), tensor.dtype, tensor.device, tensor.layout, tensor.is_neg()
 
 
-def key_of(conv: nn.Module, settings: str, x: Any, weight: Any, bias: Any, residual: Any) -> Hashable:
-    """All that a layer reads to decide a call, or None if the call must be decided afresh.
+def call_key(attributes: Hashable, settings: str, x: Any, weight: Any, bias: Any, residual: Any) -> Hashable:
+    """All that decides a call with these attributes, or None if it must be decided afresh.
 
     A remembered launch checks nothing of its operands, so what is missing here gives wrong answers.
     """
-    if not is_unobserved() or is_transformed():
-        return None
     try:
         operands = (
             _form(x),
@@ -47,7 +46,6 @@ def key_of(conv: nn.Module, settings: str, x: Any, weight: Any, bias: Any, resid
             None if bias is None else _form(bias),
             None if residual is None else _form(residual),
         )
-        attributes = conv.stride, conv.padding, conv.dilation, conv.groups, conv.padding_mode
         hash(attributes)
     except (TypeError, RuntimeError):  # a list may change in place, and a sparse or nested tensor has no strides
         return None
@@ -61,3 +59,11 @@ def key_of(conv: nn.Module, settings: str, x: Any, weight: Any, bias: Any, resid
         wants_determinism(),
         torch._C._get_cudnn_enabled(),
     )
+
+
+def key_of(conv: nn.Module, settings: str, x: Any, weight: Any, bias: Any, residual: Any) -> Hashable:
+    """The same for a module's call, which may skip the dispatcher only if nothing would notice."""
+    if not is_unobserved() or is_transformed():
+        return None
+    attributes = conv.stride, conv.padding, conv.dilation, conv.groups, conv.padding_mode
+    return call_key(attributes, settings, x, weight, bias, residual)

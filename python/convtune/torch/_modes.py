@@ -23,5 +23,5 @@ def autocast_dtype(device: str) -> torch.dtype | None:
 
 
 def modes() -> tuple[Any, ...]:
-    """What a `with` block may change, unseen by a traced graph."""
-    return torch.is_grad_enabled(), autocast_dtype("cpu"), autocast_dtype("cuda")
+    """What a `with` block may change, unseen by a traced graph. Pickled models hold it in this form."""
+    return torch.is_grad_enabled(), autocast_dtype("cpu") or False, autocast_dtype("cuda") or False

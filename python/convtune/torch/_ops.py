@@ -15,6 +15,7 @@ from convtune._errors import InputError
 from convtune._library import Plan
 from convtune.torch._folding import refresh_if_folded
 from convtune.torch._launch import Launch, is_packed, run_checked
+from convtune.torch._memo import Memo, call_key
 from convtune.torch._plans import Call, Geometry, epilogue_text, plan_for
 
 ACTIVATIONS = {
@@ -32,6 +33,7 @@ LIBRARY.define(f"conv_wgrad(Tensor y, Tensor x, SymInt[] taps, {GEOMETRY}) -> Te
 conv = torch.ops.convtune.conv.default
 conv_dgrad = torch.ops.convtune.conv_dgrad.default
 conv_wgrad = torch.ops.convtune.conv_wgrad.default
+LAUNCHES: Memo[Launch] = Memo()  # of the forward operator, which compiled graphs and training call
 
 
 def memory_format(dimensions: int, channels_last: bool) -> torch.memory_format:
@@ -83,9 +85,19 @@ def run_conv(x: Tensor, w: Tensor, bias: Tensor | None, residual: Tensor | None,
         return _laid_out(ACTIVATIONS[activation](y if residual is None else y.add_(residual)), geometry)
 
 
-def _run_conv(x: Tensor, w: Tensor, *rest: Any) -> Tensor:
+def _run_conv(
+    x: Tensor, w: Tensor, bias: Tensor | None, residual: Tensor | None, activation: str, *rest: Any
+) -> Tensor:
     refresh_if_folded(w)
-    return run_conv(x, w, *rest)
+    stride, padding, dilation, groups, channels_last, settings = rest
+    attributes = activation, tuple(stride), tuple(padding), tuple(dilation), groups, channels_last, settings
+    key = call_key(attributes, settings, x, w, bias, residual)
+    if launch := LAUNCHES.get(key):
+        return launch.run(x, w, bias, residual)
+    y = run_conv(x, w, bias, residual, activation, *rest)
+    if key is not None and (launch := launch_of(y, x, w, bias, residual, activation, Geometry(*rest))):
+        LAUNCHES.keep(key, launch, layers=64)
+    return y
 
 
 def launch_of(

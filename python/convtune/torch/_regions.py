@@ -65,7 +65,7 @@ class Region:
         self.constants: list[tuple[nn.Module, str, Any]] = []
         self.objects: list[tuple[nn.Module, str, Any]] = []
         self.overrides: list[tuple[nn.Module, str, Any]] = []  # of methods, by the instance
-        self.kinds: list[tuple[nn.Module, Any]] = []
+        self.kinds: list[Any] = []
         self.present: list[tuple[nn.Module, str]] = []  # parameters and buffers, which the program reads itself
         self.children: list[tuple[nn.Module, list[nn.Module]]] = []
         self.tensors: list[tuple[nn.Module, str, torch.dtype, torch.device]] = []
@@ -73,7 +73,7 @@ class Region:
     def remember(self) -> None:
         """Notes what the trace took for granted. A fused layer reads its convolution and its norm at each call."""
         self.overrides = [(module, name, vars(module).get(name)) for module in self.bypassed for name in FORWARDS]
-        self.kinds = [(module, type(module)) for module in self.bypassed]
+        self.kinds = [type(module) for module in self.bypassed]
         owners = dict.fromkeys(self.holders)
         for module, name in self.reads:
             of_class = getattr(type(module), name, None)
@@ -106,7 +106,7 @@ class Region:
         return self._has_same_modules() and self._has_same_attributes()
 
     def _has_same_modules(self) -> bool:
-        for module, kind in self.kinds:
+        for module, kind in zip(self.bypassed, self.kinds, strict=True):
             if type(module) is not kind or module.training or module._forward_hooks or module._forward_pre_hooks:
                 return False
         for module, children in self.children:
