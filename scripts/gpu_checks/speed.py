@@ -2,7 +2,7 @@
 
 import scoreboard
 from gpu_checks.checker import Checker, write_rows
-from gpu_checks.tuning import empty_kernel_caches, score, suite_file, time_ratios, tune
+from gpu_checks.tuning import own_kernel_caches, score, suite_file, time_ratios, tune
 
 CORE_TARGETS = {
     "small+pointwise+dense": 1.10,
@@ -30,7 +30,9 @@ def expect_no_layer_under(check: Checker, layers: list[scoreboard.Layer], least:
 
 def core(check: Checker) -> None:
     """tune the core suite in fp16 NHWC from an empty kernel cache, twice; the scoreboard and roofline"""
-    tuned = tune(check, suite_file(check, "core"), environment=empty_kernel_caches(check), dtype="fp16", layout="nhwc")
+    tuned = tune(
+        check, suite_file(check, "core"), environment=own_kernel_caches(check, "core"), dtype="fp16", layout="nhwc"
+    )
     first = tuned.run
     check.expect(first.seconds <= 240, f"from an empty kernel cache it takes {first.seconds:.0f} s, of 240 allowed")
     check.expect(first.peak_gb <= 8, f"its processes' peak memory adds up to {first.peak_gb:.2f} GB, of 8 allowed")

@@ -1,7 +1,6 @@
 """Tuning a suite from nothing, and scoring it."""
 
 import sys
-import tempfile
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,9 +38,10 @@ def core_record(check: Checker) -> list[Row]:
     return scoreboard.read_rows(check.out / "core_fp16_nhwc.csv")
 
 
-def empty_kernel_caches(check: Checker) -> dict[str, str]:
-    empty = tempfile.mkdtemp(dir=check.scratch.name)
-    return {"CONVTUNE_KERNEL_CACHE": f"{empty}/kernels", "CUDA_CACHE_PATH": f"{empty}/driver"}
+def own_kernel_caches(check: Checker, name: str) -> dict[str, str]:
+    """They are empty until a stage of this run has used them under that name."""
+    folder = Path(check.scratch.name) / name
+    return {"CONVTUNE_KERNEL_CACHE": f"{folder}/kernels", "CUDA_CACHE_PATH": f"{folder}/driver"}
 
 
 def tune(

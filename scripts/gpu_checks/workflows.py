@@ -5,7 +5,7 @@ import sys
 
 import scoreboard
 from gpu_checks.checker import Checker, Command, write_rows
-from gpu_checks.tuning import core_record, empty_kernel_caches, suite_file, time_ratios, tune, winners
+from gpu_checks.tuning import core_record, own_kernel_caches, suite_file, time_ratios, tune, winners
 
 TRAINING_STEP = """
 import torch, torchvision
@@ -44,7 +44,11 @@ def quick(check: Checker) -> None:
     """after `core`, with the same --out: ResNet-50 at quick effort"""
     normal = core_record(check)
     tuned = tune(
-        check, suite_file(check, "resnet50_n32"), record=False, environment=empty_kernel_caches(check), effort="quick"
+        check,
+        suite_file(check, "resnet50_n32"),
+        record=False,
+        environment=own_kernel_caches(check, "quick"),
+        effort="quick",
     )
     check.expect(
         tuned.run.seconds <= 15, f"from an empty kernel cache it takes {tuned.run.seconds:.1f} s, of 15 allowed"
@@ -83,17 +87,33 @@ def versions(check: Checker) -> None:
 
 
 def repeat(check: Checker) -> None:
-    """after `core`, with the same --out: tune it again from nothing, and once more into that cache"""
+    """after `core`, with the same --out: tune it again into an empty cache, and once more into that cache"""
     first = core_record(check)
-    second = tune(check, suite_file(check, "core"), record=False, environment=empty_kernel_caches(check), dtype="fp16")
+    second = tune(
+        check,
+        suite_file(check, "core"),
+        record=False,
+        name="core_repeated",
+        environment=own_kernel_caches(check, "core"),
+    )
     ratios = time_ratios(second.rows, first)
-    agreeing = sum(abs(ratio - 1) <= 0.03 for ratio in ratios) / len(ratios)
-    check.expect(agreeing >= 0.95, f"{agreeing:.0%} of the winners' times agree within 3%, of 95% asked")
+    agreeing = sum(abs(ratio - 1) <= 0.03 for ratio in ratios)
+    check.expect(
+        agreeing >= 0.95 * len(ratios),
+        f"{agreeing} of {len(ratios)} winners' times agree within 3%, of 95% asked; "
+        f"the ratios run from {min(ratios):.3f} to {max(ratios):.3f}",
+    )
     results = check.work / "retuned.csv"
-    check.run("retuned", [*second.command, "--retune", "--csv", results], 300, **second.environment)
-    before, after = winners(second.rows), winners(scoreboard.read_rows(results))
-    changed = sum(after[name]["config"] != row["config"] for name, row in before.items()) / len(before)
-    check.expect(changed <= 0.05, f"tuning again changes {changed:.0%} of the choices, of 5% allowed")
+    done = check.run("retuned", [*second.command, "--retune", "--csv", results], 300, **second.environment)
+    before, after = (
+        {name: (row["provider"], row["config"]) for name, row in winners(rows).items()}
+        for rows in (second.rows, scoreboard.read_rows(results))
+    )
+    changed = sum(after[name] != choice for name, choice in before.items())
+    check.expect(
+        done.status == 0 and changed <= 0.05 * len(before),
+        f"tuning again changes {changed} of {len(before)} choices, of 5% allowed",
+    )
 
 
 def library(check: Checker) -> None:
