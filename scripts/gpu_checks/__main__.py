@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from gpu_checks import consumers, correctness, pytorch, speed, workflows
+from gpu_checks import consumers, correctness, pytorch, speed, unattended, workflows
 from gpu_checks.checker import ROOT, Checker
 
 STAGES: dict[str, Callable[[Checker], None]] = {
@@ -37,6 +37,8 @@ STAGES: dict[str, Callable[[Checker], None]] = {
         workflows.exhaustive,
         workflows.versions,
         workflows.repeat,
+        unattended.limits,
+        unattended.resume,
         workflows.library,
         consumers.header,
         consumers.lenet,

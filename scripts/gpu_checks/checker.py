@@ -1,5 +1,6 @@
 """Runs programs under a time limit, and keeps the record of what held."""
 
+import contextlib
 import csv
 import os
 import re
@@ -24,18 +25,22 @@ class Finished:
     peak_gb: float
 
 
+def children_of(process_id: int) -> list[int]:
+    children = []
+    for status in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            if status.read_text().rpartition(")")[2].split()[1] == str(process_id):
+                children.append(int(status.parent.name))
+    return children
+
+
 def peak_bytes(process_id: int) -> int:
     """The peak resident memory of a process and its living children, added up."""
     try:
         found = re.search(r"VmHWM:\s+(\d+) kB", Path(f"/proc/{process_id}/status").read_text())
-        children = [
-            int(status.parent.name)
-            for status in Path("/proc").glob("[0-9]*/stat")
-            if status.read_text().rpartition(")")[2].split()[1] == str(process_id)
-        ]
     except OSError:
         return 0
-    return (int(found[1]) * 1024 if found else 0) + sum(map(peak_bytes, children))
+    return (int(found[1]) * 1024 if found else 0) + sum(map(peak_bytes, children_of(process_id)))
 
 
 def write_rows(path: Path, rows: list[Row]) -> None:

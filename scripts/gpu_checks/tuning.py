@@ -47,6 +47,7 @@ def own_kernel_caches(check: Checker, name: str) -> dict[str, str]:
 def tune(
     check: Checker,
     suite: Path,
+    *options: str,
     record: bool = True,
     in_house: bool = False,
     name: str = "",
@@ -65,6 +66,7 @@ def tune(
         "--cache",
         cache,
         *(f"--{flag}={value}" for flag, value in flags.items()),
+        *options,
         *["--deny=cudnn", "--skip-excluded"] * in_house,
     ]
     done = check.run(name, [*command, "--csv", results], 100 if check.quick else 560, **environment)
