@@ -1,5 +1,5 @@
-// A GPU that multiplies at its peak for some 30 ms reaches its power cap. Its clock then falls by a tenth, later by a
-// quarter, and swings for as long as the load lasts. Rests between samples keep the clock where it starts.
+// A GPU that multiplies at its peak for some 30 ms reaches its power cap. Its clock then falls by a quarter, later by
+// more, and swings for as long as the load lasts. Rests between samples keep the clock where it starts.
 #pragma once
 
 #include <functional>
