@@ -90,6 +90,18 @@ void inherit_candidate(Candidates& candidates, Measurement older) {
   }
 }
 
+/// A search that left providers out has a winner that never met their candidates. Only the entry's present choice may
+/// hold the role against them, with the lead that it gives.
+void leave_role_to_older_winner(CacheEntry& newer, const CacheEntry& older, const CacheEntry& lasting) {
+  const auto is_unmet = [&](const Measurement& m) { return provider_of(lasting, m) && !provider_of(newer, m); };
+  if (std::ranges::none_of(older.candidates, is_unmet)) return;
+  const Measurement* present = find_role(older.candidates, Role::winner);
+  for (Measurement& m : newer.candidates) {
+    if (present == nullptr || m.provider != present->provider || m.config != present->config)
+      m.roles.erase(Role::winner);
+  }
+}
+
 }  // namespace
 
 CacheKey make_key(const Problem& problem, const Environment& environment, L2Mode l2) {
@@ -143,6 +155,8 @@ CacheEntry merge_entries(const CacheEntry& older, CacheEntry newer, Objective ob
   }
   if (lasting.searched.empty()) return newer;
   const Limits limits = newer.searched.empty() ? Limits{} : newer.searched.front().limits;
+
+  leave_role_to_older_winner(newer, older, lasting);
 
   // The environment should name the cuDNN that the entry's cuDNN candidates ran on.
   if (has_vendor(lasting) && !has_vendor(newer)) newer.environment.cudnn = older.environment.cudnn;

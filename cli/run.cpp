@@ -13,7 +13,6 @@
 #include "report/figures.hpp"
 #include "tuner/caching.hpp"
 #include "tuner/schedule.hpp"
-#include "tuner/screening.hpp"
 
 namespace convtune {
 namespace {

@@ -44,6 +44,12 @@ const Measurement* find_role(const std::vector<Measurement>& candidates, Role ro
   return found == candidates.end() ? nullptr : &*found;
 }
 
+bool keeps_up_with(const Measurement& candidate, const Measurement& rival, Objective objective) {
+  const Timing own = cost_interval(candidate, objective);
+  const Timing other = cost_interval(rival, objective);
+  return own.time_us <= other.time_us || (own.time_us <= kWidestTie * other.time_us && own.low_us <= other.high_us);
+}
+
 const Measurement* fastest_finalist(const std::vector<Measurement>& candidates, Role role,
                                     const CandidateFilter& is_eligible, Objective objective) {
   std::vector<const Measurement*> eligible;
@@ -55,13 +61,12 @@ const Measurement* fastest_finalist(const std::vector<Measurement>& candidates, 
   const Measurement& fastest = *std::ranges::min(eligible, {}, [&](const Measurement* candidate) {
     return std::pair(candidate->cost_us(objective), cost_interval(*candidate, objective).high_us);
   });
-  const Timing best = cost_interval(fastest, objective);
-  // cuDNN's best is a yardstick: a slower one would flatter the winner.
-  const double slowest_tie_us = role == Role::winner ? kWidestTie * best.time_us : best.time_us;
+  const double best_us = fastest.cost_us(objective);
   std::erase_if(eligible, [&](const Measurement* candidate) {
-    const Timing cost = cost_interval(*candidate, objective);
-    if (role == Role::winner && candidate->roles.contains(role)) return cost.time_us > kLeadToUnseat * best.time_us;
-    return cost.time_us > best.time_us && (cost.time_us > slowest_tie_us || cost.low_us > best.high_us);
+    // cuDNN's best is a yardstick: a slower one would flatter the winner.
+    if (role != Role::winner) return candidate->cost_us(objective) > best_us;
+    if (candidate->roles.contains(role)) return candidate->cost_us(objective) > kLeadToUnseat * best_us;
+    return !keeps_up_with(*candidate, fastest, objective);
   });
   return std::ranges::min(eligible, {},
                           [&](const Measurement* candidate) { return place_among_ties(*candidate, role); });
@@ -73,6 +78,10 @@ void award(std::vector<Measurement>& candidates, Role role, const CandidateFilte
     candidate.roles.erase(role);
     if (&candidate == best) candidate.roles.insert(role);
   }
+}
+
+bool ran_out_of_time(const std::vector<Measurement>& candidates) {
+  return std::ranges::count(candidates, kOutOfTime, &Measurement::reason) > 0;
 }
 
 std::string_view version() { return CONVTUNE_VERSION; }

@@ -145,6 +145,9 @@ using CandidateFilter = std::function<bool(const Measurement&)>;
 /// However wide the intervals, one that takes longer than this times the fastest is not tied with it.
 inline constexpr double kWidestTie = 1.02;
 
+/// Whether the candidate is as fast as `rival`, as far as one run can tell. Both must be timed.
+bool keeps_up_with(const Measurement& candidate, const Measurement& rival, Objective objective);
+
 /// The fastest verified finalist that is eligible, or null. For `winner`, all whose intervals overlap the fastest's are
 /// as fast, and so is the role's holder within 3%; for another role, only those with the very same time. A fixed order
 /// decides among them: the holder of `role`, determinism, less workspace, and the names. So asking again after `award`
@@ -155,6 +158,10 @@ const Measurement* fastest_finalist(const std::vector<Measurement>& candidates, 
 /// Gives `role` to that candidate alone.
 void award(std::vector<Measurement>& candidates, Role role, const CandidateFilter& is_eligible,
            Objective objective = Objective::device);
+
+/// The reason of what the time budget left unmeasured.
+inline constexpr std::string_view kOutOfTime = "not reached within --time-budget";
+bool ran_out_of_time(const std::vector<Measurement>& candidates);
 
 /// convtune's own version.
 std::string_view version();

@@ -62,15 +62,15 @@ std::string wins_line(const LayerRefs& solved) {
   return wrap(fmt::format("Layers won: {}", fmt::join(parts, ", ")), kSummaryIndent);
 }
 
-std::string unsolved_line(std::vector<std::string> labels) {
+std::string unsolved_line(std::string_view why, std::vector<std::string> labels) {
   constexpr std::size_t most_named = 20;
   const std::size_t count = labels.size();
   if (count > most_named) {
     labels.resize(most_named);
     labels.push_back(fmt::format("and {} more", count - most_named));
   }
-  return wrap(fmt::format("No valid candidate, and in no total, for {}: {}",
-                          count_of(static_cast<double>(count), "layer"), fmt::join(labels, ", ")),
+  return wrap(fmt::format("{}, and in no total, for {}: {}", why, count_of(static_cast<double>(count), "layer"),
+                          fmt::join(labels, ", ")),
               kSummaryIndent);
 }
 
@@ -78,20 +78,22 @@ std::string device_summary(const DeviceResults& device) {
   const LayerRefs& layers = device.layers;
   LayerRefs solved;
   std::vector<std::string> unsolved;
+  std::vector<std::string> unreached;
   double calls = 0;
   for (const LayerResult* result : layers) {
     calls += static_cast<double>(result->layer.count);
     if (winner_of(*result)) {
       solved.push_back(result);
     } else {
-      unsolved.push_back(label_of(result->layer));
+      (ran_out_of_time(result->candidates) ? unreached : unsolved).push_back(label_of(result->layer));
     }
   }
   std::string text =
       wrap(fmt::format("Summary of {} ({}) on {}, weighted by count",
                        count_of(static_cast<double>(layers.size()), "layer"), count_of(calls, "call"), device.title));
   if (!solved.empty()) text += costs_table(solved) + wins_line(solved);
-  if (!unsolved.empty()) text += unsolved_line(std::move(unsolved));
+  if (!unsolved.empty()) text += unsolved_line("No valid candidate", std::move(unsolved));
+  if (!unreached.empty()) text += unsolved_line("No time within --time-budget", std::move(unreached));
   return text;
 }
 

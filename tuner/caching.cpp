@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "tuner/screening.hpp"
 #include "tuner/trial.hpp"
 
 namespace convtune {

@@ -10,9 +10,6 @@ namespace convtune {
 
 using Measurements = std::span<const Measurement>;
 
-/// The reason of what the time budget left unmeasured.
-inline constexpr std::string_view kOutOfTime = "not reached within --time-budget";
-
 bool is_vendor(std::span<const ProviderInfo> providers, std::string_view name);
 
 /// Of the verified candidates, of one provider or of all; infinite if there is none.

@@ -57,7 +57,11 @@ void exclude_all(std::vector<Measurement>& candidates, const Limits& limits) {
 
 const Measurement* winner_without(const LayerResult& result, const Limits& limits, LimitSet lifted) {
   const auto is_eligible = [&](const Measurement& candidate) { return (breaches(limits, candidate) & ~lifted).none(); };
-  return fastest_finalist(result.candidates, Role::winner, is_eligible, result.objective);
+  const Measurement* winner = fastest_finalist(result.candidates, Role::winner, is_eligible, result.objective);
+  // The winner keeps its role against a small lead, which is a limit's cost all the same.
+  const auto is_admitted = [&](const Measurement& m) { return is_eligible(m) && breaches(limits, m).any(); };
+  const Measurement* rival = fastest_finalist(result.candidates, Role::winner, is_admitted, result.objective);
+  return rival != nullptr && !keeps_up_with(*winner, *rival, result.objective) ? rival : winner;
 }
 
 }  // namespace convtune

@@ -198,8 +198,4 @@ std::vector<Measurement> screen_candidates(Testbed& testbed, const SearchOptions
   return Screening(testbed, options, launches).run();
 }
 
-bool ran_out_of_time(Measurements candidates) {
-  return std::ranges::count(candidates, kOutOfTime, &Measurement::reason) > 0;
-}
-
 }  // namespace convtune

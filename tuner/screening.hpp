@@ -8,7 +8,4 @@ namespace convtune {
 /// verified. The problem must be loaded.
 std::vector<Measurement> screen_candidates(Testbed& testbed, const SearchOptions& options, int launches);
 
-/// Whether the time budget left some of them unscreened.
-bool ran_out_of_time(Measurements candidates);
-
 }  // namespace convtune

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import scoreboard
-from gpu_checks.checker import Checker, Command, Row, children_of, write_rows
+from gpu_checks.checker import ROOT, Checker, Command, Row, children_of, write_rows
 from gpu_checks.tuning import suite_file, tune, winners
 
 # Between them they have fast candidates that need workspace, that round much, and that are not deterministic.
@@ -14,7 +14,7 @@ LIMITED = [
     {"name": name, "n": "8", "c": "128", "h": "28", "w": "28", "k": "128", "r": "3", "s": "3", "pass": name}
     for name in ("fwd", "dgrad", "wgrad")
 ]
-MOST_WORKSPACE = 1 << 20
+MOST_WORKSPACE = 8 << 20
 MOST_ERROR = 3e-5
 
 
@@ -32,12 +32,12 @@ def limits(check: Checker) -> None:
     suite = check.work / "limited.csv"
     write_rows(suite, [row | {"dtype": "fp32", "layout": "nchw"} for row in LIMITED])
     bounds = [f"--max-workspace={MOST_WORKSPACE}", "--deterministic", f"--max-error={MOST_ERROR}", "--deny=tiled"]
-    tuned = tune(check, suite, *bounds, record=False, effort="quick")
+    tuned = tune(check, suite, *bounds, record=False)
     chosen = winners(tuned.rows).values()
     check.expect(len(chosen) == 3 and not any(map(breaks_a_limit, chosen)), f"3 winners keep to {' '.join(bounds)}")
     costs = [line for line in tuned.run.output.splitlines() if line.startswith(("  limit  ", "  --", "  all of them"))]
     check.say("\n".join(f"    {line}" for line in costs))
-    check.expect(len(costs) == 6, "the summary says what each limit costs")
+    check.expect(len(costs) == 6 and " 0 of 3" not in costs[-1], "the summary says what each costs, and some do")
 
     write_rows(suite, scoreboard.read_rows(suite_file(check, "resnet50_n32"))[:6])
     rows = tune(check, suite, "--batch=1", record=False, effort="quick", objective="eager").rows
@@ -46,7 +46,8 @@ def limits(check: Checker) -> None:
         eager_us(winner) / min(eager_us(row) for row in finalists if row["name"] == name)
         for name, winner in winners(rows).items()
     )
-    check.expect(loss <= 1.02, f"by the larger of device and host time, a winner takes at most {loss:.3f} of the best")
+    # The width of a tie, and the rounding of the CSV.
+    check.expect(loss <= 1.021, f"by the larger of device and host time, a winner takes at most {loss:.3f} of the best")
 
 
 def cached_problems(cache: Path) -> set[str]:
@@ -63,15 +64,15 @@ def is_running(process_id: int) -> bool:
 
 def resume(check: Checker) -> None:
     """--device all under --time-budget, then kill -9, then the same command to the end, and `cache check`"""
-    suite, cache = suite_file(check, "resnet50_n32"), check.work / "resumed.jsonl"
+    suite, cache = ROOT / "configs" / "suites" / "resnet50_n32.csv", check.work / "resumed.jsonl"
     cache.unlink(missing_ok=True)
     layers = len(scoreboard.read_rows(suite))
     command: Command = [check.convtune, "tune", suite, "--cache", cache, "--effort=quick", "--device=all"]
-    done = check.run("budget", [*command, "--time-budget=3s"], 60)
+    done = check.run("budget", [*command, "--time-budget=4s"], 60)
     within_budget = cached_problems(cache)
     check.expect(
-        done.status == 0 and done.seconds <= 6,
-        f"with a budget of 3 s it ends after {done.seconds:.1f} s, with {len(within_budget)} of {layers} layers",
+        done.status == 0 and done.seconds <= 8 and 0 < len(within_budget) < layers,
+        f"with a budget of 4 s it ends after {done.seconds:.1f} s, with {len(within_budget)} of {layers} layers",
     )
 
     with subprocess.Popen(command, env=check.environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:

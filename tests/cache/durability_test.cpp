@@ -77,7 +77,7 @@ void expect_all_finished(const std::filesystem::path& path, std::span<const std:
 
 TEST(CacheDurability, EightProcessesKilledAtRandomLoseNoFinishedEntry) {
   const char* wanted = std::getenv("CONVTUNE_TEST_KILLS");
-  const int kills = wanted ? std::stoi(wanted) : 16;
+  const int kills = wanted ? std::stoi(wanted) : 250;
   const Scratch scratch;
   const auto path = scratch / "cache.jsonl";
   Cache::open(path).rewrite([](CacheContents&) {});

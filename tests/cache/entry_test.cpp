@@ -138,6 +138,20 @@ TEST(Merge, ANarrowerSearchKeepsTheOtherProviders) {
   EXPECT_FALSE(covers(merged, {{graph()}, Effort::exhaustive}));
 }
 
+TEST(Merge, TheWinnerOfANarrowerSearchGetsNoLeadOverThoseThatItNeverMet) {
+  const auto winner_after = [](const CacheEntry& older, double time_us) {
+    return holder_of(merge_entries(older, lone_entry(graph("9.20.0"), "upgraded", time_us)).candidates, Role::winner);
+  };
+  const Measurement ours = finalist("tiled", "ours", 100);
+  const CacheEntry ours_won = lone_entry(tiled(), "ours", 100);
+  EXPECT_EQ(winner_after(ours_won, 102.9), "ours");
+  EXPECT_EQ(winner_after(ours_won, 98), "ours");
+  EXPECT_EQ(winner_after(ours_won, 96), "upgraded");
+  const CacheEntry theirs_won =
+      make_entry(result_of({finalist("cudnn-graph", "old", 90, {Role::winner}), ours}), everything());
+  EXPECT_EQ(winner_after(theirs_won, 102.9), "ours");
+}
+
 TEST(Merge, ALookupBreaksATieAsTheLatestSearchDid) {
   // "a" comes first in the fixed order, but the search kept to "b", which ties with it. "big" loses by its limits or
   // by its objective.

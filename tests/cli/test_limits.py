@@ -73,6 +73,7 @@ def test_a_budget_stops_even_a_long_run_and_caches_nothing_unfinished(tuned):
     before = (tuned.folder / CACHE).read_bytes()
     run = tuned.run("tune", "model.csv", OTHER, ENDLESS, *QUICK, "--time-budget", "0.3s", "--csv", "results.csv")
     assert "2 of 4 layers unfinished and not cached" in run.stderr
+    assert "No time within --time-budget" in run.stdout and "No valid candidate" not in run.stdout
     assert (tuned.folder / CACHE).read_bytes() == before
     rows = tuned.rows("results.csv")
     assert column(winners(rows), "name") == ["stem", "block"]

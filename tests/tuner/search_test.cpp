@@ -145,6 +145,17 @@ TEST(Limits, WhatTheyExcludePrunesNothingAllowedAndShowsWhatEachCosts) {
   EXPECT_EQ(named(result.candidates, "liar").reason, "is not deterministic (--deterministic)");
 }
 
+TEST(Limits, CostEvenWhatIsTooLittleToUnseatAWinner) {
+  for (const auto& [time_us, unbound] : {std::pair{97.5, "roomy"}, {99.5, "allowed"}}) {
+    ScriptedTestbed testbed;
+    testbed.add("ours", 0, {"roomy"}, Script{.screen_us = time_us, .spread_us = 0.5, .plan = {.workspace_bytes = 999}});
+    testbed.add("ours", 0, {"allowed"}, Script{.screen_us = 100, .spread_us = 0.5});
+    testbed.options.criteria.limits = all_four_limits();
+    const LayerResult result{.candidates = testbed.run()};
+    EXPECT_EQ(winner_without(result, all_four_limits(), 1)->config, unbound);
+  }
+}
+
 TEST(Limits, CanKeepWhatTheyExcludeFromRunning) {
   ScriptedTestbed testbed;
   add_tempting_candidates(testbed);
