@@ -105,17 +105,18 @@ std::vector<RecordedChoice> nearest_choices(const LayerEntries& entries, std::in
   return choices;
 }
 
-void sort_by_estimate(std::vector<RecordedChoice>& choices, const Scaling& scaling, Objective objective) {
+void sort_by_estimate(std::vector<RecordedChoice>& choices, const Scaling& scaling, const PlanRequest& request) {
   std::vector<RecordedChoice*> places;
-  std::multimap<double, RecordedChoice> by_cost_us;
+  std::multimap<std::pair<bool, double>, RecordedChoice> sorted;
   for (RecordedChoice& choice : choices) {
     const auto factor = scaling(choice);
     if (!factor) continue;
-    const double host_us = objective == Objective::eager ? choice.candidate->host_us.value_or(0) : 0;
+    const double host_us = request.objective == Objective::eager ? choice.candidate->host_us.value_or(0) : 0;
     places.push_back(&choice);
-    by_cost_us.emplace(std::max(choice.candidate->time_us() * *factor, host_us), choice);
+    const double cost_us = std::max(choice.candidate->time_us() * *factor, host_us);
+    sorted.emplace(std::pair(choice.entry->l2 != request.l2, cost_us), choice);
   }
-  for (std::size_t i = 0; const auto& [cost_us, choice] : by_cost_us) *places[i++] = choice;
+  for (std::size_t i = 0; const auto& [rank, choice] : sorted) *places[i++] = choice;
 }
 
 }  // namespace convtune

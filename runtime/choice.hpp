@@ -44,8 +44,8 @@ std::vector<RecordedChoice> nearest_choices(const LayerEntries& entries, std::in
 /// A choice's time at the batch in question over its recorded time, if that can be estimated.
 using Scaling = std::function<std::optional<double>(const RecordedChoice&)>;
 
-/// Sorts the choices that have an estimate by it, among the places that they hold. The tile that filled the GPU exactly
-/// at the nearest batch may leave half of it idle at this one.
-void sort_by_estimate(std::vector<RecordedChoice>& choices, const Scaling& scaling, Objective objective);
+/// Sorts the choices that have an estimate by it, among the places that they hold, the preferred L2 mode first. The
+/// tile that filled the GPU exactly at the nearest batch may leave half of it idle at this one.
+void sort_by_estimate(std::vector<RecordedChoice>& choices, const Scaling& scaling, const PlanRequest& request);
 
 }  // namespace convtune

@@ -22,17 +22,14 @@ std::vector<ProviderInfo> in_guessing_order(std::vector<ProviderInfo> providers)
   return providers;
 }
 
-/// With each version that is left empty taken to be the one that the entries were tuned with.
-std::vector<ProviderInfo> as_presumed(std::vector<ProviderInfo> outlines,
-                                      const std::vector<const CacheEntry*>& entries) {
-  for (const CacheEntry* entry : entries) {
-    for (const ProviderSearch& search : entry->searched) {
-      const auto outline = std::ranges::find(outlines, search.provider.name, &ProviderInfo::name);
-      if (outline == outlines.end()) continue;
-      for (const auto& [component, version] : search.provider.versions) {
-        const auto own = outline->versions.find(component);
-        if (own != outline->versions.end() && own->second.empty()) own->second = version;
-      }
+/// With each version that is left empty taken to be the one that the entry was tuned with.
+std::vector<ProviderInfo> as_presumed(std::vector<ProviderInfo> outlines, const CacheEntry& entry) {
+  for (const ProviderSearch& search : entry.searched) {
+    const auto outline = std::ranges::find(outlines, search.provider.name, &ProviderInfo::name);
+    if (outline == outlines.end()) continue;
+    for (const auto& [component, version] : search.provider.versions) {
+      const auto own = outline->versions.find(component);
+      if (own != outline->versions.end() && own->second.empty()) own->second = version;
     }
   }
   return outlines;
@@ -53,14 +50,15 @@ class Planner {
   /// The tuned choice that is best even if every doubtful rival is fresh, unless its own freshness is in doubt.
   std::optional<ChosenPlan> choose_from_outlines() {
     const auto own = entries_at(entries_, problem_.n, request_.l2);
-    const auto presumed = as_presumed(providers_.outlines(), own);
-    const auto choices = tuned_choices(entries_, problem_.n, presumed, request_);
-    if (choices.empty()) return std::nullopt;
+    if (own.empty()) return std::nullopt;
+    const auto choices =
+        tuned_choices(entries_, problem_.n, as_presumed(providers_.outlines(), *own.front()), request_);
+    if (choices.empty() || choices.front().entry != own.front()) return std::nullopt;
     const RecordedChoice& best = choices.front();
     const auto outline = std::ranges::find(providers_.outlines(), best.candidate->provider, &ProviderInfo::name);
     if (std::ranges::any_of(outline->versions, [](const auto& part) { return part.second.empty(); }))
       return std::nullopt;
-    note_stale(own, presumed);
+    for (const CacheEntry* entry : own) note_stale({entry}, as_presumed(providers_.outlines(), *entry));
     auto runner = build_recorded(best);
     if (!runner) return std::nullopt;
     return recorded(std::move(*runner), PlanSource::tuned, best);
@@ -104,7 +102,7 @@ class Planner {
       return providers_.scaling(*provider_of(*choice.entry, *choice.candidate), choice.entry->problem, problem_.n,
                                 choice.candidate->config);
     };
-    sort_by_estimate(choices, scaling, request_.objective);
+    sort_by_estimate(choices, scaling, request_);
     return choices;
   }
 

@@ -39,6 +39,15 @@ def make_model(name: str, x: Any) -> Any:
     return model.eval()
 
 
+def feature_map(model: Any, x: Any) -> Any:
+    """The last one. Pooling would hide a fault in a few pixels."""
+    trunk = [child for child in model.children() if any(isinstance(m, torch.nn.Conv2d) for m in child.modules())]
+    maps = []
+    with trunk[-1].register_forward_hook(lambda _module, _inputs, output: maps.append(output.float())):
+        model(x)
+    return maps[0]
+
+
 def captured(run: Run) -> Run:
     with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
         output = run()
@@ -65,6 +74,11 @@ def median_times_us(runs: dict[tuple[str, str], Run], calls: int, wait: Run) -> 
     return {key: statistics.median(times) for key, times in samples.items()}
 
 
+def allowed_error(pytorchs: float) -> float:
+    """Rounding to fp16 costs PyTorch an error too. The cap keeps a model that amplifies it from excusing anything."""
+    return min(max(3 * pytorchs, 1e-3), 0.05)
+
+
 class Contest:
     """One model at one batch, and the ways to run it."""
 
@@ -80,9 +94,17 @@ class Contest:
         self.x = x.contiguous(memory_format=torch.channels_last)
         self.runs: dict[tuple[str, str], Run] = {}
         self.verdicts: dict[str, bool] = {}
-        self.enter("pytorch", self.model)
-        self.enter("swapped", self.optimized(fuse=False))
-        self.enter("convtune", self.optimized(fuse=True))
+        modules = {"pytorch": self.model, "swapped": self.optimized(fuse=False), "convtune": self.optimized(fuse=True)}
+        for label, module in modules.items():
+            self.enter(label, module)
+
+        right = feature_map(exact, x.float())
+        theirs, *ours = (
+            float(((feature_map(module, self.x) - right).norm(dim=1) / right.norm(dim=1)).max())
+            for module in modules.values()
+        )
+        claim = f"every pixel of the last feature map is within {max(ours):.1e} of fp32 (PyTorch: {theirs:.1e})"
+        self.verdicts[claim] = max(ours) <= allowed_error(theirs)
 
     def optimized(self, fuse: bool) -> Any:
         options = {"effort": self.arguments.effort, "verbose": self.arguments.verbose, "force": not self.on_gpu}
@@ -113,8 +135,7 @@ class Contest:
             figures = f"{time_us:.1f},{times['pytorch', mode] / time_us:.3f},{errors[label, mode]:.2e}"
             print(f"{self.name},{self.batch},{label},{mode},{figures}", flush=True)
 
-        # Rounding to fp16 costs PyTorch an error too. The cap keeps a model that amplifies it from excusing anything.
-        allowed = min(max(3 * errors["pytorch", "eager"], 1e-3), 0.05)
+        allowed = allowed_error(errors["pytorch", "eager"])
         verdicts[f"every output is within {allowed:.1e} of fp32"] = all(error <= allowed for error in errors.values())
         if self.on_gpu:
             slowest = max(times["convtune", "eager"], times["swapped", "eager"])

@@ -168,7 +168,8 @@ typedef struct convtune_record {
 } convtune_record;
 #define CONVTUNE_RECORD_INIT {sizeof(convtune_record), 0, 0, 0, 0, 0, 0, 0, 0}
 
-/* Looks at the problem's own entry only, and neither compiles nor touches the GPU. A miss is no error. */
+/* Looks at the problem's own entry only, and neither compiles nor touches the GPU. A miss is no error. For a GPU,
+ * the first call loads cuBLAS, to ask for its version, and gives CONVTUNE_ERROR_MACHINE if there is none. */
 CONVTUNE_API convtune_status convtune_cache_lookup(const convtune_cache* cache, const convtune_problem* problem,
                                                    const convtune_options* options, convtune_record* record);
 
@@ -208,7 +209,7 @@ typedef struct convtune_plan_info {
 
 CONVTUNE_API convtune_status convtune_plan_get_info(const convtune_plan* plan, convtune_plan_info* info);
 
-/* What was measured of this plan, in the entry that it comes from. */
+/* What was measured of this plan, in the entry that it comes from. It loads cuBLAS as a lookup does. */
 CONVTUNE_API convtune_status convtune_plan_get_record(const convtune_plan* plan, convtune_record* record);
 
 /* Pointers are the GPU's, or the host's on the CPU device, and multiples of an element's size.

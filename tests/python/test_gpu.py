@@ -85,6 +85,14 @@ def test_gpu_tf32_is_used_only_while_allowed(optimize, runs, monkeypatch):
         assert name in runs[-1]
 
 
+def test_gpu_opcheck(optimize, runs):
+    x = batch().requires_grad_()
+    conv = optimize(wide_block().a, x)
+    geometry = ([1, 1], [1, 1], [1, 1], 1, True, conv._conv_forward.__self__.settings)
+    torch.library.opcheck(torch.ops.convtune.conv.default, (x, conv.weight, conv.bias, None, "none", *geometry))
+    assert runs
+
+
 def test_gpu_cupy_arrays(native):
     cupy = pytest.importorskip("cupy")
     x, w = (cupy.random.randint(-3, 4, shape).astype("float16") for shape in [(2, 7, 7, 16), (8, 1, 1, 16)])

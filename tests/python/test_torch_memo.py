@@ -239,6 +239,15 @@ def test_a_model_that_was_pickled_without_memos_runs(warm, monkeypatch, runs):
     assert runs
 
 
+@on_convtune
+def test_a_view_of_freed_storage_is_refused(warm):
+    fast, _, x, r = warm
+    view = torch.cat([x, x])[len(x) :]
+    view.untyped_storage().resize_(0)
+    with pytest.raises(convtune.InputError, match="has been freed"):
+        fast(view, r)
+
+
 def test_threads_share_a_model_through_more_shapes_than_are_kept(warm, monkeypatch):
     fast, model, _, _ = warm
     monkeypatch.setattr(_memo, "MOST_ENTRIES", 2)

@@ -158,3 +158,16 @@ def test_a_lazily_negated_input_keeps_its_sign(optimize):
     model, x = ready(Net(block)), image()
     with torch.no_grad():
         torch.testing.assert_close(optimize(model, x)(torch._neg_view(x)), model(-x))
+
+
+@pytest.mark.parametrize("is_buffer", [True, False])
+def test_a_fold_follows_a_weight_that_is_no_parameter(optimize, is_buffer):
+    model, x = ready(Net(lambda m, x: m.na(m.a(x)))), image()
+    weight = model.a.weight.data
+    del model.a.weight
+    (model.a.register_buffer if is_buffer else model.a.__setattr__)("weight", weight)
+    fast = optimize(model, x)
+    assert fast.convtune_layers[0].folds_norm
+    for change in (lambda m: None, lambda m: m.a.weight.mul_(2), lambda m: setattr(m.a, "weight", m.a.weight + 1)):
+        change(fast), change(model)
+        assert_same(fast, model, x)

@@ -66,16 +66,17 @@ bool check_start_time(const std::string& bundle, int device, const std::vector<L
 bool check_host_time(Testbed& testbed, const api::Cache& cache, const std::vector<Layer>& layers) {
   std::vector<double> times_us;
   for (const Layer& layer : layers) {
-    if (!is_in_house(cache.plan(to_text(layer.problem)))) continue;
-    testbed.load(layer.problem, L2Mode::cold);
-    times_us.push_back(testbed.host_us({"library", "bundle"}, 301));
+    for (const Problem& problem : {layer.problem, with_batch(layer.problem, 1)}) {
+      if (!is_in_house(cache.plan(to_text(problem)))) continue;
+      testbed.load(problem, L2Mode::cold);
+      times_us.push_back(testbed.host_us({"library", "bundle"}, 301));
+    }
   }
   if (times_us.empty()) throw InputError("the bundle has no in-house choice for these layers");
   const double worst_us = std::ranges::max(times_us);
-  return meets(
-      worst_us <= 5,
-      fmt::format("a run costs the host {:.2f} us in the median layer and {:.2f} us in the worst, of 5 allowed",
-                  summarize(times_us).time_us, worst_us));
+  return meets(worst_us <= 5, fmt::format("at batch 1 and their own, a run costs the host {:.2f} us in the median "
+                                          "layer and {:.2f} us in the worst, of 5 allowed",
+                                          summarize(times_us).time_us, worst_us));
 }
 
 /// They take turns, since a kernel's time drifts under load.

@@ -138,6 +138,9 @@ TEST_F(Planning, LoadsCublasOnlyForAPlanOrARecordThatDependsOnIt) {
 
   EXPECT_EQ(plan_at(16).config, "ours");
   EXPECT_THAT(chosen->notes, HasSubstr("cudnn-legacy is stale (cublas 12, now 13)"));
+  hold(8, {finalist("tiled", "ours", 5)});
+  entries.back().l2 = L2Mode::warm;
+  EXPECT_FALSE(plan_at(8).passed_over_stale);
   entries[0].searched.front().provider.versions["cudnn"] = "9.0.0";
   EXPECT_TRUE(plan_at(8).passed_over_stale);
 }
@@ -148,6 +151,10 @@ TEST_F(Planning, TakesTheNeighbourThatIsEstimatedFastestAtThisBatch) {
   EXPECT_EQ(plan_at(30).config, "rounds up to 32");
   EXPECT_EQ(plan_at(20).config, "rounds up to 8");
   EXPECT_EQ(chosen->record().batch, 8);
+  hold(16, {finalist("tiled", "rounds up to 16", 1)});
+  entries.back().l2 = L2Mode::warm;
+  EXPECT_EQ(plan_at(20).config, "rounds up to 8");
+  EXPECT_EQ(plan_at(20, {.l2 = L2Mode::warm}).config, "rounds up to 16");
   hold(24, {finalist("tiled", "no estimate", 90)});
   EXPECT_EQ(plan_at(20).config, "no estimate");
 }

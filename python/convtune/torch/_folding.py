@@ -86,14 +86,16 @@ class Fold:
         channels = conv.weight.shape[1] * conv.groups if conv.transposed else conv.weight.shape[0]
         return variance is not None and variance.shape[0] == channels
 
-    def _present_sources(self) -> list[Tensor]:
-        tensors = [*self.conv._parameters.values(), *self.norm._parameters.values(), *self.norm._buffers.values()]
-        return [tensor for tensor in tensors if tensor is not None]
+    def _present_sources(self) -> list[Tensor | None]:
+        """All that `folded` reads, be it a parameter, a buffer or a plain attribute."""
+        conv, norm = self.conv, self.norm
+        return [conv.weight, conv.bias, norm.weight, norm.bias, norm.running_mean, norm.running_var]
 
-    def _stamp_of(self, sources: list[Tensor]) -> list[object] | None:
+    def _stamp_of(self, sources: list[Tensor | None]) -> list[object] | None:
         try:
             # With the storage itself: an allocator gives a freed one's address to the next.
-            return [self.norm.eps, *[(id(t), t._version, t.data_ptr(), t.untyped_storage()) for t in sources]]
+            stamps = [t if t is None else (id(t), t._version, t.data_ptr(), t.untyped_storage()) for t in sources]
+            return [self.norm.eps, *stamps]
         except RuntimeError:  # made in inference mode, where writes are not counted
             return None
 
@@ -122,7 +124,7 @@ class Fold:
             self.overflows = any(copy.isinf().any() for copy in halves)
             if device >= 0 and stamp is not None:  # the next call may come on another stream
                 torch.cuda.current_stream(device).synchronize()
-        self._stamp, self._sources = None if only_recorded else stamp, sources
+        self._stamp, self._sources = None if only_recorded else stamp, [t for t in sources if t is not None]
 
     def follow_modules(self) -> None:
         """Folds again on `eval()` and `load_state_dict()`: a CUDA graph's replay runs no Python at all."""

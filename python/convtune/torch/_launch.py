@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.utils.dlpack import to_dlpack
 
+from convtune._errors import InputError
 from convtune._library import Plan
 
 
@@ -25,12 +26,19 @@ def is_packed(tensor: Tensor, layout: torch.memory_format) -> bool:
     return bool(is_dense and not tensor.is_neg())
 
 
+def lacks_memory(tensor: Tensor) -> bool:
+    """A wrapper left over from a transform, or a view into storage that was freed, whose address is not null."""
+    return not torch._C._has_storage(tensor) or (tensor.storage_offset() > 0 and tensor.untyped_storage().nbytes() == 0)
+
+
 def run_checked(plan: Plan, layout: torch.memory_format, output: Tensor, *inputs: Tensor | None) -> Tensor:
     """`inputs` are x, w, y, the bias and the residual."""
     arrays: list[Any] = []
     address_bits, device = output.data_ptr(), output.get_device()
     for tensor in inputs:
         if tensor is not None:
+            if tensor.storage_offset() > 0 and lacks_memory(tensor):
+                raise InputError("an operand is a view of storage that has been freed")
             tensor = tensor.contiguous(memory_format=layout) if tensor.dim() == output.dim() else tensor.contiguous()
             tensor = tensor.resolve_neg()  # DLPack would drop the sign
             address_bits |= tensor.data_ptr()

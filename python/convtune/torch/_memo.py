@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
+from convtune.torch._launch import lacks_memory
 from convtune.torch._modes import autocast_dtype, is_transformed, is_unobserved
 from convtune.torch._plans import CHOOSERS, allows_tf32, wants_determinism
 
@@ -29,7 +30,7 @@ class Memo(dict[Hashable, Outcome]):
 
 def _form(tensor: Any) -> Hashable:
     """All of a tensor but its address and its values."""
-    if type(tensor) not in PLAIN:
+    if type(tensor) not in PLAIN or lacks_memory(tensor):
         raise TypeError
     return tensor.shape, tensor.stride(), tensor.dtype, tensor.device, tensor.layout, tensor.is_neg()
 
