@@ -49,7 +49,7 @@ def epilogue_text(has_bias: bool, has_residual: bool, activation: str) -> str:
 
 
 def wants_determinism() -> bool:
-    return bool(torch.are_deterministic_algorithms_enabled() or torch.backends.cudnn.deterministic)
+    return bool(torch._C._get_deterministic_algorithms() or torch._C._get_cudnn_deterministic())  # asked at each call
 
 
 def allows_tf32(dtype: torch.dtype, device: int) -> bool:
