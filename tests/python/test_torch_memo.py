@@ -153,9 +153,7 @@ def test_a_fold_that_comes_to_overflow_is_dropped(optimize):
 
 
 FLAGS = {
-    "deterministic algorithms": lambda patch: patch.setattr(
-        torch, "are_deterministic_algorithms_enabled", lambda: True
-    ),
+    "deterministic algorithms": lambda _: torch.use_deterministic_algorithms(True),
     "deterministic cuDNN": lambda patch: patch.setattr(torch.backends.cudnn, "deterministic", True),
     "no cuDNN": lambda patch: patch.setattr(torch.backends.cudnn, "enabled", False),
 }
@@ -163,7 +161,8 @@ FLAGS = {
 
 @on_convtune
 @pytest.mark.parametrize("name", FLAGS)
-def test_a_changed_flag_is_decided_again(warm, decisions, monkeypatch, name):
+def test_a_changed_flag_is_decided_again(warm, decisions, monkeypatch, request, name):
+    request.addfinalizer(lambda: torch.use_deterministic_algorithms(False))
     FLAGS[name](monkeypatch)
     assert_follows(*warm)
     assert len(decisions) == 1
