@@ -37,8 +37,8 @@ void RunResults::add(std::size_t place, LayerResult result, bool has_excluded, b
   if (csv_) csv_->add(result);
   const bool lists_all = options_.list_all || !options_.configs.empty();
   if (is_shown) print_output(format_ranking(result, lists_all ? RankingDetail::all : RankingDetail::finalists) + "\n");
-  // The summary needs only the finalists, and a long sweep has hundreds of other candidates a layer.
-  if (!options_.html) {
+  // The summary of a layer with a winner needs only its finalists, and a long sweep has hundreds of others a layer.
+  if (!options_.html && (winner_of(result) != nullptr || !ran_out_of_time(result.candidates))) {
     std::erase_if(result.candidates, [](const Measurement& m) { return m.stage != Stage::final && m.roles.empty(); });
     result.candidates.shrink_to_fit();
   }
