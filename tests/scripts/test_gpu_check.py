@@ -95,3 +95,19 @@ def test_packed_libraries_are_found_after_the_callers(tmp_path, monkeypatch, cal
     (tmp_path / "bin").mkdir()
     run, _ = gpu_check(tmp_path / "bin", "doctor")
     assert f"libraries:{before}{tmp_path / 'lib'}" in run.stdout.splitlines()
+
+
+@pytest.mark.parametrize(
+    ("script", "failure"),
+    [
+        ("echo 'met: quick'", None),
+        ("echo 'met: quick'; echo 'MISSED: small'; exit 1", "small"),
+        ("echo 'met: quick'; exit 2", "ends well"),
+        ("true", "ends well"),
+    ],
+)
+def test_a_benchmarks_verdicts_are_the_stages(tmp_path, script, failure):
+    (tmp_path / "library-benchmark").write_text(f"#!/bin/sh\n{script}\n")
+    (tmp_path / "library-benchmark").chmod(0o755)
+    _, failed = gpu_check(tmp_path, "library")
+    assert [failure in line for line in failed] == [True] * (failure is not None)
