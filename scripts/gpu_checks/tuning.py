@@ -50,15 +50,18 @@ def tune(
     *options: str,
     record: bool = True,
     in_house: bool = False,
+    resume: bool = False,
     name: str = "",
     environment: dict[str, str] | None = None,
     **flags: str,
 ) -> Tuned:
-    """Starts from an empty cache. With `record`, it leaves the finalists and the failures in the output folder."""
+    """Starts from an empty cache, unless it is to `resume`. With `record`, it leaves the finalists and the failures in
+    the output folder."""
     name = name or "_".join([suite.stem, *flags.values(), *["in_house"] * in_house])
     environment = environment or {}
     cache, results = check.work / f"{name}.jsonl", check.work / f"{name}.results.csv"
-    cache.unlink(missing_ok=True)
+    if not resume:
+        cache.unlink(missing_ok=True)
     command: Command = [
         check.convtune,
         "tune",

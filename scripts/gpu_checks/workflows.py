@@ -4,7 +4,7 @@ import os
 import sys
 
 import scoreboard
-from gpu_checks.checker import Checker, Command, write_rows
+from gpu_checks.checker import Checker, write_rows
 from gpu_checks.tuning import core_record, own_kernel_caches, suite_file, time_ratios, tune, winners
 
 TRAINING_STEP = """
@@ -121,11 +121,9 @@ def library(check: Checker) -> None:
     suite = suite_file(check, "resnet50_n32")
     bundles = []
     for name, batches in (("library_tuned", "1,8,32,128"), ("library_direct", "3,20,48,100")):
-        cache = check.work / f"{name}.jsonl"
+        cache = tune(check, suite, record=False, resume=True, name=name, batch=batches).cache
         bundles.append(cache.with_suffix(".bundle"))
-        flags: Command = ["--batch", batches, "--cache", cache, "--csv", cache.with_suffix(".csv")]
-        tuned = check.run(name, [check.convtune, "tune", suite, *flags], 560)
         exported = check.run(f"{name}_bundle", [check.convtune, "cache", "export", cache, "-o", bundles[-1]], 120)
-        check.expect(tuned.status == exported.status == 0, f"ResNet-50 is tuned and bundled at batches {batches}")
+        check.expect(exported.status == 0, f"ResNet-50 is bundled at batches {batches}")
     done = check.run("library", [check.programs / "library-benchmark", "0", suite, *bundles], 200)
     check.expect_verdicts(done, "library")
