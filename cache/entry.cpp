@@ -78,11 +78,14 @@ bool has_vendor(const CacheEntry& entry) {
   return std::ranges::any_of(entry.searched, [](const ProviderSearch& search) { return search.provider.vendor; });
 }
 
+bool is_same_candidate(const Measurement& a, const Measurement& b) {
+  return a.provider == b.provider && a.config == b.config;
+}
+
 /// Adds a candidate of an older search. A newer measurement of it, and a newer holder of a role, take precedence.
 void inherit_candidate(Candidates& candidates, Measurement older) {
   std::erase_if(older.roles, [&](Role role) { return find_role(candidates, role) != nullptr; });
-  const auto same = std::ranges::find_if(
-      candidates, [&](const Measurement& m) { return m.provider == older.provider && m.config == older.config; });
+  const auto same = std::ranges::find_if(candidates, [&](const Measurement& m) { return is_same_candidate(m, older); });
   if (same == candidates.end()) {
     candidates.push_back(std::move(older));
   } else {
@@ -97,8 +100,7 @@ void leave_role_to_older_winner(CacheEntry& newer, const CacheEntry& older, cons
   if (std::ranges::none_of(older.candidates, is_unmet)) return;
   const Measurement* present = find_role(older.candidates, Role::winner);
   for (Measurement& m : newer.candidates) {
-    if (present == nullptr || m.provider != present->provider || m.config != present->config)
-      m.roles.erase(Role::winner);
+    if (present == nullptr || !is_same_candidate(m, *present)) m.roles.erase(Role::winner);
   }
 }
 

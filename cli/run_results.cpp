@@ -37,9 +37,11 @@ void RunResults::add(std::size_t place, LayerResult result, bool has_excluded, b
   if (csv_) csv_->add(result);
   const bool lists_all = options_.list_all || !options_.configs.empty();
   if (is_shown) print_output(format_ranking(result, lists_all ? RankingDetail::all : RankingDetail::finalists) + "\n");
-  // The summary of a layer with a winner needs only its finalists, and a long sweep has hundreds of others a layer.
-  if (!options_.html && (winner_of(result) != nullptr || !ran_out_of_time(result.candidates))) {
-    std::erase_if(result.candidates, [](const Measurement& m) { return m.stage != Stage::final && m.roles.empty(); });
+  // The summary needs only the finalists and what ran out of time, and a long sweep has hundreds of others a layer.
+  if (!options_.html) {
+    std::erase_if(result.candidates, [](const Measurement& m) {
+      return m.stage != Stage::final && m.roles.empty() && m.reason != kOutOfTime;
+    });
     result.candidates.shrink_to_fit();
   }
   results_.emplace(place, std::move(result));

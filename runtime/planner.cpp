@@ -37,11 +37,10 @@ std::vector<ProviderInfo> as_presumed(std::vector<ProviderInfo> outlines, const 
 
 class Planner {
  public:
-  Planner(const Problem& problem, const std::shared_ptr<const LayerEntries>& entries, const PlanRequest& request,
+  Planner(const Problem& problem, std::shared_ptr<const LayerEntries> entries, const PlanRequest& request,
           const Device& device, ProviderPool& providers, std::vector<std::string> warnings)
       : problem_(problem),
-        kept_entries_(entries),
-        entries_(*entries),
+        entries_(std::move(entries)),
         request_(request),
         device_(device),
         providers_(providers),
@@ -49,10 +48,10 @@ class Planner {
 
   /// The tuned choice that is best even if every doubtful rival is fresh, unless its own freshness is in doubt.
   std::optional<ChosenPlan> choose_from_outlines() {
-    const auto own = entries_at(entries_, problem_.n, request_.l2);
+    const auto own = entries_at(*entries_, problem_.n, request_.l2);
     if (own.empty()) return std::nullopt;
     const auto choices =
-        tuned_choices(entries_, problem_.n, as_presumed(providers_.outlines(), *own.front()), request_);
+        tuned_choices(*entries_, problem_.n, as_presumed(providers_.outlines(), *own.front()), request_);
     if (choices.empty() || choices.front().entry != own.front()) return std::nullopt;
     const RecordedChoice& best = choices.front();
     const auto outline = std::ranges::find(providers_.outlines(), best.candidate->provider, &ProviderInfo::name);
@@ -65,13 +64,13 @@ class Planner {
   }
 
   ChosenPlan choose() {
-    note_stale(entries_at(entries_, problem_.n, request_.l2), installed());
-    for (const auto& choice : tuned_choices(entries_, problem_.n, installed(), request_)) {
+    note_stale(entries_at(*entries_, problem_.n, request_.l2), installed());
+    for (const auto& choice : tuned_choices(*entries_, problem_.n, installed(), request_)) {
       if (auto runner = build_recorded(choice)) return recorded(std::move(*runner), PlanSource::tuned, choice);
     }
     note_why_not_tuned();
     if (request_.tuned_only) fail();
-    note_stale(entries_near(entries_, problem_.n, request_.l2), installed());
+    note_stale(entries_near(*entries_, problem_.n, request_.l2), installed());
     for (const auto& choice : nearest()) {
       if (auto runner = build_recorded(choice)) return recorded(std::move(*runner), PlanSource::nearest, choice);
     }
@@ -91,13 +90,13 @@ class Planner {
   const std::vector<ProviderInfo>& installed() const { return providers_.installed(); }
 
   std::function<Record()> record(std::optional<RecordedChoice> choice) const {
-    return [entries = kept_entries_, batch = problem_.n, &providers = providers_, request = request_, choice] {
+    return [entries = entries_, batch = problem_.n, &providers = providers_, request = request_, choice] {
       return make_record(*entries, batch, providers.installed(), request, choice);
     };
   }
 
   std::vector<RecordedChoice> nearest() const {
-    auto choices = nearest_choices(entries_, problem_.n, installed(), request_);
+    auto choices = nearest_choices(*entries_, problem_.n, installed(), request_);
     const auto scaling = [&](const RecordedChoice& choice) {
       return providers_.scaling(*provider_of(*choice.entry, *choice.candidate), choice.entry->problem, problem_.n,
                                 choice.candidate->config);
@@ -116,7 +115,7 @@ class Planner {
   }
 
   void note_why_not_tuned() {
-    const AnswerStatus status = record(std::nullopt)().entry;
+    const AnswerStatus status = make_record(*entries_, problem_.n, installed(), request_, std::nullopt).entry;
     if (status == AnswerStatus::missing) notes_.push_back("the cache has no entry for this problem on " + device_.name);
     if (status == AnswerStatus::over_limit) notes_.emplace_back("no tuned candidate is within the limits");
     if (status == AnswerStatus::none_valid) notes_.emplace_back("no tuned candidate is valid");
@@ -163,7 +162,7 @@ class Planner {
 
   std::optional<Runner> build_guess(const ProviderInfo& provider, const std::string& config) {
     return attempt(provider, config, [&] {
-      if (was_found_wrong(entries_, provider.name, config)) throw Unsupported("the cache has found it wrong");
+      if (was_found_wrong(*entries_, provider.name, config)) throw Unsupported("the cache has found it wrong");
     });
   }
 
@@ -213,8 +212,7 @@ class Planner {
   }
 
   const Problem& problem_;
-  std::shared_ptr<const LayerEntries> kept_entries_;  ///< a plan's record points into them
-  const LayerEntries& entries_;
+  std::shared_ptr<const LayerEntries> entries_;  ///< a plan's record points into them
   const PlanRequest& request_;
   const Device& device_;
   ProviderPool& providers_;

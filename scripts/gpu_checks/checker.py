@@ -1,6 +1,5 @@
 """Runs programs under a time limit, and keeps the record of what held."""
 
-import contextlib
 import csv
 import os
 import re
@@ -25,13 +24,23 @@ class Finished:
     peak_gb: float
 
 
+def state_and_parent(process_id: int) -> tuple[str, int] | None:
+    """None once the process is gone."""
+    try:
+        state, parent = Path(f"/proc/{process_id}/stat").read_text().rpartition(")")[2].split()[:2]
+    except OSError:
+        return None
+    return state, int(parent)
+
+
+def is_running(process_id: int) -> bool:
+    found = state_and_parent(process_id)
+    return found is not None and found[0] != "Z"
+
+
 def children_of(process_id: int) -> list[int]:
-    children = []
-    for status in Path("/proc").glob("[0-9]*/stat"):
-        with contextlib.suppress(OSError):
-            if status.read_text().rpartition(")")[2].split()[1] == str(process_id):
-                children.append(int(status.parent.name))
-    return children
+    everyone = (int(folder.name) for folder in Path("/proc").glob("[0-9]*"))
+    return [other for other in everyone if (found := state_and_parent(other)) and found[1] == process_id]
 
 
 def peak_bytes(process_id: int) -> int:
@@ -70,6 +79,10 @@ class Checker:
         print(text, flush=True)
         with self.record.open("a") as file:
             print(text, file=file)
+
+    def quote(self, done: Finished, pattern: str) -> None:
+        for line in re.findall(pattern, done.output, re.MULTILINE):
+            self.say(f"      {line}")
 
     def expect(self, holds: bool, claim: str) -> None:
         self.failures += not holds

@@ -18,16 +18,11 @@ def nvidia_settings(check: Checker) -> dict[str, str]:
     return settings
 
 
-def quote_log(check: Checker, log: str, pattern: str) -> None:
-    for line in re.findall(pattern, (check.work / f"{log}.log").read_text(errors="replace"), re.MULTILINE):
-        check.say(f"      {line}")
-
-
 def header(check: Checker) -> None:
     """the exported header's choices, in a program that links only cuDNN"""
     claim = "the header's legacy and graph choices for 3 problems run in their workspace, and match a plain loop"
-    python_tests(check, "cli/test_cache_header_gpu.py", claim, "--capture=no", **nvidia_settings(check))
-    quote_log(check, "test_cache_header_gpu", r"\dx\d fp\d+ \w+, (?:legacy|graph): .*: within \S+$")
+    done = python_tests(check, "cli/test_cache_header_gpu.py", claim, "--capture=no", **nvidia_settings(check))
+    check.quote(done, r"\dx\d fp\d+ \w+, (?:legacy|graph): .*: within \S+$")
 
 
 def lenet(check: Checker) -> None:
@@ -38,5 +33,5 @@ def lenet(check: Checker) -> None:
         check.run("install", ["cmake", "--install", build, "--prefix", prefix], 120)
     settings = nvidia_settings(check) | {"CONVTUNE_PREFIX": str(prefix)}
     claim = "LeNet on the GPU gives PyTorch's predictions in fp32 and fp16"
-    python_tests(check, "integrations/test_lenet.py", claim, "--capture=no", "-k", "Gpu", **settings)
-    quote_log(check, "test_lenet", r"\w+ fp\d+: \d+ of \d+ right; probabilities within \S+$")
+    done = python_tests(check, "integrations/test_lenet.py", claim, "--capture=no", "-k", "Gpu", **settings)
+    check.quote(done, r"\w+ fp\d+: \d+ of \d+ right; probabilities within \S+$")

@@ -3,7 +3,7 @@
 import itertools
 import sys
 
-from gpu_checks.checker import ROOT, Checker, Command
+from gpu_checks.checker import ROOT, Checker, Command, Finished
 
 BENCHMARK = """
 import runpy, sys
@@ -14,13 +14,14 @@ runpy.run_path("scripts/bench_models.py", run_name="__main__")
 """
 
 
-def python_tests(check: Checker, file: str, claim: str, *arguments: str, **environment: str) -> None:
+def python_tests(check: Checker, file: str, claim: str, *arguments: str, **environment: str) -> Finished:
     """A skip is a failure. The package's tests compile its extension module into python-native, beside the programs."""
     path = ROOT / "tests" / file
     command: Command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", *arguments, path]
     environment |= {"CONVTUNE_BIN": str(check.programs), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     done = check.run(path.stem, command, 300, **environment)
     check.expect(done.status == 0 and "skipped" not in done.output, claim)
+    return done
 
 
 def reference(check: Checker) -> None:
@@ -45,7 +46,5 @@ def models(check: Checker) -> None:
     cases = [("resnet50", 32)] if check.quick else itertools.product(("resnet50", "mobilenet_v2"), (32, 1))
     for model, batch in cases:
         done = check.run(f"{model}_n{batch}", [*command, *flags, f"--models={model}", f"--batches={batch}"], 560)
-        for line in done.output.splitlines():
-            if line.startswith(("model,", f"{model},")):
-                check.say(f"      {line}")
+        check.quote(done, rf"^(?:model|{model}),.*")
         check.expect_verdicts(done, f"{model}_n{batch}")

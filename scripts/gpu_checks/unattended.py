@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import scoreboard
-from gpu_checks.checker import ROOT, Checker, Command, Row, children_of, write_rows
+from gpu_checks.checker import ROOT, Checker, Command, Row, children_of, is_running, write_rows
 from gpu_checks.tuning import suite_file, tune, winners
 
 # Between them they have fast candidates that need workspace, that round much, and that are not deterministic.
@@ -53,13 +53,6 @@ def limits(check: Checker) -> None:
 def cached_problems(cache: Path) -> set[str]:
     lines = cache.read_text().splitlines(keepends=True)[1:] if cache.exists() else []
     return {json.loads(line)["problem"] for line in lines if line.endswith("\n")}
-
-
-def is_running(process_id: int) -> bool:
-    try:
-        return Path(f"/proc/{process_id}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except OSError:
-        return False
 
 
 def resume(check: Checker) -> None:

@@ -40,7 +40,10 @@ bool meets(bool is_met, const std::string& claim) {
   return is_met;
 }
 
-bool is_in_house(const api::Plan& plan) { return !std::string_view(plan.info().provider).starts_with("cudnn"); }
+bool is_in_house(const api::Plan& plan) {
+  const convtune_record record = plan.record();
+  return record.batch > 0 && record.is_cudnn == 0;
+}
 
 /// As a service starts: in a process that has a CUDA context, and has not used cuDNN, cuBLAS or libconvtune.
 bool check_start_time(const std::string& bundle, int device, const std::vector<Layer>& layers) {

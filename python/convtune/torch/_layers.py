@@ -188,7 +188,7 @@ class Fused:
         key = key_of(swap.conv, swap.settings, x, weight, bias, residual)
         if key is not None and fold is None and (launch := swap.memo.get(key)):
             return launch.run(x, weight, bias, residual)
-        if key is not None and fold is not None and fold.is_current() and (known := fold.memo.get(key)):
+        if key is not None and fold is not None and (known := fold.memo.get(key)) and fold.is_current():
             launch, weight, bias = known
             if launch is None:
                 return self._finish(swap.on_pytorch(x, weight, bias), residual)
