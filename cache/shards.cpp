@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <fstream>
 #include <map>
-#include <optional>
 #include <set>
 
 #include "core/text.hpp"
@@ -13,6 +13,7 @@ namespace convtune {
 namespace {
 
 constexpr std::string_view kShardMark = ".shard-";
+constexpr const char* kUnfinishedSuffix = ".unfinished";
 
 struct ShardedRun {
   std::string stem;
@@ -35,7 +36,8 @@ std::optional<NamedShard> shard_named_by(const std::filesystem::path& path) {
   const std::string_view numbers = rest.substr(0, rest.find('.'));
   const std::string_view extension = rest.substr(numbers.size());
   const auto words = split(numbers, '-');
-  if (words.size() != 3 || words[1] != "of" || extension.ends_with(".lock")) return std::nullopt;
+  if (words.size() != 3 || words[1] != "of") return std::nullopt;
+  if (extension.ends_with(".lock") || extension.ends_with(kUnfinishedSuffix)) return std::nullopt;
   const auto index = to_integer(words[0]);
   const auto count = to_integer(words[2]);
   if (!index || !count || *index >= *count) return std::nullopt;
@@ -49,6 +51,27 @@ std::string shard_name(std::string_view stem, std::int64_t index, std::int64_t c
 }
 
 bool is_shard_name(const std::filesystem::path& path) { return shard_named_by(path).has_value(); }
+
+void set_unfinished(const std::string& path, bool is_unfinished) {
+  if (!is_shard_name(path)) return;
+  std::error_code ignored;
+  if (is_unfinished) {
+    std::ofstream(path + kUnfinishedSuffix, std::ios::app).close();
+  } else {
+    std::filesystem::remove(path + kUnfinishedSuffix, ignored);
+  }
+}
+
+std::optional<std::string> describe_unfinished(std::span<const std::string> paths) {
+  std::set<std::string> marked;
+  for (const std::string& path : paths) {
+    std::error_code ignored;
+    if (is_shard_name(path) && std::filesystem::exists(path + kUnfinishedSuffix, ignored)) marked.insert(path);
+  }
+  if (marked.empty()) return std::nullopt;
+  return fmt::format("{} stopped early or {} still running: {}", marked.size() == 1 ? "a shard" : "shards",
+                     marked.size() == 1 ? "is" : "are", fmt::join(marked, ", "));
+}
 
 std::string describe_missing(const MissingShards& run) {
   return fmt::format("{} of {} shards missing: {}{}", run.count, run.of, fmt::join(run.names, ", "),

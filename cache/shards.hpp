@@ -1,8 +1,9 @@
-// The names of a sharded run's files: `x.shard-I-of-N.jsonl`, with I from 0.
+// A sharded run's files, `x.shard-I-of-N.jsonl` with I from 0: their names, and which are missing or unfinished.
 #pragma once
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -11,6 +12,13 @@ namespace convtune {
 
 std::string shard_name(std::string_view stem, std::int64_t index, std::int64_t count, std::string_view extension);
 bool is_shard_name(const std::filesystem::path& path);
+
+/// An empty file beside a shard's own says that its last run has not done every layer. Other files get none. Failing to
+/// write the mark is no reason to stop a run.
+void set_unfinished(const std::string& path, bool is_unfinished);
+
+/// A sentence that names those of `paths` which have the mark, or nothing if none has.
+std::optional<std::string> describe_unfinished(std::span<const std::string> paths);
 
 /// The shards that one run lacks.
 struct MissingShards {

@@ -62,6 +62,8 @@ ExitStatus merge_caches(const CacheMergeOptions& options) {
   Cache output = Cache::open(options.output);
   std::vector<std::string> present;
   std::vector<std::string> absent;
+  // Asked first, since a shard may finish after it is read.
+  const auto unfinished = describe_unfinished(options.inputs);
   // All are read before the output is locked: it may be one of them, or another merge's input.
   std::vector<Cache> inputs;
   for (const std::string& path : options.inputs) {
@@ -89,6 +91,8 @@ ExitStatus merge_caches(const CacheMergeOptions& options) {
   fmt::print(stderr, "Merged {} into {}, which holds {}{}.\n", count_of(static_cast<double>(inputs.size()), "cache"),
              printable(options.output), count_entries(output.contents().keys().size()),
              held > 0 ? fmt::format(" and held {} before", held) : "");
+  if (unfinished)
+    fmt::print(stderr, "warning: {}. Layers may be missing: resume, and merge again\n", printable(*unfinished));
   return report_missing_shards(find_missing_shards(present, absent));
 }
 
@@ -107,7 +111,8 @@ void add_cache_merge(CLI::App& cache, Action& action) {
   convtune cache merge convtune-cache.jsonl h100.jsonl -o all.jsonl
   convtune cache merge h100.jsonl -o all.jsonl --replace
 
-Exit status 1 if one of the shards x.shard-I-of-N.jsonl is missing; the others are still merged.)");
+Exit status 1 if one of the shards x.shard-I-of-N.jsonl is missing; the others are still merged.
+A shard that stopped early gives a warning.)");
   command.callback([options, &action] { action = [options] { return merge_caches(*options); }; });
 }
 

@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "cache/shards.hpp"
 #include "cli/entry.hpp"
 #include "cli/progress_line.hpp"
 #include "cli/run_cache.hpp"
@@ -83,6 +84,7 @@ class Run : private CrewListener {
   ~Run() override { line_.clear(); }
 
   ExitStatus run() {
+    mark_shard_unfinished(true);
     std::vector<std::size_t> order(plan_.layers.size());
     std::iota(order.begin(), order.end(), 0);
     if (plan_.budget_s)
@@ -98,7 +100,9 @@ class Run : private CrewListener {
       plan_.cache->print_warnings();
     }
     if (results_.finish()) print_tally();
-    if (cut_short_ + unreached_ > 0) print_budget_note();
+    const bool is_unfinished = cut_short_ + unreached_ > 0;
+    mark_shard_unfinished(is_unfinished);
+    if (is_unfinished) print_budget_note();
     return status_;
   }
 
@@ -107,6 +111,12 @@ class Run : private CrewListener {
     LayerResult result;
     bool has_excluded;
   };
+
+  void mark_shard_unfinished(bool is_unfinished) const {
+    for (const auto& path : {plan_.options.cache, plan_.options.csv}) {
+      if (path) set_unfinished(*path, is_unfinished);
+    }
+  }
 
   /// Layers that the cache holds take no time, so they are no jobs, and are left out of the progress.
   void enlist(std::size_t place) {

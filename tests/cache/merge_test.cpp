@@ -113,12 +113,10 @@ TEST(Join, PrefersFreshThenNewerThenWiderThenNarrower) {
 }
 
 TEST(Shards, TheMissingOnesAreNamedRunByRun) {
-  const std::vector<std::string> present{"a/x.shard-0-of-4.jsonl",
-                                         "b/x.shard-2-of-4.jsonl",
-                                         "y.shard-0-of-1.jsonl",
-                                         "x.shard-0-of-4.jsonl.lock",
-                                         "plain.jsonl",
-                                         "w.shard-2-of-2.jsonl"};
+  const std::vector<std::string> present{
+      "a/x.shard-0-of-4.jsonl",    "b/x.shard-2-of-4.jsonl",          "y.shard-0-of-1.jsonl",
+      "x.shard-0-of-4.jsonl.lock", "x.shard-0-of-4.jsonl.unfinished", "plain.jsonl",
+      "w.shard-2-of-2.jsonl"};
   const auto missing = find_missing_shards(present, std::vector<std::string>{"z.shard-5-of-9999999999"});
   ASSERT_EQ(missing.size(), 2);
   EXPECT_THAT(missing[0].names, ElementsAre("x.shard-1-of-4.jsonl", "x.shard-3-of-4.jsonl"));

@@ -13,6 +13,7 @@ CPU = ("--device", "cpu")
 QUICK = (*CPU, "--effort", "quick")
 TINY = "n1c4h8w8_k4r3s3_fp16_nhwc"
 OTHER = "n2c3h5w7_k6r1s1_fp32_nchw"
+ENDLESS = "n1c256h64w64_k256r5s5_fp16_nhwc"  # on the CPU device
 MODEL = "name,n,c,h,w,k,r,s,pad,count\nstem,1,3,9,9,4,3,3,0,1\nblock,1,4,6,6,4,3,3,1,7\n"
 # Defines convolve(n), which logs a call as cuDNN would.
 LOGGING_PROGRAM = """

@@ -2,11 +2,10 @@ import json
 import re
 
 import pytest
-from programs import CACHE, CPU, OTHER, QUICK, TINY, column, winners
+from programs import CACHE, CPU, ENDLESS, OTHER, QUICK, TINY, column, winners
 
 # Unrolling once for 32 filters makes cpu-im2col several times as fast as cpu-direct, which needs no workspace.
 WIDE = "n1c8h8w8_k32r3s3_fp32_nhwc"
-ENDLESS = "n1c256h64w64_k256r5s5_fp16_nhwc"
 
 
 def cached(user, field):

@@ -4,8 +4,9 @@ import json
 import os
 import shutil
 import subprocess
+import threading
 
-from programs import BIN, CACHE, QUICK, ROOT, TINY, column, winners
+from programs import BIN, CACHE, ENDLESS, QUICK, ROOT, TINY, column, winners
 
 SWEEP = ("--n", "1:5:1", "--c", "2", "--h", "4", "--k", "2", "--r", "1")
 PROBLEMS = [f"n{n}c2h4w4_k2r1s1_fp16_nhwc" for n in range(1, 6)]
@@ -69,3 +70,27 @@ def test_the_batch_script_runs_an_array_task_and_an_empty_shard_leaves_its_files
     assert (user.folder / "r.shard-2-of-3.csv").read_text().startswith("name,")
     run = user.run("cache", "merge", "x.shard-0-of-3.jsonl", "x.shard-2-of-3.jsonl", "-o", "x.jsonl", status=1)
     assert "x.shard-1-of-3.jsonl" in run.stderr
+
+
+def test_a_shard_that_was_killed_or_ran_out_of_time_is_named_until_it_finishes(user):
+    cache, results = "x.shard-0-of-1.jsonl", "r.shard-0-of-1.csv"
+    flags = (*QUICK, "--shard", "0/1", "--cache", "x.jsonl", "--csv", "r.csv")
+
+    def warned():
+        merged, reported = user.run("cache", "merge", cache, "-o", "all.jsonl"), user.run("report", results)
+        return f"still running: {cache}" in merged.stderr, f"still running: {results}" in reported.stderr
+
+    with user.start("tune", TINY, ENDLESS, *flags) as process:
+        watchdog = threading.Timer(120, process.kill)
+        watchdog.start()
+        has_begun_the_second = any(ENDLESS in line for line in process.stderr)
+        watchdog.cancel()
+        process.kill()
+    assert has_begun_the_second
+    assert warned() == (True, True)
+    assert problems_in(user, "all.jsonl") == [TINY]
+
+    user.run("tune", TINY, *flags)
+    assert warned() == (False, False)
+    user.run("tune", TINY, ENDLESS, *flags, "--time-budget", "0.3s")
+    assert warned() == (True, True)
