@@ -23,6 +23,10 @@ const Measurement* winner_of(const LayerResult& result) {
   return fastest_finalist(result.candidates, Role::winner, is_timed_ok);
 }
 
+bool is_unreached(const LayerResult& result) {
+  return winner_of(result) == nullptr && ran_out_of_time(result.candidates);
+}
+
 bool is_notable(const Measurement& candidate) {
   return candidate.status == Status::wrong || candidate.status == Status::crashed ||
          candidate.status == Status::timeout || candidate.config.empty() || !candidate.roles.empty() ||

@@ -21,6 +21,9 @@ const Measurement* timed_role(const LayerResult& result, Role role);
 /// The winner; in results that name none, the fastest finalist. Null if the layer has no valid candidate.
 const Measurement* winner_of(const LayerResult& result);
 
+/// Whether it has no winner because the time budget ran out.
+bool is_unreached(const LayerResult& result);
+
 /// winner_of for the winner, and timed_role for the others.
 const Measurement* choice_of(const LayerResult& result, Role role);
 

@@ -85,7 +85,7 @@ std::string device_summary(const DeviceResults& device) {
     if (winner_of(*result)) {
       solved.push_back(result);
     } else {
-      (ran_out_of_time(result->candidates) ? unreached : unsolved).push_back(label_of(result->layer));
+      (is_unreached(*result) ? unreached : unsolved).push_back(label_of(result->layer));
     }
   }
   std::string text =

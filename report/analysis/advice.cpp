@@ -39,11 +39,18 @@ WeighedLayers weigh_layers(const LayerRefs& layers, const std::function<double(c
 double tuned_us(const LayerResult& result) { return winner_of(result) ? winner_of(result)->time_us() : 0; }
 
 Advice unsolved_advice(const LayerRefs& layers) {
-  const auto found = weigh_layers(layers, [](const LayerResult& result) { return winner_of(result) ? 0 : 1; });
+  const auto found = weigh_layers(
+      layers, [](const LayerResult& result) { return winner_of(result) == nullptr && !is_unreached(result); });
   return {Advice::Kind::warning, fmt::format("No valid candidate for {}", found.count()),
           "No candidate ran, matched the reference and kept to the limits, or none was tried. Open a layer for the "
           "reasons.",
           found.layers};
+}
+
+Advice unreached_advice(const LayerRefs& layers) {
+  const auto found = weigh_layers(layers, is_unreached);
+  return {Advice::Kind::warning, fmt::format("No time within --time-budget for {}", found.count()),
+          "The run ended before these were measured. With a cache, the same command goes on with them.", found.layers};
 }
 
 Advice wrong_choice_advice(const LayerRefs& layers) {
@@ -109,7 +116,7 @@ Advice at_limit_advice(const LayerRefs& layers) {
 }  // namespace
 
 std::vector<Advice> advise(const LayerRefs& layers) {
-  std::vector<Advice> advice{unsolved_advice(layers), wrong_choice_advice(layers)};
+  std::vector<Advice> advice{unsolved_advice(layers), unreached_advice(layers), wrong_choice_advice(layers)};
   for (const auto adviser : {advise_on_formats, advise_on_cliffs})
     std::ranges::move(adviser(layers), std::back_inserter(advice));
   for (const Role role : {Role::heuristic, Role::find, Role::get_v7})

@@ -86,7 +86,7 @@ class LayerTable {
       Object.entries(titles)
         .filter(([name]) => layers.some((layer) => isUsed(layer, name)))
         .map(([name, title]) => new Option(title, name));
-    const winners = options({ ...algorithms, "": "No valid candidate" }, (layer, name) => layer.algorithm === name);
+    const winners = options({ ...algorithms, "": "No winner" }, (layer, name) => layer.algorithm === name);
     this.find("[name=winner]").append(new Option("Any", "any"), ...winners);
     const baselines = options(
       { ...roles, limit: "Hardware limit" },
@@ -169,7 +169,8 @@ class LayerTable {
       { scope: "row" },
       button,
       layer.problem !== layer.name && html("small", {}, breakable(layer.problem)),
-      !layer.provider && html("small", { class: "alarm" }, "No valid candidate"),
+      !layer.provider &&
+        html("small", { class: "alarm" }, layer.isUnreached ? "No time within --time-budget" : "No valid candidate"),
     );
     const cells = Object.values(this.columns)
       .slice(1)

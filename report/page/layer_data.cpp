@@ -89,6 +89,7 @@ Json layer_row(const LayerResult& result, std::size_t most_candidates, SharedTex
           {"count", result.layer.count},
           {"algorithm", winner ? name_of(algorithm_of(*winner)) : ""},
           {"provider", winner ? printable(winner->provider) : ""},
+          {"isUnreached", is_unreached(result)},
           {"times", std::move(times)},
           {"command", bench_command(result)},
           {"leftOut", left_out},

@@ -7,7 +7,7 @@ import shutil
 import pytest
 from made_up import HOSTILE_NAMES, PEAK_TFLOPS, hostile_rows, layer_rows, sweep_rows, unsolved_rows, write_results
 from playwright.sync_api import sync_playwright
-from programs import ROOT, column, winners
+from programs import ENDLESS, QUICK, ROOT, column, winners
 
 # Labels of one plot that overlap or leave the screen, and a page that scrolls sideways.
 LAYOUT_FAULTS = """() => {
@@ -94,6 +94,13 @@ def test_the_command_shown_measures_that_candidate_again(tuned, show):
         ("cpu-im2col", row.locator("code").inner_text(), "6")
     ]
     assert "no gain over it to state" in page.inner_text(".verdict")
+
+
+def test_a_layer_that_the_budget_did_not_reach_is_not_called_invalid(tuned, show):
+    page = show("tune", "model.csv", ENDLESS, *QUICK, "--time-budget", "0.3s")
+    assert page.locator(".layer .alarm").all_inner_texts() == ["No time within --time-budget"]
+    assert "No time within --time-budget for 1 layer" in page.inner_text("body")
+    assert "No valid candidate" not in page.inner_text("body")
 
 
 def test_hostile_text_stays_text(show, user):
