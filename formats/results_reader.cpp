@@ -85,10 +85,12 @@ struct ResultRow {
 
 void check_format(const ResultRow& row) {
   const auto format = row.whole<std::int64_t>(ResultColumn::format).value_or(kResultsFormat);
-  if (format > kResultsFormat) {
-    throw InputError(fmt::format("these results are in format {}, and convtune {} reads up to {}: update convtune",
-                                 format, version(), kResultsFormat));
-  }
+  if (format <= kResultsFormat) return;
+  // A spreadsheet's row of totals adds this column up too.
+  if (row.text(ResultColumn::provider).empty() && row.text(ResultColumn::convtune).empty())
+    throw InputError(fmt::format("the row has format {} and no provider: if it holds totals, delete it", format));
+  throw InputError(fmt::format("these results are in format {}, and convtune {} reads up to {}: update convtune",
+                               format, version(), kResultsFormat));
 }
 
 std::optional<Timing> read_timing(const ResultRow& row) {
