@@ -112,6 +112,15 @@ def test_opcheck(optimize, runs, activation, channels_last):
     assert runs
 
 
+def test_an_operator_takes_one_number_for_every_axis(optimize, runs):
+    settings = optimize(nn.Conv2d(1, 1, 1), torch.ones(1, 1, 1, 1))._conv_forward.__self__.settings
+    x, w = image(2, 4, 7, 6).requires_grad_(), image(6, 4, 3, 2).requires_grad_()
+    arguments = (x, w, None, None, "none", [2], [1], [2], 1, False, settings)
+    torch.testing.assert_close(torch.ops.convtune.conv(*arguments), torch.conv2d(x, w, None, 2, 1, 2))
+    assert runs
+    torch.library.opcheck(torch.ops.convtune.conv.default, arguments)
+
+
 def test_training_follows_pytorch_step_by_step(optimize, runs):
     model, x = ready(Net(block)).train(), image()
     fast = optimize(model, x, tune=True)

@@ -12,7 +12,7 @@ from convtune.torch._folding import Fold
 from convtune.torch._launch import Launch
 from convtune.torch._memo import PLAIN, Memo, key_of
 from convtune.torch._modes import autocast_dtype, is_transformed, is_unobserved
-from convtune.torch._plans import DTYPES, Call, Geometry, epilogue_text, problem_text
+from convtune.torch._plans import DTYPES, Call, Geometry, epilogue_text, per_axis, problem_text
 
 CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
 TRANSPOSED = (nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)
@@ -49,15 +49,9 @@ def working_dtype(x: Any, weight: Tensor) -> torch.dtype | None:
     return x.dtype if x.dtype == weight.dtype else None
 
 
-def _per_axis(values: int | Sequence[int], rank: int) -> Sequence[int]:
-    if isinstance(values, int):
-        return [values] * rank
-    return [values[0]] * rank if len(values) == 1 else values
-
-
 def _exceeds_stride(output_padding: int | Sequence[int], stride: int | Sequence[int]) -> bool:
     """Such a transposed convolution is no convolution's gradient."""
-    return any(more >= step for more, step in zip(_per_axis(output_padding, 3), _per_axis(stride, 3), strict=False))
+    return any(more >= step for more, step in zip(per_axis(output_padding, 3), per_axis(stride, 3), strict=False))
 
 
 class Swap:
@@ -120,7 +114,7 @@ class Swap:
             padding = [span // 2 if padding == "same" else 0 for span in spans]
             if conv.padding == "same" and any(span % 2 for span in spans):
                 x = functional.pad(x, [end for span in reversed(spans) for end in (0, span % 2)])
-        axes = [_per_axis(values, x.dim() - 2) for values in (conv.stride, padding, conv.dilation)]
+        axes = [per_axis(values, x.dim() - 2) for values in (conv.stride, padding, conv.dilation)]
         channels_last = uses_channels_last(x, weight)
         geometry = Geometry(axes[0], axes[1], axes[2], conv.groups, channels_last, self.settings)
         return x if x.dtype == dtype else x.to(dtype), geometry
@@ -148,7 +142,7 @@ class Swap:
         self, x: Tensor, weight: Tensor, bias: Tensor | None, extra: Sequence[int], geometry: Geometry
     ) -> Tensor:
         """A transposed convolution is the input's gradient of the one that it transposes."""
-        extra = _per_axis(extra, x.dim() - 2)
+        extra = per_axis(extra, x.dim() - 2)
         axes = list(zip(x.shape[2:], weight.shape[2:], extra, *geometry[:3], strict=True))
         sizes = [
             (size - 1) * stride - 2 * pad + step * (taps - 1) + more + 1 for size, taps, more, stride, pad, step in axes

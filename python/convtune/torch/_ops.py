@@ -16,7 +16,7 @@ from convtune._library import Plan
 from convtune.torch._folding import refresh_if_folded
 from convtune.torch._launch import Launch, is_packed, run_checked
 from convtune.torch._memo import Memo, call_key
-from convtune.torch._plans import Call, Geometry, epilogue_text, plan_for
+from convtune.torch._plans import Call, Geometry, epilogue_text, per_axis, plan_for
 
 ACTIVATIONS = {
     "none": lambda y: y,
@@ -45,7 +45,9 @@ def memory_format(dimensions: int, channels_last: bool) -> torch.memory_format:
 
 
 def output_shape(x_shape: Sequence[int], w_shape: Sequence[int], geometry: Geometry) -> tuple[int, ...]:
-    axes = zip(x_shape[2:], w_shape[2:], geometry.stride, geometry.padding, geometry.dilation, strict=True)
+    rank = len(x_shape) - 2
+    strides, pads, dilations = (per_axis(values, rank) for values in geometry[:3])
+    axes = zip(x_shape[2:], w_shape[2:], strides, pads, dilations, strict=True)
     sizes = [(size + 2 * pad - dilation * (taps - 1) - 1) // stride + 1 for size, taps, stride, pad, dilation in axes]
     return (x_shape[0], w_shape[0], *sizes)
 

@@ -38,6 +38,12 @@ class Call(NamedTuple):
     epilogue: str = "none"
 
 
+def per_axis(values: int | Sequence[int], rank: int) -> Sequence[int]:
+    if isinstance(values, int):
+        return [values] * rank
+    return [values[0]] * rank if len(values) == 1 else values
+
+
 def settings_text(cache: str, limits: Limits, force: bool) -> str:
     """A text, so that a compiled, exported or pickled model carries it."""
     return json.dumps({"cache": cache, "limits": limits, "force": force})
