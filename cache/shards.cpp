@@ -28,6 +28,8 @@ struct NamedShard {
   std::int64_t index = 0;
 };
 
+bool has_side_suffix(std::string_view path) { return path.ends_with(".lock") || path.ends_with(kUnfinishedSuffix); }
+
 std::optional<NamedShard> shard_named_by(const std::filesystem::path& path) {
   const std::string name = path.filename();
   const std::size_t mark = name.rfind(kShardMark);
@@ -36,8 +38,7 @@ std::optional<NamedShard> shard_named_by(const std::filesystem::path& path) {
   const std::string_view numbers = rest.substr(0, rest.find('.'));
   const std::string_view extension = rest.substr(numbers.size());
   const auto words = split(numbers, '-');
-  if (words.size() != 3 || words[1] != "of") return std::nullopt;
-  if (extension.ends_with(".lock") || extension.ends_with(kUnfinishedSuffix)) return std::nullopt;
+  if (words.size() != 3 || words[1] != "of" || has_side_suffix(extension)) return std::nullopt;
   const auto index = to_integer(words[0]);
   const auto count = to_integer(words[2]);
   if (!index || !count || *index >= *count) return std::nullopt;
@@ -51,6 +52,13 @@ std::string shard_name(std::string_view stem, std::int64_t index, std::int64_t c
 }
 
 bool is_shard_name(const std::filesystem::path& path) { return shard_named_by(path).has_value(); }
+
+std::vector<std::string> without_side_files(std::vector<std::string> paths) {
+  std::erase_if(paths, [](const std::string& path) {
+    return has_side_suffix(path) && is_shard_name(path.substr(0, path.rfind('.')));
+  });
+  return paths;
+}
 
 void set_unfinished(const std::string& path, bool is_unfinished) {
   if (!is_shard_name(path)) return;
@@ -69,8 +77,8 @@ std::optional<std::string> describe_unfinished(std::span<const std::string> path
     if (is_shard_name(path) && std::filesystem::exists(path + kUnfinishedSuffix, ignored)) marked.insert(path);
   }
   if (marked.empty()) return std::nullopt;
-  return fmt::format("{} stopped early or {} still running: {}", marked.size() == 1 ? "a shard" : "shards",
-                     marked.size() == 1 ? "is" : "are", fmt::join(marked, ", "));
+  return fmt::format("{} not done every layer: {}", marked.size() == 1 ? "a shard has" : "shards have",
+                     fmt::join(marked, ", "));
 }
 
 std::string describe_missing(const MissingShards& run) {

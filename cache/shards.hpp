@@ -13,6 +13,9 @@ namespace convtune {
 std::string shard_name(std::string_view stem, std::int64_t index, std::int64_t count, std::string_view extension);
 bool is_shard_name(const std::filesystem::path& path);
 
+/// Leaves out the locks and marks beside shards' files, which `x.shard-*` matches too.
+std::vector<std::string> without_side_files(std::vector<std::string> paths);
+
 /// An empty file beside a shard's own says that its last run has not done every layer. Other files get none. Failing to
 /// write the mark is no reason to stop a run.
 void set_unfinished(const std::string& path, bool is_unfinished);

@@ -66,7 +66,7 @@ ExitStatus merge_caches(const CacheMergeOptions& options) {
   const auto unfinished = describe_unfinished(options.inputs);
   // All are read before the output is locked: it may be one of them, or another merge's input.
   std::vector<Cache> inputs;
-  for (const std::string& path : options.inputs) {
+  for (const std::string& path : without_side_files(options.inputs)) {
     std::error_code ignored;
     const bool is_absent_shard = is_shard_name(path) && !std::filesystem::exists(path, ignored);
     (is_absent_shard ? absent : present).push_back(path);
@@ -92,7 +92,7 @@ ExitStatus merge_caches(const CacheMergeOptions& options) {
              printable(options.output), count_entries(output.contents().keys().size()),
              held > 0 ? fmt::format(" and held {} before", held) : "");
   if (unfinished)
-    fmt::print(stderr, "warning: {}. Layers may be missing: resume, and merge again\n", printable(*unfinished));
+    fmt::print(stderr, "warning: {}. Finish or resume the run, and merge again\n", printable(*unfinished));
   return report_missing_shards(find_missing_shards(present, absent));
 }
 
@@ -112,7 +112,7 @@ void add_cache_merge(CLI::App& cache, Action& action) {
   convtune cache merge h100.jsonl -o all.jsonl --replace
 
 Exit status 1 if one of the shards x.shard-I-of-N.jsonl is missing; the others are still merged.
-A shard that stopped early gives a warning.)");
+A shard that has not done every layer gives a warning.)");
   command.callback([options, &action] { action = [options] { return merge_caches(*options); }; });
 }
 

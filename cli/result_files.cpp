@@ -57,9 +57,10 @@ std::vector<LayerResult> results_in_file(const std::string& path) {
 std::vector<LayerResult> load_result_files(const std::vector<std::string>& paths) {
   if (std::ranges::count(paths, "-") > 1) throw InputError("standard input can be read only once: name a file");
   if (const auto unfinished = describe_unfinished(paths))
-    fmt::print(stderr, "warning: {}. Layers may be missing\n", printable(*unfinished));
+    fmt::print(stderr, "warning: {}: the totals are of what is there\n", printable(*unfinished));
   std::vector<LayerResult> results;
-  for (const std::string& path : paths) std::ranges::move(results_in_file(path), std::back_inserter(results));
+  for (const std::string& path : without_side_files(paths))
+    std::ranges::move(results_in_file(path), std::back_inserter(results));
   if (results.empty()) {
     throw InputError(fmt::format("{}: no results: write some with `convtune tune --csv` or `convtune bench --csv`",
                                  fmt::join(paths, ", ")));

@@ -41,6 +41,12 @@ std::vector<Layer> layers_of_shard(std::vector<Layer> layers, const Shard& shard
   return own;
 }
 
+void mark_shard_unfinished(const RunOptions& options, bool is_unfinished) {
+  for (const auto& path : {options.cache, options.csv}) {
+    if (path) set_unfinished(*path, is_unfinished);
+  }
+}
+
 RunPlan plan_run(const RunOptions& asked) {
   const auto shard = asked.shard ? std::optional(parse_shard(*asked.shard, std::getenv)) : std::nullopt;
   RunPlan plan{.layers = load_layers(asked.input),
@@ -49,6 +55,7 @@ RunPlan plan_run(const RunOptions& asked) {
   plan.options = with_output_paths(asked, shard);
   if (!asked.configs.empty() && asked.device.providers.empty()) throw InputError(kConfigNeedsProvider);
   if (asked.cache) plan.cache.emplace(*plan.options.cache, shard ? asked.cache : std::nullopt);
+  mark_shard_unfinished(plan.options, true);  // before the device, which may be slow to open, or missing
   plan.devices = list_devices(asked.device.device);
   if (!shard) return plan;
   // A launcher that gives each rank a GPU of its own shows it only that one.
@@ -84,7 +91,6 @@ class Run : private CrewListener {
   ~Run() override { line_.clear(); }
 
   ExitStatus run() {
-    mark_shard_unfinished(true);
     std::vector<std::size_t> order(plan_.layers.size());
     std::iota(order.begin(), order.end(), 0);
     if (plan_.budget_s)
@@ -100,9 +106,8 @@ class Run : private CrewListener {
       plan_.cache->print_warnings();
     }
     if (results_.finish()) print_tally();
-    const bool is_unfinished = cut_short_ + unreached_ > 0;
-    mark_shard_unfinished(is_unfinished);
-    if (is_unfinished) print_budget_note();
+    mark_shard_unfinished(plan_.options, measured_ < jobs_.size());
+    if (cut_short_ + unreached_ > 0) print_budget_note();
     return status_;
   }
 
@@ -111,12 +116,6 @@ class Run : private CrewListener {
     LayerResult result;
     bool has_excluded;
   };
-
-  void mark_shard_unfinished(bool is_unfinished) const {
-    for (const auto& path : {plan_.options.cache, plan_.options.csv}) {
-      if (path) set_unfinished(*path, is_unfinished);
-    }
-  }
 
   /// Layers that the cache holds take no time, so they are no jobs, and are left out of the progress.
   void enlist(std::size_t place) {

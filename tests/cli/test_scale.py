@@ -9,6 +9,7 @@ import threading
 from programs import BIN, CACHE, ENDLESS, QUICK, ROOT, TINY, column, winners
 
 SWEEP = ("--n", "1:5:1", "--c", "2", "--h", "4", "--k", "2", "--r", "1")
+HUGE = "n4096c256h512w512_k256r3s3"
 PROBLEMS = [f"n{n}c2h4w4_k2r1s1_fp16_nhwc" for n in range(1, 6)]
 
 
@@ -72,13 +73,15 @@ def test_the_batch_script_runs_an_array_task_and_an_empty_shard_leaves_its_files
     assert "x.shard-1-of-3.jsonl" in run.stderr
 
 
-def test_a_shard_that_was_killed_or_ran_out_of_time_is_named_until_it_finishes(user):
-    cache, results = "x.shard-0-of-1.jsonl", "r.shard-0-of-1.csv"
+def test_a_shard_that_has_not_done_every_layer_is_named_until_it_finishes(user):
+    cache, results = user.folder / "x.shard-0-of-1.jsonl", user.folder / "r.shard-0-of-1.csv"
     flags = (*QUICK, "--shard", "0/1", "--cache", "x.jsonl", "--csv", "r.csv")
 
     def warned():
-        merged, reported = user.run("cache", "merge", cache, "-o", "all.jsonl"), user.run("report", results)
-        return f"still running: {cache}" in merged.stderr, f"still running: {results}" in reported.stderr
+        merged = user.run("cache", "merge", *user.folder.glob("x.shard-*"), "-o", "all.jsonl")
+        reported = user.run("report", *user.folder.glob("r.shard-*"))
+        assert "Merged 1 cache " in merged.stderr
+        return f"every layer: {cache}" in merged.stderr, f"every layer: {results}" in reported.stderr
 
     with user.start("tune", TINY, ENDLESS, *flags) as process:
         watchdog = threading.Timer(120, process.kill)
@@ -90,7 +93,9 @@ def test_a_shard_that_was_killed_or_ran_out_of_time_is_named_until_it_finishes(u
     assert warned() == (True, True)
     assert problems_in(user, "all.jsonl") == [TINY]
 
-    user.run("tune", TINY, *flags)
-    assert warned() == (False, False)
-    user.run("tune", TINY, ENDLESS, *flags, "--time-budget", "0.3s")
-    assert warned() == (True, True)
+    out_of_time, too_large, no_gpu = (ENDLESS, *flags, "--time-budget", "0.3s"), (HUGE, *flags), flags[len(QUICK) :]
+    for arguments, status in [(out_of_time, 0), (too_large, 3), (no_gpu, 3)]:
+        user.run("tune", TINY, *flags)
+        assert warned() == (False, False)
+        user.run("tune", TINY, *arguments, status=status)
+        assert warned() == (True, True)
