@@ -205,8 +205,9 @@ std::string format_ranking(const LayerResult& result, RankingDetail detail) {
   std::ranges::stable_sort(finalists, {},
                            [&](const Measurement* m) { return std::pair(m != winner, m->cost_us(result.objective)); });
   std::ranges::stable_sort(others, {}, [](const Measurement* m) { return std::pair(m->status, m->time_us()); });
+  const char* why_none = is_unreached(result) ? "no time within --time-budget" : "no valid candidate";
   return layer_heading(result) +
-         (winner ? finalists_table(result, finalists, detail) : wrap("no valid candidate", kRankingIndent)) +
+         (winner ? finalists_table(result, finalists, detail) : wrap(why_none, kRankingIndent)) +
          others_text(others, detail);
 }
 

@@ -154,8 +154,7 @@ std::string roofline_caption(const Roof& roof, const LayerRefs& layers) {
   const auto solved = std::ranges::count_if(layers, [](const LayerResult* r) { return winner_of(*r) != nullptr; });
   std::string text = count_of(static_cast<double>(solved), "layer");
   text += roof.peaks.empty() ? "; the results hold no ceilings" : ", with the ceilings measured on this device";
-  if (solved < std::ssize(layers))
-    text += fmt::format("; {} more with no valid candidate", std::ssize(layers) - solved);
+  if (solved < std::ssize(layers)) text += fmt::format("; {} more with no winner", std::ssize(layers) - solved);
   return text + ". Higher is faster.";
 }
 

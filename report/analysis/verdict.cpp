@@ -133,7 +133,7 @@ std::vector<std::string> verdict_caveats(const ModelTotals& totals, const LayerR
   std::vector<std::string> caveats;
   if (totals.solved == 0) return caveats;
   if (totals.solved < layers.size()) {
-    caveats.push_back(fmt::format("The totals leave out {} with no valid candidate.",
+    caveats.push_back(fmt::format("The totals leave out {} with no winner.",
                                   count_of(static_cast<double>(layers.size() - totals.solved), "layer")));
   }
   if (is_cpu(layers.front()->environment)) {

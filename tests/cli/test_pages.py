@@ -100,7 +100,7 @@ def test_a_layer_that_the_budget_did_not_reach_is_not_called_invalid(tuned, show
     page = show("tune", "model.csv", ENDLESS, *QUICK, "--time-budget", "0.3s")
     assert page.locator(".layer .alarm").all_inner_texts() == ["No time within --time-budget"]
     assert "No time within --time-budget for 1 layer" in page.inner_text("body")
-    assert "No valid candidate" not in page.inner_text("body")
+    assert "no valid candidate" not in page.inner_text("body").lower()
 
 
 def test_hostile_text_stays_text(show, user):

@@ -53,8 +53,7 @@ TEST(Roofline, GivesEachDeviceAPanelEvenWithoutCeilingsOrWinners) {
   results[2].environment.gpu = "Empty";
   results[2].candidates.clear();
   const std::string svg = roofline_svg(results);
-  for (const char* part :
-       {">NVIDIA H100<", ">cpu: A<", "2.00 GFLOP/s", "no ceilings", "1 more with no valid candidate"}) {
+  for (const char* part : {">NVIDIA H100<", ">cpu: A<", "2.00 GFLOP/s", "no ceilings", "1 more with no winner"}) {
     EXPECT_THAT(svg, testing::HasSubstr(part));
   }
   EXPECT_THAT(svg, testing::Not(testing::ContainsRegex("nan|inf")));
