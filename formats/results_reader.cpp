@@ -86,8 +86,9 @@ struct ResultRow {
 void check_format(const ResultRow& row) {
   const auto format = row.whole<std::int64_t>(ResultColumn::format).value_or(kResultsFormat);
   if (format <= kResultsFormat) return;
-  // A spreadsheet's row of totals adds this column up too.
-  if (row.text(ResultColumn::provider).empty() && row.text(ResultColumn::convtune).empty())
+  // A spreadsheet's row of totals adds this column up too, and its sum of a column of texts is 0.
+  const auto is_blank = [&](ResultColumn column) { return row.word(column).value_or("0") == "0"; };
+  if (is_blank(ResultColumn::provider) && is_blank(ResultColumn::convtune))
     throw InputError(fmt::format("the row has format {} and no provider: if it holds totals, delete it", format));
   throw InputError(fmt::format("these results are in format {}, and convtune {} reads up to {}: update convtune",
                                format, version(), kResultsFormat));

@@ -100,6 +100,7 @@ TEST(ResultsCsv, ErrorsGiveTheLineAndTheCause) {
   const std::string start = "n,c,h,w,k,r,s,provider,status,stage,time_us,roles,format\n1,1,1,1,1,1,1,";
   for (const auto& [rest, cause] : Cases{{"a,later,final,1,,2", "these results are in format 2"},
                                          {",,,9,,23", "the row has format 23 and no provider: if it holds totals"},
+                                         {"0,0,0,9,0,23", "the row has format 23 and no provider"},
                                          {"a,fine,final,1,,1", "unknown status 'fine'"},
                                          {"a,ok,final,1,best,1", "unknown role 'best'"},
                                          {"a,ok,final,-1,,1", "time_us ('-1') must be finite"},
