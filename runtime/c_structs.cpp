@@ -103,7 +103,8 @@ PlanRequest from_c(const convtune_options* given) {
                       .objective = take(CONVTUNE_PLAN_EAGER) ? Objective::eager : Objective::device,
                       .l2 = take(CONVTUNE_PLAN_WARM) ? L2Mode::warm : L2Mode::cold,
                       .may_compile = !take(CONVTUNE_PLAN_NO_COMPILING),
-                      .tuned_only = take(CONVTUNE_PLAN_TUNED_ONLY)};
+                      .tuned_only = take(CONVTUNE_PLAN_TUNED_ONLY),
+                      .may_guess = !take(CONVTUNE_PLAN_NO_HEURISTIC)};
   if (flags != 0) throw InputError(fmt::format("flags has bits that this library does not know: {:#x}", flags));
   if (options.max_workspace_bytes < CONVTUNE_NO_LIMIT) {
     throw InputError(

@@ -74,6 +74,7 @@ class Planner {
     for (const auto& choice : nearest()) {
       if (auto runner = build_recorded(choice)) return recorded(std::move(*runner), PlanSource::nearest, choice);
     }
+    if (!request_.may_guess) fail();
     for (const ProviderInfo& provider : in_guessing_order(installed())) {
       for (const Proposal& proposal : suggestions_of(provider)) {
         if (auto runner = build_guess(provider, proposal.config)) {
@@ -206,7 +207,8 @@ class Planner {
           message("no plan without compiling",
                   "allow it, or tune the problem and open what `convtune cache export --format bundle` writes"));
     }
-    if (request_.tuned_only) throw NotTuned(message("no tuned plan", "run `convtune tune` on it"));
+    if (request_.tuned_only || !request_.may_guess)
+      throw NotTuned(message("no tuned plan", "run `convtune tune` on it"));
     throw Unsupported(
         message("no plan", "`convtune bench` shows what each provider makes of it, and within what limits"));
   }

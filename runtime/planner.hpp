@@ -6,7 +6,7 @@
 
 namespace convtune {
 
-/// Only a tuned plan was asked for, and there is none.
+/// Only a measured plan was asked for, and there is none.
 struct NotTuned : Unsupported {
   using Unsupported::Unsupported;
 };

@@ -19,7 +19,7 @@ extern "C" {
 #define CONVTUNE_API __attribute__((visibility("default")))
 
 /* Rises with each addition. A library serves every program built against its own number or a lower one. */
-#define CONVTUNE_API_VERSION 1
+#define CONVTUNE_API_VERSION 2
 CONVTUNE_API int32_t convtune_api_version(void);
 
 /* The release, such as "0.1.0". */
@@ -36,7 +36,7 @@ enum {
   CONVTUNE_ERROR_OUT_OF_MEMORY = 4, /* on the host or the GPU */
   CONVTUNE_ERROR_UNSUPPORTED = 5,   /* nothing runs this problem within the limits, or cuDNN turned the call down */
   CONVTUNE_ERROR_NOT_COMPILED = 6,  /* there is a plan, but not with CONVTUNE_PLAN_NO_COMPILING */
-  CONVTUNE_ERROR_NOT_TUNED = 7,     /* there may be a plan, but not with CONVTUNE_PLAN_TUNED_ONLY */
+  CONVTUNE_ERROR_NOT_TUNED = 7,     /* there may be a plan, but not with CONVTUNE_PLAN_TUNED_ONLY or _NO_HEURISTIC */
   CONVTUNE_ERROR_DEVICE = 8,        /* a call into CUDA failed; the context may be dead */
   CONVTUNE_ERROR_INTERNAL = 9
 };
@@ -131,7 +131,8 @@ enum {
   CONVTUNE_PLAN_NO_COMPILING = 2,  /* only kernels from the bundle or the kernel cache, and cuDNN's precompiled ones */
   CONVTUNE_PLAN_TUNED_ONLY = 4,    /* only what was measured and verified on this very problem */
   CONVTUNE_PLAN_EAGER = 8,         /* rank by the larger of device and host time, for a caller without CUDA graphs */
-  CONVTUNE_PLAN_WARM = 16          /* prefer what was tuned with --warm, where the cache has both */
+  CONVTUNE_PLAN_WARM = 16,         /* prefer what was tuned with --warm, where the cache has both */
+  CONVTUNE_PLAN_NO_HEURISTIC = 32  /* only what was measured on this layer, at this batch or another. From version 2 */
 };
 
 #define CONVTUNE_NO_LIMIT (-1)

@@ -23,6 +23,7 @@ class Limits(TypedDict, total=False):
     objective: Objective
     no_compiling: bool
     tuned_only: bool
+    no_heuristic: bool
     warm: bool
 
 
@@ -36,7 +37,7 @@ def options_of(limits: Limits) -> tuple[int, int]:
     if workspace is not None and not (isinstance(workspace, int) and 0 <= workspace < 2**63):
         raise InputError(f"max_workspace_bytes is {workspace!r}: give a whole number of bytes, or None")
     chosen = [limits.get("deterministic"), limits.get("no_compiling"), limits.get("tuned_only")]
-    chosen += [objective == "eager", limits.get("warm")]
+    chosen += [objective == "eager", limits.get("warm"), limits.get("no_heuristic")]
     return sum(1 << bit for bit, flag in enumerate(chosen) if flag), -1 if workspace is None else workspace
 
 

@@ -110,6 +110,9 @@ def test_a_tuned_problem_is_found_and_another_batch_borrows_it(native, tmp_path)
     assert cache.plan(TEXT, max_workspace_bytes=0).workspace_bytes == 0
     with pytest.raises(convtune.NoPlanError):
         cache.plan(other, tuned_only=True)
+    assert cache.plan(other, no_heuristic=True).source == "nearest"
+    with pytest.raises(convtune.NoPlanError):
+        cache.plan("n2c9h5w5_k3r1s1", no_heuristic=True)
 
 
 def test_bad_arguments_are_named(empty, tmp_path):

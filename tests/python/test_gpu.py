@@ -1,9 +1,12 @@
 """What only a GPU can show: streams, CUDA graphs, CuPy and TF32."""
 
+import subprocess
+
 import pytest
 from torch_models import Net, block, nn, ready, torch
 
 import convtune
+from convtune._loader import package_file
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch sees no GPU")
 CLOSE = {"rtol": 0.02, "atol": 0.02}
@@ -61,6 +64,19 @@ def test_gpu_reduce_overhead_and_other_batches(optimize, runs):
     for n in (4, 4, 4, 3, 3, 3):
         assert_right(compiled(x := batch(n)), model, x)
     assert runs
+
+
+@torch.no_grad()
+def test_gpu_a_bundle_serves_a_batch_that_it_was_not_tuned_for(optimize, runs, tmp_path):
+    model, x = wide_block(), batch(3)
+    optimize(model, batch(), tune=True)
+    bundle = tmp_path / "cache.bundle"
+    subprocess.run(
+        [package_file("bin/convtune"), "cache", "export", tmp_path / "cache.jsonl", "-o", bundle], check=True
+    )
+    fast = optimize(model, x, cache=bundle, force=False)
+    assert_right(fast(x), model, x)
+    assert [convtune.Cache(bundle).plan(problem).source for problem in runs] == ["nearest"] * 2
 
 
 def test_gpu_training_under_autocast_on_another_stream(optimize, runs):

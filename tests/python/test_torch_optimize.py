@@ -38,6 +38,18 @@ def test_other_batches_borrow_a_winning_plan_and_other_sizes_do_not(optimize, ru
     assert [problem.partition("_")[0] for problem in runs] == ["n3c4h5w5"] * 2
 
 
+def test_a_new_process_borrows_without_having_met_the_tuned_batch(optimize, runs, monkeypatch):
+    monkeypatch.setattr("convtune.torch._plans.objection", lambda record, **_: None if record.time_us else "untuned")
+    model, x = ready(Net(block)), image(3, 4, 5, 5)
+    tuned = optimize(model, image(), force=False, tune=True)
+    for start in (lambda: saved_and_loaded(tuned), lambda: optimize(model, x, force=False)):
+        convtune.torch._plans.CHOOSERS.clear()
+        fast = start()
+        runs.clear()
+        assert_same(fast, model, x)
+        assert [problem.partition("_")[0] for problem in runs] == ["n3c4h5w5"] * 2
+
+
 @pytest.mark.parametrize("training", [False, True])
 def test_the_users_model_input_and_generator_are_not_changed(optimize, training):
     model, x = ready(Net(lambda m, x: m.drop(block(m, x.relu_())), drop=nn.Dropout())).train(training), image()

@@ -107,6 +107,8 @@ TEST_F(Planning, SaysWhereAPlanComesFromAndWhatWasMeasured) {
   EXPECT_EQ(chosen->provider + " " + chosen->config, "cudnn-graph atomic");
   EXPECT_FALSE(chosen->record().choice);
   EXPECT_THAT(error_of<NotTuned>([&] { plan_at(6, {.tuned_only = true}); }), HasSubstr("has no entry"));
+  EXPECT_EQ(plan_at(6, {.may_guess = false}).source, PlanSource::nearest);
+  EXPECT_THAT(error_of<NotTuned>([&] { plan_at(99, {.may_guess = false}); }), HasSubstr("has no entry"));
 }
 
 TEST_F(Planning, UsesNothingOfAnotherDevice) {

@@ -1,5 +1,6 @@
 """Which plan, if any, runs a call of an operator."""
 
+import contextlib
 import json
 from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
@@ -92,11 +93,9 @@ class Chooser:
         self.choices: dict[tuple[str, bool], Plan | str] = {}
         self.plans: dict[object, Plan | None] = {}  # the same, by a key that is quicker to make than a text
         self._limits: Limits = fields["limits"]
-        self._tuned_layers: set[str] = set()
 
     def inherit(self, earlier: "Chooser", renewed: Collection[str]) -> None:
         """Keeps what other models on this cache rely on: a capture cannot make their plans again."""
-        self._tuned_layers |= earlier._tuned_layers
         self.choices |= {
             key: plan for key, plan in earlier.choices.items() if isinstance(plan, Plan) and key[0] not in renewed
         }
@@ -105,10 +104,7 @@ class Chooser:
         return {**self._limits, "deterministic": wants_determinism()}
 
     def lookup(self, text: str) -> Record:
-        record = self.cache.lookup(text, **self.limits())
-        if record.time_us > 0:
-            self._tuned_layers.add(_without_batch(text))
-        return record
+        return self.cache.lookup(text, **self.limits())
 
     def choose(self, text: str) -> Plan | str:
         """The plan, or why PyTorch is to run the problem."""
@@ -121,8 +117,10 @@ class Chooser:
         try:
             record = self.lookup(text)
             # A plan costs time and is kept for good, so it is made only if it may win: tuned, or at another batch.
-            if not self.force and (record.time_us == 0 and _without_batch(text) in self._tuned_layers):
-                record = self.cache.plan(text, **self.limits()).record
+            if not self.force and record.time_us == 0:
+                with contextlib.suppress(NoPlanError):
+                    borrowed = self.cache.plan(text, **self.limits() | {"no_heuristic": True})
+                    return self._objection(text, borrowed.record) or borrowed
             return self._objection(text, record) or self.cache.plan(text, **self.limits())
         except (InputError, NoPlanError) as error:
             return str(error)
@@ -137,10 +135,6 @@ class Chooser:
             benchmark=torch.backends.cudnn.benchmark,
             eager=self._limits.get("objective") == "eager",
         )
-
-
-def _without_batch(text: str) -> str:
-    return text.partition("c")[2]
 
 
 CHOOSERS: dict[tuple[str, int], Chooser] = {}
