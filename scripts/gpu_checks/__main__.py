@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from gpu_checks import consumers, correctness, pytorch, speed, unattended, workflows
+from gpu_checks import consumers, correctness, pytorch, runtime, speed, unattended, workflows
 from gpu_checks.checker import ROOT, Checker
 
 STAGES: dict[str, Callable[[Checker], None]] = {
@@ -39,7 +39,8 @@ STAGES: dict[str, Callable[[Checker], None]] = {
         workflows.repeat,
         unattended.limits,
         unattended.resume,
-        workflows.library,
+        runtime.library,
+        runtime.bundles,
         consumers.header,
         consumers.lenet,
         pytorch.package,

@@ -2,7 +2,7 @@
 
 import scoreboard
 from gpu_checks.checker import Checker, write_rows
-from gpu_checks.tuning import own_kernel_caches, score, suite_file, time_ratios, tune
+from gpu_checks.tuning import fused_suite, own_kernel_caches, score, suite_file, time_ratios, tune
 
 CORE_TARGETS = {
     "small+pointwise+dense": 1.10,
@@ -100,10 +100,7 @@ def types(check: Checker) -> None:
 
 def fused(check: Checker) -> None:
     """ResNet-50 in fp16 NHWC with bias, residual and ReLU"""
-    suite = check.work / "resnet50_n32_fused.csv"
-    plain = scoreboard.read_rows(suite_file(check, "resnet50_n32"))
-    write_rows(suite, [row | {"epilogue": "bias+residual+relu"} for row in plain])
-    expect_speedup(check, "fused", score(check, tune(check, suite)), 1.15)
+    expect_speedup(check, "fused", score(check, tune(check, fused_suite(check))), 1.15)
 
 
 def odd(check: Checker) -> None:

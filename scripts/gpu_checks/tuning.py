@@ -33,6 +33,13 @@ def suite_file(check: Checker, suite: str) -> Path:
     return check.work / f"{suite}.csv" if check.quick else path
 
 
+def fused_suite(check: Checker) -> Path:
+    suite = check.work / "resnet50_n32_fused.csv"
+    plain = scoreboard.read_rows(suite_file(check, "resnet50_n32"))
+    write_rows(suite, [row | {"epilogue": "bias+residual+relu"} for row in plain])
+    return suite
+
+
 def core_record(check: Checker) -> list[Row]:
     """What the `core` stage left in the output folder."""
     return scoreboard.read_rows(check.out / "core_fp16_nhwc.csv")

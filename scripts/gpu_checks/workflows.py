@@ -114,16 +114,3 @@ def repeat(check: Checker) -> None:
         done.status == 0 and changed <= 0.05 * len(before),
         f"tuning again changes {changed} of {len(before)} choices, of 5% allowed",
     )
-
-
-def library(check: Checker) -> None:
-    """libconvtune's host time, start from a bundle and untuned batches. It resumes the caches in work/"""
-    suite = suite_file(check, "resnet50_n32")
-    bundles = []
-    for name, batches in (("library_tuned", "1,8,32,128"), ("library_direct", "3,20,48,100")):
-        cache = tune(check, suite, record=False, resume=True, name=name, batch=batches).cache
-        bundles.append(cache.with_suffix(".bundle"))
-        exported = check.run(f"{name}_bundle", [check.convtune, "cache", "export", cache, "-o", bundles[-1]], 120)
-        check.expect(exported.status == 0, f"ResNet-50 is bundled at batches {batches}")
-    done = check.run("library", [check.programs / "library-benchmark", "0", suite, *bundles], 200)
-    check.expect_verdicts(done, "library")

@@ -66,20 +66,50 @@ bool check_start_time(const std::string& bundle, int device, const std::vector<L
                            plans.size(), std::ranges::count_if(plans, is_in_house), all_ms, open_ms));
 }
 
-bool check_host_time(Testbed& testbed, const api::Cache& cache, const std::vector<Layer>& layers) {
-  std::vector<double> times_us;
+/// Each layer at each of `batches`, where 0 is its own.
+std::vector<Problem> at_batches(const std::vector<Layer>& layers, std::span<const int> batches) {
+  std::vector<Problem> problems;
   for (const Layer& layer : layers) {
-    for (const Problem& problem : {layer.problem, with_batch(layer.problem, 1)}) {
-      if (!is_in_house(cache.plan(to_text(problem)))) continue;
-      testbed.load(problem, L2Mode::cold);
-      times_us.push_back(testbed.host_us({"library", "bundle"}, 301));
+    for (const int batch : batches) problems.push_back(batch == 0 ? layer.problem : with_batch(layer.problem, batch));
+  }
+  return problems;
+}
+
+/// The tuner verified its own build of each kernel, and only at the batches that it tuned.
+bool check_outputs(Testbed& testbed, const api::Cache& cache, const std::vector<Problem>& problems) {
+  std::size_t right = 0;
+  std::array<int, 3> sources{};
+  for (const Problem& problem : problems) {
+    ++sources.at(static_cast<std::size_t>(cache.plan(to_text(problem)).info().source));
+    testbed.load(problem, L2Mode::cold);
+    const std::string fault = testbed.verify({"library", "bundle"}).fault;
+    if (fault.empty()) {
+      ++right;
+    } else {
+      fmt::print(stderr, "{} is wrong: {}\n", to_text(problem), fault);
     }
+  }
+  return meets(right == problems.size(),
+               fmt::format("{} of the bundle's {} plans match the reference ({} tuned, {} nearest, {} heuristic)",
+                           right, problems.size(), sources[CONVTUNE_SOURCE_TUNED], sources[CONVTUNE_SOURCE_NEAREST],
+                           sources[CONVTUNE_SOURCE_HEURISTIC]));
+}
+
+bool check_host_time(Testbed& testbed, const api::Cache& cache, const std::vector<Problem>& problems) {
+  std::vector<double> times_us;
+  for (const Problem& problem : problems) {
+    const api::Plan plan = cache.plan(to_text(problem));
+    if (!is_in_house(plan)) continue;
+    testbed.load(problem, L2Mode::cold);
+    times_us.push_back(testbed.host_us({"library", "bundle"}, 301));
+    fmt::print(stderr, "{}: {:.2f} us on the host, by {} {}\n", to_text(problem), times_us.back(), plan.info().provider,
+               plan.info().config);
   }
   if (times_us.empty()) throw InputError("the bundle has no in-house choice for these layers");
   const double worst_us = std::ranges::max(times_us);
-  return meets(worst_us <= 5, fmt::format("at batch 1 and their own, a run costs the host {:.2f} us in the median "
-                                          "layer and {:.2f} us in the worst, of 5 allowed",
-                                          summarize(times_us).time_us, worst_us));
+  return meets(worst_us <= 5, fmt::format("of {} in-house plans, a run costs the host {:.2f} us in the median and "
+                                          "{:.2f} us in the worst, of 5 allowed",
+                                          times_us.size(), summarize(times_us).time_us, worst_us));
 }
 
 /// They take turns, since a kernel's time drifts under load.
@@ -118,7 +148,7 @@ Losses losses_at(Testbed& testbed, const NamedCaches& caches, std::vector<Layer>
 
 bool check_unseen_batches(Testbed& testbed, const NamedCaches& caches, const std::vector<Layer>& layers) {
   constexpr std::array batches{3, 20, 48, 100};
-  bool all_met = true;
+  bool all_met = check_outputs(testbed, caches.at("bundle"), at_batches(layers, batches));
   double over_direct = 1;
   for (const int batch : batches) {
     const Losses losses = losses_at(testbed, caches, layers, batch);
@@ -138,25 +168,28 @@ bool check_unseen_batches(Testbed& testbed, const NamedCaches& caches, const std
 
 int main(int argc, char** argv) try {
   using namespace convtune;
-  if (argc != 5) throw InputError("usage: library-benchmark DEVICE INPUT BUNDLE DIRECTLY_TUNED_BUNDLE");
+  if (argc != 4 && argc != 5) throw InputError("usage: library-benchmark DEVICE INPUT BUNDLE [DIRECTLY_TUNED_BUNDLE]");
+  const bool has_other_batches = argc == 5;
   setenv("CONVTUNE_KERNEL_CACHE", "/dev/null", 1);  // so that kernels can come only from the bundle
   const Device device = query_device(parse_device(argv[1]));
   const int number = device.gpu_index.value_or(CONVTUNE_DEVICE_CPU);
   const std::vector<Layer> layers = read_inputs({.inputs = {argv[2]}}).layers;
   fmt::print("{}\n", device.name);
-  bool all_met = check_start_time(argv[3], number, layers);
+  bool all_met = !has_other_batches || check_start_time(argv[3], number, layers);
 
   NamedCaches caches;
   caches.emplace("bundle", api::Cache(argv[3], number));
-  caches.emplace("direct", api::Cache(argv[4], number));
+  if (has_other_batches) caches.emplace("direct", api::Cache(argv[4], number));
   caches.emplace("empty", api::Cache::empty(number));
   LocalTestbed testbed(device, [&](const Device& /*device*/, Compiler& /*compiler*/) {
     std::vector<std::unique_ptr<Provider>> providers;
     providers.push_back(std::make_unique<CachesProvider>(caches));
     return providers;
   });
-  all_met &= check_host_time(testbed, caches.at("bundle"), layers);
-  all_met &= check_unseen_batches(testbed, caches, layers);
+  const auto tuned = at_batches(layers, has_other_batches ? std::vector{0, 1} : std::vector{0});
+  all_met &= check_host_time(testbed, caches.at("bundle"), tuned);
+  all_met &= check_outputs(testbed, caches.at("bundle"), tuned);
+  if (has_other_batches) all_met &= check_unseen_batches(testbed, caches, layers);
   return all_met ? 0 : 1;
 } catch (const std::exception& error) {
   fmt::print(stderr, "library-benchmark: {}\n", error.what());

@@ -106,8 +106,9 @@ def test_packed_libraries_are_found_after_the_callers(tmp_path, monkeypatch, cal
         ("true", "ends well"),
     ],
 )
-def test_a_benchmarks_verdicts_are_the_stages(tmp_path, script, failure):
+@pytest.mark.parametrize(("stage", "runs"), [("library", 1), ("bundles", 2)])
+def test_a_benchmarks_verdicts_are_the_stages(tmp_path, stage, runs, script, failure):
     (tmp_path / "library-benchmark").write_text(f"#!/bin/sh\n{script}\n")
     (tmp_path / "library-benchmark").chmod(0o755)
-    _, failed = gpu_check(tmp_path, "library")
-    assert [failure in line for line in failed] == [True] * (failure is not None)
+    _, failed = gpu_check(tmp_path, stage)
+    assert [failure in line for line in failed] == [True] * runs * (failure is not None)
