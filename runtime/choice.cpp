@@ -13,6 +13,8 @@ constexpr double kFarthestDoublings = 2;
 constexpr double kSaturatedUs = 100;
 // The lead over the heuristic that each doubling or halving of the batch may use up.
 constexpr double kLeadPerDoubling = 0.02;
+// The heuristic's time rises in steps too, so it is often above the line between two batches.
+constexpr double kRivalOverLine = 1.05;
 
 double doublings_between(const CacheEntry& entry, std::int64_t batch) {
   return std::abs(std::log2(static_cast<double>(batch) / static_cast<double>(entry.problem.n)));
@@ -35,6 +37,37 @@ std::vector<const Measurement*> usable_in_order(const CacheEntry& entry, std::sp
   while (const Measurement* next = fastest_finalist(entry.candidates, Role::winner, is_left, request.objective))
     order.push_back(next);
   return order;
+}
+
+/// The suggestion that the caller would get instead. One that failed, or that the caller cannot take, is no rival.
+const Measurement* rival_in(const CacheEntry& entry, const PlanRequest& request) {
+  const bool is_legacy = request.may_guess && !request.may_compile;
+  const Measurement* rival = find_role(entry.candidates, is_legacy ? Role::get_v7 : Role::heuristic);
+  return rival != nullptr && rival->status == Status::ok && allows(request.limits, *rival) ? rival : nullptr;
+}
+
+/// On the line between the tuned batches on either side. Beyond them all, the most that it is likely to be.
+std::optional<double> expected_rival_us(const LayerEntries& entries, std::int64_t batch, L2Mode l2,
+                                        const PlanRequest& request) {
+  std::map<double, double> costs_us;
+  for (const CacheEntry& entry : entries) {
+    if (const Measurement* rival = rival_in(entry, request); rival != nullptr && entry.l2 == l2)
+      costs_us[static_cast<double>(entry.problem.n)] = rival->cost_us(request.objective);
+  }
+  if (costs_us.empty()) return std::nullopt;
+  const auto wanted = static_cast<double>(batch);
+  const auto above = costs_us.lower_bound(wanted);
+  if (above == costs_us.begin()) return above->second;
+  const auto [below, below_us] = *std::prev(above);
+  if (above == costs_us.end()) return below_us * wanted / below;
+  return std::lerp(below_us, above->second, (wanted - below) / (above->first - below));
+}
+
+std::optional<double> estimate_us(const RecordedChoice& choice, const Scaling& scaling, Objective objective) {
+  const auto factor = scaling(choice);
+  if (!factor) return std::nullopt;
+  const double host_us = objective == Objective::eager ? choice.candidate->host_us.value_or(0) : 0;
+  return std::max(choice.candidate->time_us() * *factor, host_us);
 }
 
 }  // namespace
@@ -88,15 +121,12 @@ std::vector<RecordedChoice> nearest_choices(const LayerEntries& entries, std::in
   any_workspace.limits.max_workspace_bytes.reset();
   std::vector<RecordedChoice> choices;
   for (const CacheEntry* entry : entries_near(entries, batch, request.l2)) {
-    const Measurement* heuristic = find_role(entry->candidates, Role::heuristic);
-    // A suggestion that failed, or that the caller cannot take, is no rival.
-    const bool has_rival =
-        heuristic != nullptr && heuristic->status == Status::ok && allows(request.limits, *heuristic);
+    const Measurement* rival = rival_in(*entry, request);
     const double lead = 1 + kLeadPerDoubling * std::min(doublings_between(*entry, batch), kFarthestDoublings);
     const auto usable = usable_in_order(*entry, installed, any_workspace, entries);
     const std::size_t before = choices.size();
     for (const auto* candidate : usable) {
-      if (!has_rival || candidate->cost_us(request.objective) * lead <= heuristic->cost_us(request.objective))
+      if (rival == nullptr || candidate->cost_us(request.objective) * lead <= rival->cost_us(request.objective))
         choices.push_back({entry, candidate});
     }
     // The nearest evidence is the best: where it favours the heuristic, none from farther off overrules it.
@@ -109,14 +139,19 @@ void sort_by_estimate(std::vector<RecordedChoice>& choices, const Scaling& scali
   std::vector<RecordedChoice*> places;
   std::multimap<std::pair<bool, double>, RecordedChoice> sorted;
   for (RecordedChoice& choice : choices) {
-    const auto factor = scaling(choice);
-    if (!factor) continue;
-    const double host_us = request.objective == Objective::eager ? choice.candidate->host_us.value_or(0) : 0;
+    const auto cost_us = estimate_us(choice, scaling, request.objective);
+    if (!cost_us) continue;
     places.push_back(&choice);
-    const double cost_us = std::max(choice.candidate->time_us() * *factor, host_us);
-    sorted.emplace(std::pair(choice.entry->l2 != request.l2, cost_us), choice);
+    sorted.emplace(std::pair(choice.entry->l2 != request.l2, *cost_us), choice);
   }
   for (std::size_t i = 0; const auto& [rank, choice] : sorted) *places[i++] = choice;
+}
+
+bool is_expected_to_lose(const RecordedChoice& choice, const LayerEntries& entries, std::int64_t batch,
+                         const Scaling& scaling, const PlanRequest& request) {
+  const auto own_us = estimate_us(choice, scaling, request.objective);
+  const auto rival_us = expected_rival_us(entries, batch, choice.entry->l2, request);
+  return own_us && rival_us && *own_us > *rival_us * kRivalOverLine;
 }
 
 }  // namespace convtune

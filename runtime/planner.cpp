@@ -35,6 +35,9 @@ std::vector<ProviderInfo> as_presumed(std::vector<ProviderInfo> outlines, const 
   return outlines;
 }
 
+/// Only cuDNN's first suggestion has times on record, so no later one can be expected to beat a tuned candidate.
+enum class Guessing { first_suggestion, anything };
+
 class Planner {
  public:
   Planner(const Problem& problem, std::shared_ptr<const LayerEntries> entries, const PlanRequest& request,
@@ -71,19 +74,9 @@ class Planner {
     note_why_not_tuned();
     if (request_.tuned_only) fail();
     note_stale(entries_near(*entries_, problem_.n, request_.l2), installed());
-    for (const auto& choice : nearest()) {
-      if (auto runner = build_recorded(choice)) return recorded(std::move(*runner), PlanSource::nearest, choice);
-    }
+    if (auto plan = borrow()) return std::move(*plan);
     if (!request_.may_guess) fail();
-    for (const ProviderInfo& provider : in_guessing_order(installed())) {
-      for (const Proposal& proposal : suggestions_of(provider)) {
-        if (auto runner = build_guess(provider, proposal.config)) {
-          return finish(
-              {std::move(*runner), PlanSource::heuristic, provider.name, proposal.config, record(std::nullopt)},
-              provider.vendor ? "from cuDNN's heuristic, unmeasured" : "from our own estimate, unmeasured");
-        }
-      }
-    }
+    if (auto plan = guess(Guessing::anything)) return std::move(*plan);
     fail();
   }
 
@@ -96,14 +89,40 @@ class Planner {
     };
   }
 
-  std::vector<RecordedChoice> nearest() const {
+  /// From another batch, or the suggestion that is expected to beat the best of those.
+  std::optional<ChosenPlan> borrow() {
     auto choices = nearest_choices(*entries_, problem_.n, installed(), request_);
     const auto scaling = [&](const RecordedChoice& choice) {
       return providers_.scaling(*provider_of(*choice.entry, *choice.candidate), choice.entry->problem, problem_.n,
                                 choice.candidate->config);
     };
     sort_by_estimate(choices, scaling, request_);
-    return choices;
+    bool may_give_way = request_.may_guess;
+    for (const RecordedChoice& choice : choices) {
+      if (may_give_way && is_expected_to_lose(choice, *entries_, problem_.n, scaling, request_)) {
+        notes_.push_back(fmt::format("the best of batch {} is expected to be slower than cuDNN's suggestion here",
+                                     choice.entry->problem.n));
+        if (auto plan = guess(Guessing::first_suggestion)) return plan;
+        may_give_way = false;
+      }
+      if (auto runner = build_recorded(choice)) return recorded(std::move(*runner), PlanSource::nearest, choice);
+    }
+    return std::nullopt;
+  }
+
+  std::optional<ChosenPlan> guess(Guessing guessing) {
+    for (const ProviderInfo& provider : in_guessing_order(installed())) {
+      if (guessing == Guessing::first_suggestion && !provider.vendor) break;
+      for (const Proposal& proposal : suggestions_of(provider)) {
+        if (auto runner = build_guess(provider, proposal.config)) {
+          return finish(
+              {std::move(*runner), PlanSource::heuristic, provider.name, proposal.config, record(std::nullopt)},
+              provider.vendor ? "from cuDNN's heuristic, unmeasured" : "from our own estimate, unmeasured");
+        }
+        if (guessing == Guessing::first_suggestion) return std::nullopt;
+      }
+    }
+    return std::nullopt;
   }
 
   void note_stale(const std::vector<const CacheEntry*>& entries, std::span<const ProviderInfo> current) {

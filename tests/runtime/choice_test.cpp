@@ -70,6 +70,16 @@ TEST(NearestChoice, HasNoRivalInASuggestionThatTheCallerCannotTake) {
   EXPECT_THAT(nearest_to(9, {entry}, {.limits = {.deterministic_only = true}}), ElementsAre("for 8"));
 }
 
+TEST(NearestChoice, IsHeldAgainstTheLegacySuggestionWhereCompilingIsForbidden) {
+  const CacheEntry entry = make_entry(
+      samples::result_of({finalist("tiled", "ours", 21), finalist("cudnn-graph", "suggested", 20, {Role::heuristic}),
+                          finalist("cudnn-legacy", "old", 60, {Role::get_v7})},
+                         8),
+      samples::everything());
+  EXPECT_THAT(nearest_to(9, {entry}), IsEmpty());
+  EXPECT_THAT(nearest_to(9, {entry}, {.may_compile = false}), ElementsAre("suggested", "ours"));
+}
+
 TEST(NearestChoice, NeverTakesWhatWasWrongAtAnyBatch) {
   CacheEntry far = race_at(1000, 10, 20, "for 8");
   far.candidates.front().status = Status::wrong;

@@ -161,6 +161,26 @@ TEST_F(Planning, TakesTheNeighbourThatIsEstimatedFastestAtThisBatch) {
   EXPECT_EQ(plan_at(20).config, "no estimate");
 }
 
+TEST_F(Planning, GivesWayToASuggestionThatIsExpectedToBeFasterAtThisBatch) {
+  const auto rival = [](double time_us) { return finalist("cudnn-graph", "first", time_us, {Role::heuristic}); };
+  hold(8, {finalist("tiled", "rounds up to 8", 10), finalist("tiled", "no estimate", 11), rival(12)});
+  EXPECT_EQ(plan_at(3).config, "rounds up to 8");
+  EXPECT_EQ(plan_at(13).config, "rounds up to 8");  // 20 us against at most 19.5
+  EXPECT_EQ(plan_at(12).source, PlanSource::heuristic);
+  EXPECT_THAT(chosen->notes, HasSubstr("the best of batch 8 is expected to be slower"));
+
+  EXPECT_EQ(plan_at(12, {.may_guess = false}).config, "rounds up to 8");
+  EXPECT_EQ(plan_at(12, {.limits = {.deterministic_only = true}}).config, "rounds up to 8");
+  EXPECT_THAT(chosen->notes, HasSubstr("'atomic': it is not deterministic"));
+
+  hold(108, {rival(212)});
+  entries.back().l2 = L2Mode::warm;
+  EXPECT_EQ(plan_at(12).source, PlanSource::heuristic);
+  entries.back().l2 = L2Mode::cold;
+  EXPECT_EQ(plan_at(12).config, "rounds up to 8");  // 20 us against 20
+  EXPECT_EQ(plan_at(11).source, PlanSource::heuristic);
+}
+
 TEST_F(Planning, HoldsEveryPlanToTheLimitsAtItsOwnBatch) {
   hold(8, {finalist("tiled", "roomy", 10), finalist("tiled", "even batches", 12)});
   const PlanRequest request{.limits = {.max_workspace_bytes = 8500, .deterministic_only = true}};
