@@ -63,6 +63,8 @@ INPUTS = {
     "residual's format": lambda x, r: (x, r.contiguous(memory_format=torch.channels_last)),
     "residual's type": lambda x, r: (x, r.double()),
     "residual's shape": lambda x, r: (x, r[:1]),
+    "zeros without memory as the input": lambda x, r: (torch._efficientzerotensor(x.shape, dtype=x.dtype), r),
+    "zeros without memory as the residual": lambda x, r: (x, torch._efficientzerotensor(r.shape, dtype=r.dtype)),
     "negated residual": lambda x, r: (x, torch._neg_view(r)),
     "sparse residual": lambda x, r: (x, r.to_sparse()),
     "residual is the input": lambda x, r: (x, x),

@@ -39,6 +39,8 @@ def run_checked(plan: Plan, layout: torch.memory_format, output: Tensor, *inputs
         if tensor is not None:
             if tensor.storage_offset() > 0 and lacks_memory(tensor):
                 raise InputError("an operand is a view of storage that has been freed")
+            if tensor._is_zerotensor():  # autograd's stand-in for zeros, which has no memory
+                tensor = torch.zeros(tensor.shape, dtype=tensor.dtype, device=tensor.device)
             tensor = tensor.contiguous(memory_format=layout) if tensor.dim() == output.dim() else tensor.contiguous()
             tensor = tensor.resolve_neg()  # DLPack would drop the sign
             address_bits |= tensor.data_ptr()

@@ -30,7 +30,7 @@ class Memo(dict[Hashable, Outcome]):
 
 def _form(tensor: Any) -> Hashable:
     """All of a tensor but its address and its values."""
-    if type(tensor) not in PLAIN or lacks_memory(tensor):
+    if type(tensor) not in PLAIN or lacks_memory(tensor) or tensor._is_zerotensor():
         raise TypeError
     return tensor.shape, tensor.stride(), tensor.dtype, tensor.device, tensor.layout, tensor.is_neg()
 
