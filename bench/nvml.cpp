@@ -7,6 +7,7 @@
 
 #include <array>
 #include <cstdint>
+#include <cstdlib>
 #include <set>
 #include <span>
 
@@ -39,6 +40,7 @@ class NvmlProbe {
  public:
   NvmlProbe(void* nvml, void* gpu)
       : gpu_(gpu),
+        idle_id_(std::getenv("CONVTUNE_IDLE_PID") == nullptr ? "" : std::getenv("CONVTUNE_IDLE_PID")),
         get_reasons_(nvml_function<GetReasons>(nvml, "nvmlDeviceGetCurrentClocksEventReasons",
                                                "nvmlDeviceGetCurrentClocksThrottleReasons")),
         get_processes_(nvml_function<GetProcesses>(nvml, "nvmlDeviceGetComputeRunningProcesses_v3",
@@ -67,12 +69,14 @@ class NvmlProbe {
     unsigned count = processes.size();
     if (get_processes_ == nullptr || get_processes_(gpu_, &count, processes.data()) != kNvmlSuccess) return false;
     std::set<unsigned> ids;
-    for (const auto& process : std::span(processes).first(std::min<std::size_t>(count, processes.size())))
-      ids.insert(process.pid);
+    for (const auto& process : std::span(processes).first(std::min<std::size_t>(count, processes.size()))) {
+      if (std::to_string(process.pid) != idle_id_) ids.insert(process.pid);
+    }
     return ids.size() > 1;
   }
 
   void* gpu_;
+  std::string idle_id_;  ///< of a process that only waits for this one
   GetReasons* get_reasons_;
   GetProcesses* get_processes_;
 };

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal, NoReturn
@@ -67,10 +68,11 @@ def tune(
     # With other versions than this process has loaded, what it measures would be stale here.
     loaded = _nvidia.loaded_libraries()
     in_use = [loaded[name].parent for name in ("cudnn", "nvrtc", "cublas", "cudart") if name in loaded]
+    idle = {"CONVTUNE_IDLE_PID": str(os.getpid())} if threading.active_count() == 1 else {}
     last_line = ""
     with subprocess.Popen(
         [*command, "--", *inputs],
-        env=environment(dict.fromkeys(in_use), _nvidia.library_folders()),
+        env=environment(dict.fromkeys(in_use), _nvidia.library_folders()) | idle,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,

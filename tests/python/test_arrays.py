@@ -1,6 +1,7 @@
 """Caches and plans, on NumPy's arrays and the CPU device."""
 
 import itertools
+import os
 import shutil
 import subprocess
 import sys
@@ -96,6 +97,17 @@ def test_a_small_workspace_is_refused(empty):
     plan = empty.plan(TEXT + "_dgrad")
     with pytest.raises(convtune.InputError, match="workspace"):
         plan.run(y=random((2, 6, 6, 6)), w=random((6, 4, 3, 2)), workspace=np.zeros(8, np.uint8))
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_the_tuner_is_told_that_its_caller_is_idle_unless_it_has_other_threads(tmp_path, monkeypatch, capsys, threads):
+    program = tmp_path / "convtune"
+    program.write_text('#!/bin/sh\necho "idle: $CONVTUNE_IDLE_PID" >&2\n')
+    program.chmod(0o755)
+    monkeypatch.setattr("convtune._command.package_file", lambda _: program)
+    monkeypatch.setattr("threading.active_count", lambda: threads)
+    convtune.tune(TEXT, tmp_path / "cache.jsonl")
+    assert capsys.readouterr().err == f"idle: {os.getpid() if threads == 1 else ''}\n"
 
 
 def test_a_tuned_problem_is_found_and_another_batch_borrows_it(native, tmp_path):

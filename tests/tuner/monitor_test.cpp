@@ -41,6 +41,16 @@ TEST_F(Nvml, SeesAnotherProcessButNotHiddenOrForeignIds) {
   EXPECT_THAT(probe(), HasSubstr("another process"));
 }
 
+TEST_F(Nvml, OverlooksTheProcessThatSaysItIsIdle) {
+  setenv("CONVTUNE_IDLE_PID", "41", 1);
+  const TroubleProbe probe = open_nvml_probe("GPU-fake", library);
+  unsetenv("CONVTUNE_IDLE_PID");
+  state.process_ids = {41, 42};
+  EXPECT_EQ(probe(), "");
+  state.process_ids = {41, 42, 43};
+  EXPECT_THAT(probe(), HasSubstr("another process"));
+}
+
 TEST_F(Nvml, ThatFailsSeesNothing) {
   state = {.query_status = 3, .clock_reasons = 0x40, .process_ids = {41, 42}};
   EXPECT_EQ(open_nvml_probe("GPU-fake", library)(), "");

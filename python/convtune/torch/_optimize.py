@@ -57,7 +57,9 @@ def optimize(
     for device in {device for _, device in wanted}:
         chooser = Chooser(settings, device, empty=not path.exists())
         if tune and (lacking := [text for text, at in wanted if at == device and _is_lacking(chooser, text)]):
-            torch.cuda.empty_cache()
+            if device >= 0:
+                torch.cuda.synchronize(device)
+                torch.cuda.empty_cache()
             _command.tune(
                 lacking,
                 path,
