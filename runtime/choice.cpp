@@ -46,12 +46,13 @@ const Measurement* rival_in(const CacheEntry& entry, const PlanRequest& request)
   return rival != nullptr && rival->status == Status::ok && allows(request.limits, *rival) ? rival : nullptr;
 }
 
-/// On the line between the tuned batches on either side. Beyond them all, the most that it is likely to be.
+/// On the line between the tuned batches on either side. Beyond them all, an estimate on the high side.
 std::optional<double> expected_rival_us(const LayerEntries& entries, std::int64_t batch, L2Mode l2,
-                                        const PlanRequest& request) {
+                                        std::span<const ProviderInfo> installed, const PlanRequest& request) {
   std::map<double, double> costs_us;
   for (const CacheEntry& entry : entries) {
-    if (const Measurement* rival = rival_in(entry, request); rival != nullptr && entry.l2 == l2)
+    const Measurement* rival = rival_in(entry, request);
+    if (rival != nullptr && entry.l2 == l2 && is_fresh(entry, *rival, installed))
       costs_us[static_cast<double>(entry.problem.n)] = rival->cost_us(request.objective);
   }
   if (costs_us.empty()) return std::nullopt;
@@ -148,9 +149,9 @@ void sort_by_estimate(std::vector<RecordedChoice>& choices, const Scaling& scali
 }
 
 bool is_expected_to_lose(const RecordedChoice& choice, const LayerEntries& entries, std::int64_t batch,
-                         const Scaling& scaling, const PlanRequest& request) {
+                         std::span<const ProviderInfo> installed, const Scaling& scaling, const PlanRequest& request) {
   const auto own_us = estimate_us(choice, scaling, request.objective);
-  const auto rival_us = expected_rival_us(entries, batch, choice.entry->l2, request);
+  const auto rival_us = expected_rival_us(entries, batch, choice.entry->l2, installed, request);
   return own_us && rival_us && *own_us > *rival_us * kRivalOverLine;
 }
 

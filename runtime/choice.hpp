@@ -49,8 +49,8 @@ using Scaling = std::function<std::optional<double>(const RecordedChoice&)>;
 /// tile that filled the GPU exactly at the nearest batch may leave half of it idle at this one.
 void sort_by_estimate(std::vector<RecordedChoice>& choices, const Scaling& scaling, const PlanRequest& request);
 
-/// Whether the choice has an estimate, by which it loses to the suggestion at `batch`.
+/// Whether the choice has an estimate, by which it loses at `batch` to the suggestion's fresh times.
 bool is_expected_to_lose(const RecordedChoice& choice, const LayerEntries& entries, std::int64_t batch,
-                         const Scaling& scaling, const PlanRequest& request);
+                         std::span<const ProviderInfo> installed, const Scaling& scaling, const PlanRequest& request);
 
 }  // namespace convtune

@@ -97,10 +97,11 @@ class Planner {
                                 choice.candidate->config);
     };
     sort_by_estimate(choices, scaling, request_);
-    bool may_give_way = request_.may_guess;
+    // Without compiling, the suggestion is the legacy API's, which costs the host many times what a nearest plan does.
+    bool may_give_way = request_.may_guess && request_.may_compile;
     for (const RecordedChoice& choice : choices) {
-      if (may_give_way && is_expected_to_lose(choice, *entries_, problem_.n, scaling, request_)) {
-        notes_.push_back(fmt::format("the best of batch {} is expected to be slower than cuDNN's suggestion here",
+      if (may_give_way && is_expected_to_lose(choice, *entries_, problem_.n, installed(), scaling, request_)) {
+        notes_.push_back(fmt::format("the plan of batch {} is expected to be slower than cuDNN's suggestion here",
                                      choice.entry->problem.n));
         if (auto plan = guess(Guessing::first_suggestion)) return plan;
         may_give_way = false;

@@ -1,11 +1,12 @@
 """The `convtune` command, which the package carries as a program of its own."""
 
+import contextlib
 import os
 import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NoReturn
 
@@ -17,6 +18,7 @@ Effort = Literal["quick", "normal", "exhaustive"]
 Objective = Literal["device", "eager"]
 StrPath = str | os.PathLike[str]
 DEFAULT_CACHE = "convtune-cache.jsonl"
+_IDLE_PID = "CONVTUNE_IDLE_PID"
 
 
 def environment(first: Iterable[Path], last: Iterable[Path]) -> dict[str, str]:
@@ -38,6 +40,19 @@ def main() -> NoReturn:
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     os.execve(program, ["convtune", *sys.argv[1:]], environment([], folders))
+
+
+@contextlib.contextmanager
+def declared_idle() -> Iterator[None]:
+    """Tells the tuner that this process, whose work on the GPU has ended, only waits. Another thread might not."""
+    declares = threading.active_count() == 1 and _IDLE_PID not in os.environ
+    if declares:
+        os.environ[_IDLE_PID] = str(os.getpid())
+    try:
+        yield
+    finally:
+        if declares:
+            del os.environ[_IDLE_PID]
 
 
 def tune(
@@ -68,11 +83,10 @@ def tune(
     # With other versions than this process has loaded, what it measures would be stale here.
     loaded = _nvidia.loaded_libraries()
     in_use = [loaded[name].parent for name in ("cudnn", "nvrtc", "cublas", "cudart") if name in loaded]
-    idle = {"CONVTUNE_IDLE_PID": str(os.getpid())} if threading.active_count() == 1 else {}
     last_line = ""
     with subprocess.Popen(
         [*command, "--", *inputs],
-        env=environment(dict.fromkeys(in_use), _nvidia.library_folders()) | idle,
+        env=environment(dict.fromkeys(in_use), _nvidia.library_folders()),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,

@@ -106,8 +106,10 @@ def test_the_tuner_is_told_that_its_caller_is_idle_unless_it_has_other_threads(t
     program.chmod(0o755)
     monkeypatch.setattr("convtune._command.package_file", lambda _: program)
     monkeypatch.setattr("threading.active_count", lambda: threads)
+    with convtune._command.declared_idle():
+        convtune.tune(TEXT, tmp_path / "cache.jsonl")
     convtune.tune(TEXT, tmp_path / "cache.jsonl")
-    assert capsys.readouterr().err == f"idle: {os.getpid() if threads == 1 else ''}\n"
+    assert capsys.readouterr().err == f"idle: {os.getpid() if threads == 1 else ''}\nidle: \n"
 
 
 def test_a_tuned_problem_is_found_and_another_batch_borrows_it(native, tmp_path):

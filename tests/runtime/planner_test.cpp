@@ -167,7 +167,7 @@ TEST_F(Planning, GivesWayToASuggestionThatIsExpectedToBeFasterAtThisBatch) {
   EXPECT_EQ(plan_at(3).config, "rounds up to 8");
   EXPECT_EQ(plan_at(13).config, "rounds up to 8");  // 20 us against at most 19.5
   EXPECT_EQ(plan_at(12).source, PlanSource::heuristic);
-  EXPECT_THAT(chosen->notes, HasSubstr("the best of batch 8 is expected to be slower"));
+  EXPECT_THAT(chosen->notes, HasSubstr("the plan of batch 8 is expected to be slower"));
 
   EXPECT_EQ(plan_at(12, {.may_guess = false}).config, "rounds up to 8");
   EXPECT_EQ(plan_at(12, {.limits = {.deterministic_only = true}}).config, "rounds up to 8");
@@ -179,6 +179,26 @@ TEST_F(Planning, GivesWayToASuggestionThatIsExpectedToBeFasterAtThisBatch) {
   entries.back().l2 = L2Mode::cold;
   EXPECT_EQ(plan_at(12).config, "rounds up to 8");  // 20 us against 20
   EXPECT_EQ(plan_at(11).source, PlanSource::heuristic);
+}
+
+TEST_F(Planning, GivesWayNeitherToTheLegacySuggestionNorOnStaleTimes) {
+  hold(8, {finalist("tiled", "rounds up to 8", 10), finalist("cudnn-graph", "first", 12, {Role::heuristic}),
+           finalist("cudnn-legacy", "old", 12, {Role::get_v7})});
+  EXPECT_EQ(plan_at(12).source, PlanSource::heuristic);
+  EXPECT_EQ(plan_at(12, {.may_compile = false}).source, PlanSource::nearest);
+
+  hold(1000, {finalist("cudnn-graph", "first", 12, {Role::heuristic})});
+  EXPECT_EQ(plan_at(15).source, PlanSource::heuristic);
+  for (ProviderSearch& search : entries.back().searched) search.provider.versions["cublas"] = "12";
+  EXPECT_EQ(plan_at(15).source, PlanSource::nearest);
+}
+
+TEST_F(Planning, CountsTheHostsTimeBeforeItGivesWayForAnEagerCaller) {
+  Measurement rival = finalist("cudnn-graph", "first", 12, {Role::heuristic});
+  rival.host_us = 30;
+  hold(8, {finalist("tiled", "rounds up to 8", 10), rival});
+  EXPECT_EQ(plan_at(12).source, PlanSource::heuristic);
+  EXPECT_EQ(plan_at(12, {.objective = Objective::eager}).source, PlanSource::nearest);
 }
 
 TEST_F(Planning, HoldsEveryPlanToTheLimitsAtItsOwnBatch) {

@@ -60,16 +60,17 @@ def optimize(
             if device >= 0:
                 torch.cuda.synchronize(device)
                 torch.cuda.empty_cache()
-            _command.tune(
-                lacking,
-                path,
-                device="cpu" if device < 0 else device,
-                effort=effort,
-                objective=objective,
-                max_workspace_bytes=max_workspace_bytes,
-                deterministic=wants_determinism(),
-                verbose=verbose,
-            )
+            with _command.declared_idle():
+                _command.tune(
+                    lacking,
+                    path,
+                    device="cpu" if device < 0 else device,
+                    effort=effort,
+                    objective=objective,
+                    max_workspace_bytes=max_workspace_bytes,
+                    deterministic=wants_determinism(),
+                    verbose=verbose,
+                )
             chooser = Chooser(settings, device)
         if earlier := CHOOSERS.get((settings, device)):
             chooser.inherit(earlier, {text for text, at in wanted if at == device})
