@@ -12,7 +12,7 @@ struct PlanRequest {
   L2Mode l2 = L2Mode::cold;  ///< preferred; the other serves where there is nothing else
   bool may_compile = true;
   bool tuned_only = false;
-  bool may_guess = true;  ///< by a heuristic, where no batch of the layer has a choice
+  bool may_guess = true;  ///< by a heuristic, where no batch has a choice that is expected to win
 };
 
 /// One GPU model's entries for a layer, at any batch and in either L2 mode.
