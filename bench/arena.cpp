@@ -18,9 +18,19 @@ std::string in_units(std::int64_t bytes) { return format_bytes(static_cast<doubl
 
 }  // namespace
 
+Task task_on(const Problem& problem, const Operands& operands, Tensor tensor, Task::Kind kind) {
+  const Runs runs = shape_of(problem, tensor).runs(problem.layout);
+  return {.kind = kind,
+          .items = runs.count * runs.length,
+          .tensor = pointer_to(operands, tensor),
+          .run_length = runs.count > 1 ? runs.length : 0,
+          .run_step = runs.step};
+}
+
 std::string tensor_name(Pass pass, Tensor tensor) {
   const std::string name =
-      std::array{"input", "filter", "output", "bias", "residual"}.at(static_cast<std::size_t>(tensor));
+      std::array{"input", "filter", "output", "bias", "residual", "scale", "input scale", "input shift", "statistics"}
+          .at(static_cast<std::size_t>(tensor));
   return pass != Pass::fwd && (tensor == Tensor::y || tensor == output_of(pass)) ? name + " gradient" : name;
 }
 
@@ -34,6 +44,18 @@ std::string Arena::describe_tensors() const {
 std::int64_t Arena::reference_bytes() const {
   return round_up(checked_pixels_.count * shape_of(problem_, output_of(problem_.pass)).channels * 8, 256);
 }
+
+std::int64_t Arena::statistics_reference_bytes() const {
+  if (problem_.epilogue.statistics == Per::none) return 0;
+  return round_up(shape_of(problem_, Tensor::statistics).elements() * 8, 256);
+}
+
+std::int64_t Arena::prologue_reference_bytes() const {
+  if (problem_.prologue == Prologue{}) return 0;
+  return round_up(bytes_of(without_steps(problem_), input_of(problem_.pass)), 256);
+}
+
+void* Arena::prologue_reference() const { return advanced_by(statistics_reference(), statistics_reference_bytes()); }
 
 /// Returns the list, which is empty if all are checked.
 std::vector<Count> Arena::choose_checked_pixels(std::int64_t room_bytes) {
@@ -54,6 +76,8 @@ void Arena::load(const Problem& problem, int wanted_sets) {
   problem_ = problem;
   sets_ = 0;
   offsets_.clear();
+  prepared_.reset();
+  prepared_bytes_ = 0;
   set_bytes_ = 0;
   for (const Tensor tensor : tensors_of(problem)) {
     offsets_.emplace_back(tensor, set_bytes_ + kGuardBytes);
@@ -66,11 +90,12 @@ void Arena::load(const Problem& problem, int wanted_sets) {
     tensors_bytes_ = workspace_bytes_ = 0;
   }
   const std::int64_t available = backend_.free_bytes() + tensors_bytes_;
+  const std::int64_t steps_bytes = statistics_reference_bytes() + prologue_reference_bytes();
   // What is left goes in thirds to further sets, the references and the workspace.
-  const std::int64_t share = std::max<std::int64_t>(available - set_bytes_, 0) / 3;
+  const std::int64_t share = std::max<std::int64_t>(available - set_bytes_ - steps_bytes, 0) / 3;
   const auto listed = choose_checked_pixels(share);
   const auto sets = std::min<std::int64_t>(wanted_sets, 1 + share / set_bytes_);
-  const std::int64_t bytes = sets * set_bytes_ + 2 * reference_bytes() + std::ssize(listed) * 8;
+  const std::int64_t bytes = sets * set_bytes_ + 2 * reference_bytes() + steps_bytes + std::ssize(listed) * 8;
   if (bytes > available) {
     throw OutOfMemory(fmt::format("its tensors take {} ({}), and the device has {} free{}", in_units(bytes),
                                   describe_tensors(), in_units(available),
@@ -86,7 +111,7 @@ void Arena::load(const Problem& problem, int wanted_sets) {
   reserve_workspace(0);
 
   if (!listed.empty()) {
-    auto* list = reinterpret_cast<Count*>(reference(2));
+    auto* list = static_cast<Count*>(advanced_by(prologue_reference(), prologue_reference_bytes()));
     backend_.copy(list, listed.data(), std::ssize(listed) * 8);
     checked_pixels_.listed = list;
   }
@@ -95,26 +120,38 @@ void Arena::load(const Problem& problem, int wanted_sets) {
 
 void Arena::fill_inputs(int set, const OperandPatterns& patterns) {
   for (const Tensor input : inputs_of(problem_)) {
-    backend_.run(problem_.dtype, fill_task(pointer_to(operands(set), input), shape_of(problem_, input).elements(),
-                                           patterns.of(problem_, input)));
+    Task task = task_on(problem_, operands(set), input, Task::Kind::fill);
+    task.pattern = patterns.of(problem_, input);
+    if (task.run_length != 0) backend_.set_bytes(task.tensor, kNanByte, bytes_of(problem_, input));
+    backend_.run(type_of(problem_, input), task);
   }
 }
 
+void Arena::reserve(Buffer& buffer, std::int64_t& held_bytes, std::int64_t needed_bytes, const std::string& what) {
+  if (needed_bytes <= held_bytes) return;
+  if (const auto available = backend_.free_bytes() + held_bytes; needed_bytes > available)
+    throw OutOfMemory(fmt::format("needs {}, and the device has {} free", what, in_units(available)));
+  ++moves_;
+  buffer.reset();
+  held_bytes = 0;
+  buffer = backend_.allocate(needed_bytes);
+  held_bytes = needed_bytes;
+}
+
 void Arena::reserve_workspace(std::int64_t bytes) {
-  const std::int64_t needed = guarded_bytes(bytes);
-  if (needed <= workspace_bytes_) return;
-  if (const auto available = backend_.free_bytes() + workspace_bytes_; needed > available) {
-    throw OutOfMemory(
-        fmt::format("needs a workspace of {}, and the device has {} free", in_units(bytes), in_units(available)));
-  }
-  workspace_.reset();
-  workspace_bytes_ = 0;
-  workspace_ = backend_.allocate(needed);
-  workspace_bytes_ = needed;
+  reserve(workspace_, workspace_bytes_, guarded_bytes(bytes), "a workspace of " + in_units(bytes));
+}
+
+void Arena::reserve_for(const PlanInfo& plan) {
+  reserve_workspace(plan.workspace_bytes);
+  if (plan.prepared_bytes == 0) return;
+  reserve(prepared_, prepared_bytes_, sets_ * guarded_bytes(plan.prepared_bytes),
+          in_units(plan.prepared_bytes) + " for each prepared filter");
 }
 
 Operands Arena::operands(int set) const {
   Operands made{.workspace = workspace_.get() + kGuardBytes};
+  if (prepared_) made.prepared = prepared_.get() + set * (prepared_bytes_ / sets_) + kGuardBytes;
   for (const auto& [tensor, offset] : offsets_) pointer_to(made, tensor) = tensors_.get() + set * set_bytes_ + offset;
   return made;
 }

@@ -21,11 +21,10 @@ struct HostAccess {
   static double load(const void* tensor, Count index) { return load_element(tensor, index, Type); }
   static void store(void* tensor, Count index, double value) { store_element(tensor, index, Type, value); }
   static void add(double* sum, double value) { *sum += value; }
-  static double round(double value) {
-    alignas(double) std::array<unsigned char, sizeof(double)> element{};
-    store(element.data(), 0, value);
-    return load(element.data(), 0);
+  static double load_wide(const void* tensor, Count index) {
+    return load_element(tensor, index, Type == DataType::fp64 ? Type : DataType::fp32);
   }
+  static double round(double value) { return rounded_to(Type, value); }
 };
 
 template <DataType Type>

@@ -87,6 +87,7 @@ LoadedProblem LocalTestbed::load(const Problem& problem, L2Mode l2) {
   recordings_.clear();
   uncaptured_.clear();
   plans_.clear();
+  prepared_for_.reset();
   if (!ceilings_.contains(problem.dtype)) {
     arena_.reset();
     ceilings_[problem.dtype] = backend().measure_ceilings(problem.dtype);
@@ -127,7 +128,10 @@ const Plan& LocalTestbed::plan_of(const CandidateId& candidate) {
 
 const Plan& LocalTestbed::runnable(const CandidateId& candidate) {
   const Plan& plan = plan_of(candidate);
-  arena_->reserve_workspace(plan.info().workspace_bytes);
+  arena_->reserve_for(plan.info());
+  if (plan.info().prepared_bytes > 0 && std::exchange(prepared_for_, candidate) != candidate) {
+    for (int set = 0; set < arena_->sets(); ++set) plan.prepare_filter(arena_->operands(set), backend().stream());
+  }
   return plan;
 }
 
@@ -136,6 +140,13 @@ PlanInfo LocalTestbed::plan(const CandidateId& candidate) {
   if (uncaptured_.contains(candidate))
     info.notes += std::string(info.notes.empty() ? "" : "; ") + "timed outside a CUDA graph";
   return info;
+}
+
+std::vector<double> LocalTestbed::scalings(const CandidateId& candidate, const std::vector<Problem>& others) {
+  std::vector<double> factors;
+  for (const Problem& other : others)
+    factors.push_back(provider_named(candidate.provider).scaling(problem(), other, candidate.config).value_or(0));
+  return factors;
 }
 
 double LocalTestbed::probe_us(const CandidateId& candidate, double give_up_us) {
@@ -187,12 +198,11 @@ std::vector<double> LocalTestbed::sample_us(const CandidateId& candidate, int la
   const Plan& plan = runnable(candidate);
   if (recordings_.size() >= kMaxRecordings && !recordings_.contains(candidate)) recordings_.clear();
   Recorded& recorded = recordings_[candidate];
-  if (const void* workspace = arena_->operands(0).workspace;
-      recorded.launches != launches || recorded.workspace != workspace) {
+  if (recorded.launches != launches || recorded.moves != arena_->moves()) {
     const auto launch_all = [this, &plan, launches] {
       for (int i = 0; i < launches; ++i) plan.launch(arena_->operands(i % arena_->sets()), backend().stream());
     };
-    recorded = {launches, workspace, backend().record(launch_all)};
+    recorded = {launches, arena_->moves(), backend().record(launch_all)};
     if (!recorded.recording) {
       recorded.recording = launch_all;  // as its users would have to
       uncaptured_.insert(candidate);
@@ -206,7 +216,7 @@ std::vector<double> LocalTestbed::sample_us(const CandidateId& candidate, int la
 Verdict LocalTestbed::verify(const CandidateId& candidate) {
   const Plan& plan = runnable(candidate);
   const auto recorded = recordings_.find(candidate);
-  const bool is_recorded = recorded != recordings_.end() && recorded->second.workspace == arena_->operands(0).workspace;
+  const bool is_recorded = recorded != recordings_.end() && recorded->second.moves == arena_->moves();
   return verifier_.value().verify(plan, is_recorded ? recorded->second.recording : Recording());
 }
 

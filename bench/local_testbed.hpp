@@ -22,6 +22,7 @@ class LocalTestbed : public Testbed, private TrialMemory {
   std::vector<Proposal> refine(const std::string& provider, Effort effort, const Feedback& feedback) override;
   void prepare(const std::string& provider, const std::vector<std::string>& configs) override;
   PlanInfo plan(const CandidateId& candidate) override;
+  std::vector<double> scalings(const CandidateId& candidate, const std::vector<Problem>& others) override;
   double probe_us(const CandidateId& candidate, double give_up_us) override;
   std::vector<double> sample_us(const CandidateId& candidate, int launches, int count) override;
   std::string disturbance() override { return guard_.disturbance(); }
@@ -35,7 +36,7 @@ class LocalTestbed : public Testbed, private TrialMemory {
  private:
   struct Recorded {
     int launches = 0;
-    const void* workspace = nullptr;
+    int moves = 0;  ///< of the arena, when it was made
     Recording recording;
   };
 
@@ -43,7 +44,7 @@ class LocalTestbed : public Testbed, private TrialMemory {
   Backend& backend();
   Provider& provider_named(const std::string& name);
   const Plan& plan_of(const CandidateId& candidate);
-  /// With its workspace in place.
+  /// With its workspace in place, and its filters prepared.
   const Plan& runnable(const CandidateId& candidate);
   const Problem& problem() const { return arena_.value().problem(); }
   /// For the pacer: what so many calls take at the GPU's peak rate.
@@ -63,6 +64,7 @@ class LocalTestbed : public Testbed, private TrialMemory {
   std::map<CandidateId, std::unique_ptr<Plan>> plans_;
   std::map<CandidateId, Recorded> recordings_;
   std::set<CandidateId> uncaptured_;
+  std::optional<CandidateId> prepared_for_;  ///< whose filters the arena holds
 };
 
 }  // namespace convtune

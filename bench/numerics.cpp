@@ -12,8 +12,6 @@ namespace {
 /// Bits of precision in a stored element.
 int precision_of(DataType type) { return std::array{11, 8, 24, 24, 53}.at(static_cast<std::size_t>(type)); }
 
-double sum_rounding(const Problem& problem) { return problem.dtype == DataType::fp64 ? 0x1p-53 : 0x1p-24; }
-
 /// The products that are not padding, at best. A filter can be larger than the image.
 double fullest_depth(const Problem& problem) {
   std::int64_t depth =
@@ -30,14 +28,15 @@ double fullest_depth(const Problem& problem) {
   return static_cast<double>(depth);
 }
 
-bool has_smooth_activation(const Problem& problem) {
-  return problem.epilogue.activation == Activation::silu || problem.epilogue.activation == Activation::gelu;
+/// What storing a value may cost, and an activation that rounds before it.
+double ending_bound(const Problem& problem, Activation activation) {
+  return 4 * std::ldexp(1.0, -precision_of(problem.dtype)) +
+         (row_of(activation).keeps_whole_numbers ? 0 : 32 * sum_rounding(problem));
 }
 
-/// What storing the output may cost, and an exponential or error function before it.
-double ending_bound(const Problem& problem) {
-  return 4 * std::ldexp(1.0, -precision_of(problem.dtype)) +
-         (has_smooth_activation(problem) ? 32 * sum_rounding(problem) : 0);
+/// How much steep slopes may magnify a value, or an error.
+double slope_gain(const Problem& problem) {
+  return std::max(1.0, std::abs(problem.prologue.slope)) * std::max(1.0, std::abs(problem.epilogue.slope));
 }
 
 /// Of the whole numbers from 1 to `largest`.
@@ -45,16 +44,22 @@ double mean_square(double largest) { return (largest + 1) * (2 * largest + 1) / 
 
 }  // namespace
 
+double sum_rounding(const Problem& problem) { return problem.dtype == DataType::fp64 ? 0x1p-53 : 0x1p-24; }
+
 Pattern OperandPatterns::of(const Problem& problem, Tensor input) const {
-  if (input != Tensor::bias && input != Tensor::residual) return input == inputs_of(problem).front() ? first : second;
-  Pattern own = added;
-  own.seed += input == Tensor::bias ? 0 : 1;
+  if (input < Tensor::bias) return input == inputs_of(problem).front() ? first : second;
+  Pattern own = input < Tensor::scale ? added : input == Tensor::scale ? scale : input_affine;
+  own.seed += input == Tensor::residual || input == Tensor::input_shift ? 1 : 0;
+  if (input == Tensor::input_scale) own.density = 1;
   return own;
 }
 
 OperandPatterns integer_patterns(const Problem& problem) {
-  // Whole numbers are exact up to 2^precision, which is kept 8 standard deviations away.
-  const double allowed_variance = std::pow(std::ldexp(1.0, precision_of(problem.dtype)) / 8, 2);
+  // Whole numbers are exact up to 2^precision, which is kept 8 standard deviations away. A scale may double a sum, and
+  // so may a shift.
+  const double gain =
+      slope_gain(problem) * (problem.epilogue.scale ? 2 : 1) * (problem.prologue.affine != Per::none ? 2 : 1);
+  const double allowed_variance = std::pow(std::ldexp(1.0, precision_of(problem.dtype)) / 8 / gain, 2);
   const double depth = fullest_depth(problem);
   // With more values than 1 and -1, the products of a dropped tap seldom cancel.
   const bool is_varied = depth * mean_square(3) * mean_square(2) <= allowed_variance;
@@ -64,28 +69,50 @@ OperandPatterns integer_patterns(const Problem& problem) {
   return {x,
           w,
           {.seed = 5, .largest = 3, .whole = true, .density = 1},
+          {.seed = 9, .largest = 1, .whole = true, .density = density},
+          {.seed = 11, .largest = 2, .whole = true, .density = 1},
           density * std::sqrt(depth * mean_square(x.largest) * mean_square(w.largest))};
 }
 
 OperandPatterns random_patterns(const Problem& problem) {
-  return {{.seed = 3, .largest = 1},
-          {.seed = 4, .largest = 3 / std::sqrt(fullest_depth(problem))},
-          {.seed = 7, .largest = 1},
-          1};
+  return {{.seed = 3, .largest = 1},  {.seed = 4, .largest = 3 / std::sqrt(fullest_depth(problem))},
+          {.seed = 7, .largest = 1},  {.seed = 13, .largest = 1},
+          {.seed = 15, .largest = 1}, 1};
+}
+
+OperandPatterns off_centre_patterns(const Problem& problem) {
+  OperandPatterns patterns = random_patterns(problem);
+  if (problem.epilogue.bias || problem.epilogue.residual) {
+    patterns.added.centre = 100;
+  } else {
+    Pattern& image = problem.pass == Pass::fwd ? patterns.first : patterns.second;
+    image.centre = image.largest;
+    image.largest /= 100;
+  }
+  return patterns;
 }
 
 double error_bound(const Problem& problem, Numerics numerics) {
-  const double direct =
-      ending_bound(problem) + 8 * std::sqrt(static_cast<double>(sum_length(problem))) * sum_rounding(problem);
+  // A prologue's result may round the other way than the reference's.
+  const bool rounds_input = problem.prologue.affine != Per::none || problem.prologue.activation != Activation::none;
+  const double direct = ending_bound(problem, problem.epilogue.activation) +
+                        (rounds_input ? ending_bound(problem, problem.prologue.activation) : 0) +
+                        8 * std::sqrt(static_cast<double>(sum_length(problem))) * sum_rounding(problem);
   // A plan of any class may use TF32 where the problem allows it, and none may elsewhere.
-  const double rounded = direct + (problem.dtype == DataType::tf32 && numerics != Numerics::direct ? 0x1p-7 : 0);
+  const double rounded =
+      slope_gain(problem) * (direct + (problem.dtype == DataType::tf32 && numerics != Numerics::direct ? 0x1p-7 : 0));
   if (is_exact_on_integers(numerics)) return rounded;
   return std::min((numerics == Numerics::winograd ? 64 : 16) * rounded, 0x1p-4);
 }
 
+bool has_exact_sums(const Problem& problem, Numerics numerics) {
+  return is_exact_on_integers(numerics) && row_of(problem.prologue.activation).keeps_whole_numbers;
+}
+
 double integer_error_bound(const Problem& problem, Numerics numerics) {
-  if (!is_exact_on_integers(numerics)) return error_bound(problem, numerics);
-  return has_smooth_activation(problem) ? ending_bound(problem) : 0;
+  if (!has_exact_sums(problem, numerics)) return error_bound(problem, numerics);
+  const Activation activation = problem.epilogue.activation;
+  return row_of(activation).keeps_whole_numbers ? 0 : ending_bound(problem, activation);
 }
 
 std::vector<Count> sample_pixels(const Problem& problem, std::int64_t count) {

@@ -12,6 +12,8 @@ struct OperandPatterns {
   Pattern first;  ///< of the two factors
   Pattern second;
   Pattern added;          ///< the bias and the residual
+  Pattern input_affine;   ///< the prologue's scale and shift
+  Pattern scale;          ///< the epilogue's
   double typical_output;  ///< the standard deviation of an output whose window is as full as the image allows
 
   /// Of one of the problem's inputs.
@@ -24,6 +26,10 @@ OperandPatterns integer_patterns(const Problem& problem);
 /// Uniform values, scaled so that outputs are near 1 at any depth.
 OperandPatterns random_patterns(const Problem& problem);
 
+/// Random values that give a channel a mean of about 100 times its deviation: through the bias or the residual, or
+/// else, away from the padding, through an input that is nearly constant.
+OperandPatterns off_centre_patterns(const Problem& problem);
+
 /// The most that |y - reference| / (|reference| + typical output) may be on random values.
 double error_bound(const Problem& problem, Numerics numerics);
 
@@ -31,7 +37,14 @@ constexpr bool is_exact_on_integers(Numerics numerics) {
   return numerics == Numerics::direct || numerics == Numerics::tf32;
 }
 
-/// The same on whole numbers: 0 for an algorithm that only multiplies, adds and clamps them.
+/// Whether every sum is exact on whole numbers: the plan only multiplies and adds them, and the prologue keeps them
+/// whole.
+bool has_exact_sums(const Problem& problem, Numerics numerics);
+
+/// The unit roundoff of the type that sums are in.
+double sum_rounding(const Problem& problem);
+
+/// The same as error_bound on whole numbers: 0 for an algorithm that only multiplies, adds and clamps them.
 double integer_error_bound(const Problem& problem, Numerics numerics);
 
 /// About `count` distinct pixels of the pass's output, in order: the first and last ones, the corners and borders of

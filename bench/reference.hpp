@@ -13,17 +13,39 @@ struct Span {
   Count size, taps, outputs, pad, stride, dilation;
 };
 
-/// A packed tensor.
 struct View {
   const void* data;
   Count channels;
   Count positions;
+  Count pitch;  ///< the channels of the whole tensor, of which it may be a slice
   bool channels_last;
 
-  Count outer_step() const { return channels * positions; }
+  Count outer_step() const { return pitch * positions; }
   Count channel_step() const { return channels_last ? 1 : positions; }
   Count at(Count outer, Count channel, Count position) const {
-    return outer * outer_step() + channel * channel_step() + position * (channels_last ? channels : 1);
+    return outer * outer_step() + channel * channel_step() + position * (channels_last ? pitch : 1);
+  }
+};
+
+/// An activation.
+struct Curve {
+  enum class Kind { none, relu, relu6, silu, gelu, leakyrelu, hardswish, hardsigmoid, sigmoid, tanh, gelutanh };
+
+  Kind kind;
+  double slope;
+
+  double at(double x) const {
+    const double ramp = x <= -3 ? 0 : x >= 3 ? 1 : (x + 3) / 6;
+    if (kind == Kind::hardsigmoid) return ramp;
+    if (kind == Kind::hardswish) return x * ramp;
+    if (kind == Kind::sigmoid) return 1 / (1 + exp(-x));
+    if (kind == Kind::silu) return x / (1 + exp(-x));
+    if (kind == Kind::tanh) return tanh(x);
+    if (kind == Kind::gelu) return x / 2 * erfc(-x / sqrt(2.0));
+    if (kind == Kind::gelutanh) return x / 2 * (1 + tanh(0.7978845608028654 * (x + 0.044715 * x * x * x)));
+    if (kind == Kind::leakyrelu) return x > 0 ? x : slope * x;
+    if (kind != Kind::none && x < 0) return 0;
+    return kind == Kind::relu6 && x > 6 ? 6 : x;
   }
 };
 
@@ -42,15 +64,16 @@ constexpr Count kReferencePositions = 1024;
 
 struct Reference {
   enum class Of { y, x, w };
-  enum class Function { none, relu, relu6, silu, gelu };
 
   Of of;
   Count n, groups;
   Span d, h, w;
   View x, filter, y;
-  const void* bias;      ///< or null
-  const void* residual;  ///< or null
-  Function activation;
+  const void* scale;  ///< or null, as may be the next two
+  const void* bias;
+  View residual;
+  bool residual_last;
+  Curve activation;
   PixelList pixels;
   /// Must start as zeros. They have the output's order of pixels and channels, so that comparing reads in sequence.
   double* values;
@@ -142,14 +165,12 @@ void sum_weight_gradient(const Reference& r, Count k, Count c, Count tap, Count 
 }
 
 template <class Access>
-double after_epilogue(const Reference& r, double sum, Count channel, Count index) {
-  using Function = Reference::Function;
+double after_epilogue(const Reference& r, double sum, Count outer, Count channel, Count position) {
+  const double residual =
+      r.residual.data != nullptr ? Access::load(r.residual.data, r.residual.at(outer, channel, position)) : 0;
+  if (r.scale != nullptr) sum *= Access::load_wide(r.scale, channel);
   if (r.bias != nullptr) sum += Access::load(r.bias, channel);
-  if (r.residual != nullptr) sum += Access::load(r.residual, index);
-  if (r.activation == Function::silu) return sum / (1 + exp(-sum));
-  if (r.activation == Function::gelu) return sum / 2 * erfc(-sum / sqrt(2.0));
-  if (r.activation != Function::none && sum < 0) return 0;
-  return r.activation == Function::relu6 && sum > 6 ? 6 : sum;
+  return r.activation.at(r.residual_last ? sum : sum + residual) + (r.residual_last ? residual : 0);
 }
 
 template <class Access>
@@ -184,7 +205,7 @@ void compute_reference(const Reference& r, Count item) {
     if (i >= sums.channels) continue;
     const Count own = channel + i;
     Access::add(r.values + (output.channels_last ? place * output.channels + own : own * r.pixels.count + place),
-                after_epilogue<Access>(r, sums.sums[i], own, output.at(outer, own, position)));
+                after_epilogue<Access>(r, sums.sums[i], outer, own, position));
   }
 }
 

@@ -8,6 +8,9 @@ struct ElementAccess {
   static __device__ double load(const void* tensor, i64 index) {
     return widen(static_cast<const Element*>(tensor)[index]);
   }
+  static __device__ double load_wide(const void* tensor, i64 index) {
+    return static_cast<const SumOf<Element>::Type*>(tensor)[index];
+  }
   static __device__ void store(void* tensor, i64 index, double value) {
     static_cast<Element*>(tensor)[index] = narrow<Element>(value);
   }

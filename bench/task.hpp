@@ -3,7 +3,7 @@
 // shares no code with any candidate.
 #pragma once
 
-#include "bench/reference.hpp"
+#include "bench/step_references.hpp"
 
 namespace convtune {
 
@@ -15,27 +15,39 @@ struct Pattern {
   double largest;  ///< uniform in [-largest, largest]
   bool whole;      ///< whole numbers other than 0...
   double density;  ///< ...in this share of the places, and 0 in the rest
+  double centre;   ///< added to values that are not whole
 };
 
 struct Task {
   enum class Kind {
-    fill,            ///< tensor <- pattern
-    find_altered,    ///< where tensor differs from pattern
-    find_not_byte,   ///< where tensor's bytes differ from `byte`
-    find_unwritten,  ///< where tensor is not finite
-    reference,       ///< reference.values += its sums
-    compare,         ///< where the output is further from reference.values than `bound`
-    fingerprint,     ///< of tensor's 64-bit words
+    fill,                ///< tensor <- pattern
+    fill_byte,           ///< tensor's bytes <- `byte`
+    find_altered,        ///< where tensor differs from pattern
+    find_not_byte,       ///< where tensor's bytes differ from `byte`
+    find_unwritten,      ///< where tensor is not finite
+    reference,           ///< reference.values += its sums
+    compare,             ///< where the output is further from reference.values than `bound`
+    fingerprint,         ///< of tensor's 64-bit words
+    prologue,            ///< prologue.to <- its values
+    add_means,           ///< statistics.sums += the output's values
+    add_variances,       ///< statistics.sums += their squared distances from the means
+    compare_statistics,  ///< where statistics.given are too far from what those give
   };
 
   Kind kind;
   Count items;
   void* tensor;
+  Count run_length;  ///< if not 0, the items lie in runs of this many, which start `run_step` apart
+  Count run_step;
   Pattern pattern;
   unsigned char byte;
   Reference reference;
+  PrologueReference prologue;
+  StatisticsReference statistics;
   double typical;  ///< the size of a typical output, which errors are measured against
   double bound;
+
+  Count index(Count item) const { return run_length == 0 ? item : item / run_length * run_step + item % run_length; }
 };
 
 inline Task fill_task(void* tensor, Count items, const Pattern& pattern) {
@@ -68,7 +80,7 @@ inline Bits scrambled(Bits value) {
 inline double pattern_value(const Pattern& pattern, Count index) {
   const Bits bits = scrambled(scrambled(pattern.seed) + static_cast<Bits>(index) * 0x9e3779b97f4a7c15);
   const double unit = static_cast<double>(bits >> 11) * 0x1p-53;
-  if (!pattern.whole) return (2 * unit - 1) * pattern.largest;
+  if (!pattern.whole) return pattern.centre + (2 * unit - 1) * pattern.largest;
   if (unit >= pattern.density) return 0;
   const unsigned size = 1 + static_cast<unsigned>(bits >> 1 & 1023) % static_cast<unsigned>(pattern.largest);
   return (bits & 1) != 0 ? size : -static_cast<double>(size);
@@ -90,27 +102,42 @@ void compare_element(const Task& task, Count item, Findings& findings) {
   if (is_finite(error) && error > findings.worst_error) findings.worst_error = error;
 }
 
-/// `Access` loads and stores elements of the problem's type as doubles, and adds to a double that other items add to.
+/// `Access` loads and stores elements of the problem's type as doubles, loads those of the sums' type too, and adds
+/// to a double that other items add to.
 template <class Access>
 void run_item(const Task& task, Count item, Findings& findings) {
   switch (task.kind) {
     case Task::Kind::fill:
-      Access::store(task.tensor, item, pattern_value(task.pattern, item));
+      Access::store(task.tensor, task.index(item), pattern_value(task.pattern, item));
+      break;
+    case Task::Kind::fill_byte:
+      static_cast<unsigned char*>(task.tensor)[task.index(item)] = task.byte;
       break;
     case Task::Kind::find_altered:
-      if (Access::load(task.tensor, item) != Access::round(pattern_value(task.pattern, item))) findings.add(item);
+      if (Access::load(task.tensor, task.index(item)) != Access::round(pattern_value(task.pattern, item)))
+        findings.add(item);
       break;
     case Task::Kind::find_not_byte:
-      if (static_cast<const unsigned char*>(task.tensor)[item] != task.byte) findings.add(item);
+      if (static_cast<const unsigned char*>(task.tensor)[task.index(item)] != task.byte) findings.add(item);
       break;
     case Task::Kind::find_unwritten:
-      if (!is_finite(Access::load(task.tensor, item))) findings.add(item);
+      if (!is_finite(Access::load(task.tensor, task.index(item)))) findings.add(task.index(item));
       break;
     case Task::Kind::reference:
       compute_reference<Access>(task.reference, item);
       break;
     case Task::Kind::compare:
       compare_element<Access>(task, item, findings);
+      break;
+    case Task::Kind::prologue:
+      compute_prologue<Access>(task.prologue, item);
+      break;
+    case Task::Kind::add_means:
+    case Task::Kind::add_variances:
+      add_to_statistics<Access>(task.statistics, task.kind == Task::Kind::add_variances, item);
+      break;
+    case Task::Kind::compare_statistics:
+      if (!is_statistic_right<Access>(task.statistics, item)) findings.add(item);
       break;
     case Task::Kind::fingerprint:
       findings.fingerprint +=

@@ -51,6 +51,9 @@ class Testbed {
 
   /// Asked again after timing, its notes also say if the candidate could not be captured in a graph.
   virtual PlanInfo plan(const CandidateId& candidate) = 0;
+  /// The provider's estimate of the candidate's time on each of `others`, over its time here. 0 where it has none.
+  virtual std::vector<double> scalings(const CandidateId& candidate, const std::vector<Problem>& others) = 0;
+
   /// The rough time of one call, at the least cost. If that is far beyond `give_up_us`, the candidate runs only once.
   virtual double probe_us(const CandidateId& candidate, double give_up_us) = 0;
   /// `count` samples, each the mean of `launches` calls on different operands.

@@ -21,6 +21,7 @@ class Verifier {
   Verifier(Backend& backend, Arena& arena) : backend_(backend), arena_(arena) {}
 
   /// Runs the plan on whole numbers and then, with the workspace as that left it, on random values.
+  /// Statistics are also checked on values far from zero. A constant filter is prepared anew for each check.
   /// `timed`, if given, is the recording that the timer replays: it must leave the same output, in the first set.
   Verdict verify(const Plan& plan, const Recording& timed = {});
 
@@ -31,6 +32,9 @@ class Verifier {
   enum class Check { integers, random };
 
   Verdict run_check(const Plan& plan, Check check, const Recording& run);
+  /// Fills the inputs, poisons the outputs, and runs. Says what was written that should not be.
+  std::string run_on(const Plan& plan, const OperandPatterns& patterns, const Recording& run);
+  std::string check_statistics();
   std::string find_stray_write(const Plan& plan, const OperandPatterns& patterns);
   std::string describe_mismatch(const Findings& findings, Check check, double bound);
 

@@ -2,6 +2,7 @@
 
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
+#include <array>
 
 namespace convtune {
 
@@ -32,6 +33,12 @@ void store_element(void* tensor, std::int64_t index, DataType type, double value
     default:
       static_cast<float*>(tensor)[index] = static_cast<float>(value);
   }
+}
+
+double rounded_to(DataType type, double value) {
+  alignas(double) std::array<unsigned char, sizeof(double)> element{};
+  store_element(element.data(), 0, type, value);
+  return load_element(element.data(), 0, type);
 }
 
 }  // namespace convtune

@@ -33,6 +33,8 @@ void to_json(Json& json, const PlanInfo& plan) {
   json["deterministic"] = plan.deterministic;
   if (plan.dependent_launch) json["dependent_launch"] = true;
   if (!plan.notes.empty()) json["notes"] = plan.notes;
+  if (plan.prepared_bytes > 0) json["prepared_bytes"] = plan.prepared_bytes;
+  if (plan.any_size) json["any_size"] = true;
 }
 
 void from_json(const Json& json, PlanInfo& plan) {
@@ -42,6 +44,8 @@ void from_json(const Json& json, PlanInfo& plan) {
   json.at("deterministic").get_to(plan.deterministic);
   plan.dependent_launch = json.value("dependent_launch", false);
   plan.notes = json.value("notes", "");
+  plan.prepared_bytes = json.value("prepared_bytes", std::int64_t{0});
+  plan.any_size = json.value("any_size", false);
 }
 
 void to_json(Json& json, const Measurement& measurement) {
@@ -56,6 +60,7 @@ void to_json(Json& json, const Measurement& measurement) {
   put_optional(json, "claimed_us", measurement.claimed_us);
   put_optional(json, "error", measurement.error);
   put_optional(json, "verified", measurement.verified);
+  if (!measurement.second_size.empty()) json["second_size"] = measurement.second_size;
   put_optional(json, "plan", measurement.plan);
 }
 
@@ -71,6 +76,7 @@ void from_json(const Json& json, Measurement& measurement) {
   get_optional(json, "claimed_us", measurement.claimed_us);
   get_optional(json, "error", measurement.error);
   get_optional(json, "verified", measurement.verified);
+  measurement.second_size = json.value("second_size", "");
   get_optional(json, "plan", measurement.plan);
 }
 

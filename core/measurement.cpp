@@ -39,6 +39,14 @@ std::optional<double> limit_us(const Problem& problem, const Ceilings& ceilings)
                   ceilings.launch_us + problem.flops() / (ceilings.tflops * 1e6));
 }
 
+bool is_current(const ProviderInfo& tuned, const ProviderInfo& now) {
+  if (tuned.name != now.name || tuned.vendor != now.vendor) return false;
+  return std::ranges::includes(now.versions, tuned.versions) &&
+         std::ranges::all_of(now.versions, [&](const auto& part) {
+           return part.first.starts_with(kDetourComponent) || tuned.versions.contains(part.first);
+         });
+}
+
 const Measurement* find_role(const std::vector<Measurement>& candidates, Role role) {
   const auto found = std::ranges::find_if(candidates, [&](const Measurement& m) { return m.roles.contains(role); });
   return found == candidates.end() ? nullptr : &*found;

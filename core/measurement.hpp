@@ -60,8 +60,10 @@ struct PlanInfo {
   int alignment_bytes = 16;  ///< of every pointer
   Numerics numerics = Numerics::direct;
   bool deterministic = true;
-  bool dependent_launch = false;  ///< whether it may start while the kernel before it is still running
-  std::string notes;              ///< in words, joined by "; "
+  bool dependent_launch = false;    ///< whether it may start while the kernel before it is still running
+  std::string notes;                ///< in words, joined by "; "
+  std::int64_t prepared_bytes = 0;  ///< for what it makes of a constant filter, once
+  bool any_size = false;            ///< whether the same kernels serve every height, width and depth
 
   bool operator==(const PlanInfo&) const = default;
 };
@@ -80,6 +82,7 @@ struct Measurement {
   std::optional<double> error;       ///< largest |y - reference| / (|reference| + typical output), on random operands
   std::optional<Coverage> verified;
   std::set<Role> roles;
+  std::string second_size;  ///< another size that it was verified at, such as `41x43`. Only then may it be borrowed
 
   /// Infinite if the candidate was never timed.
   double time_us() const;
@@ -124,6 +127,19 @@ struct ProviderInfo {
 
   bool operator==(const ProviderInfo&) const = default;
 };
+
+/// A detour's kernels are a component of their own, named by this and the detour's name. Only a search that took the
+/// detour depends on it.
+inline constexpr std::string_view kDetourComponent = "detour ";
+
+/// Whether what was measured with `tuned` holds for `now`: they differ at most in detours that `tuned` does not list.
+bool is_current(const ProviderInfo& tuned, const ProviderInfo& now);
+
+/// cuDNN on copies of the operands in the other layout.
+inline constexpr std::string_view kRelaidCudnn = "cudnn-relaid";
+
+/// Whether the provider is cuDNN by itself, whose fastest candidate is `cudnn_best`.
+inline bool is_yardstick(const ProviderInfo& provider) { return provider.vendor && provider.name != kRelaidCudnn; }
 
 /// One layer and every candidate tried on it.
 struct LayerResult {

@@ -43,6 +43,38 @@ double touched_share(const Axis& axis) {
   return std::min(1.0, product({axis.output(), axis.taps}) / static_cast<double>(axis.size));
 }
 
+std::optional<std::string> upsampling_defect(const Problem& problem) {
+  for (std::size_t i = 0; i < 3; ++i) {
+    if (!problem.prologue.upsampled.at(i)) continue;
+    if (problem.pass != Pass::fwd) return "upsampling belongs to the forward pass";
+    if (const std::int64_t size = problem.axes().at(i).size; size % 2 != 0)
+      return fmt::format("{} ({}) must be even: it is the size after the upsampling", "dhw"[i], size);
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> slice_defect(std::string_view tensor, std::int64_t wider, std::int64_t own) {
+  if (wider == 0) return std::nullopt;
+  if (wider <= own) return fmt::format("{0}_channels ({1}) must be more than {0}'s own {2}", tensor, wider, own);
+  return range_defect(fmt::format("{}_channels", tensor), wider, 1);
+}
+
+std::optional<std::string> steps_defect(const Problem& problem) {
+  if (problem.pass == Pass::wgrad) {
+    if (problem.epilogue != Epilogue{}) return "an epilogue belongs to the forward pass or to dgrad, not to wgrad";
+    if (problem.prologue != Prologue{}) return "a prologue belongs to the forward pass or to dgrad, not to wgrad";
+    if (problem.constant_filter) return "wgrad writes the filter's gradient, and reads no constant filter";
+  }
+  if (problem.slices.residual != 0 && !problem.epilogue.residual)
+    return "residual_channels is given, but the epilogue has no residual";
+  if (auto defect = find_defect(problem.prologue)) return defect;
+  if (auto defect = find_defect(problem.epilogue)) return defect;
+  if (auto defect = upsampling_defect(problem)) return defect;
+  if (auto defect = slice_defect("x", problem.slices.x, problem.c)) return defect;
+  if (auto defect = slice_defect("y", problem.slices.y, problem.k)) return defect;
+  return slice_defect("residual", problem.slices.residual, problem.output_channels());
+}
+
 }  // namespace
 
 bool Problem::is_pointwise() const {
@@ -54,13 +86,35 @@ bool Problem::is_pointwise() const {
 double Problem::flops() const { return 2 * product({y_elements(), depth()}); }
 
 double Problem::traffic_bytes() const {
-  const double input = static_cast<double>(x_bytes()) * touched_share(d) * touched_share(h) * touched_share(w);
-  const std::int64_t extra = (epilogue.residual ? y_bytes() : 0) + (epilogue.bias ? k * element_bytes(dtype) : 0);
-  return input + static_cast<double>(w_bytes() + y_bytes() + extra);
+  double input_share = 1;
+  for (std::size_t i = 0; i < 3; ++i)
+    input_share *= std::min(touched_share(axes().at(i)), prologue.upsampled.at(i) ? 0.5 : 1);
+  // An epilogue needs the whole of a data gradient, also where a stride leaves it zero.
+  if (pass == Pass::dgrad && epilogue != Epilogue{}) input_share = 1;
+  const std::int64_t residual = epilogue.residual ? (pass == Pass::dgrad ? x_bytes() : y_bytes()) : 0;
+  const std::int64_t bias = epilogue.bias ? output_channels() * element_bytes(dtype) : 0;
+  return static_cast<double>(x_bytes()) * input_share + static_cast<double>(w_bytes() + y_bytes() + residual + bias);
+}
+
+Problem without_whole_slices(Problem problem) {
+  Slices& slices = problem.slices;
+  if (slices.x == problem.c) slices.x = 0;
+  if (slices.y == problem.k) slices.y = 0;
+  if (slices.residual == problem.output_channels() && problem.epilogue.residual) slices.residual = 0;
+  return problem;
+}
+
+bool is_in_first_formats(const Problem& problem) {
+  const Epilogue& epilogue = problem.epilogue;
+  Problem first = without_steps(problem);
+  first.constant_filter = false;
+  if (problem.pass == Pass::fwd && epilogue.activation <= Activation::gelu)
+    first.epilogue = {epilogue.bias, epilogue.residual, epilogue.activation};
+  return first == problem;
 }
 
 std::optional<std::string> find_defect(const Problem& problem) {
-  const auto& [n, c, k, groups, d, h, w, dtype, layout, pass, epilogue] = problem;
+  const auto& [n, c, k, groups, d, h, w, dtype, layout, pass, epilogue, prologue, slices, constant_filter] = problem;
   if (auto defect = range_defect("n", n, 1)) return defect;
   if (auto defect = range_defect("c", c, 1)) return defect;
   if (auto defect = range_defect("k", k, 1)) return defect;
@@ -70,14 +124,14 @@ std::optional<std::string> find_defect(const Problem& problem) {
   if (auto defect = axis_defect(w, "w", "s")) return defect;
   if (c % groups != 0) return fmt::format("groups ({}) does not divide c ({})", groups, c);
   if (k % groups != 0) return fmt::format("groups ({}) does not divide k ({})", groups, k);
-  if (pass != Pass::fwd && epilogue != Epilogue{}) {
-    return fmt::format("an epilogue belongs to the forward pass, not to {}", name_of(pass));
-  }
+  if (auto defect = steps_defect(problem)) return defect;
   const double depth = product({c / groups, d.taps, h.taps, w.taps});
   if (depth > kMaxExtent)
     return fmt::format("each output sums {:.3g} products, over the limit of {}", depth, kMaxExtent);
-  const double largest = std::max({product({n, c, d.size, h.size, w.size}), depth * static_cast<double>(k),
-                                   product({n, k, d.output(), h.output(), w.output()})});
+  const std::int64_t widest_x = std::max({c, slices.x, pass == Pass::dgrad ? slices.residual : 0});
+  const std::int64_t widest_y = std::max({k, slices.y, pass == Pass::fwd ? slices.residual : 0});
+  const double largest = std::max({product({n, widest_x, d.size, h.size, w.size}), depth * static_cast<double>(k),
+                                   product({n, widest_y, d.output(), h.output(), w.output()})});
   if (largest > kMaxElements) return fmt::format("a tensor has {:.3g} elements, over the limit of 2^52", largest);
   return std::nullopt;
 }

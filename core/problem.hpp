@@ -6,6 +6,7 @@
 #include <string>
 
 #include "core/names.hpp"
+#include "core/steps.hpp"
 
 namespace convtune {
 
@@ -20,21 +21,19 @@ constexpr auto enum_names(Layout /*tag*/) { return std::array{"nhwc", "nchw"}; }
 enum class Pass { fwd, dgrad, wgrad };
 constexpr auto enum_names(Pass /*tag*/) { return std::array{"fwd", "dgrad", "wgrad"}; }
 
-enum class Activation { none, relu, relu6, silu, gelu };
-constexpr auto enum_names(Activation /*tag*/) { return std::array{"none", "relu", "relu6", "silu", "gelu"}; }
-
 constexpr int element_bytes(DataType type) {
   if (type == DataType::fp64) return 8;
   return type == DataType::fp16 || type == DataType::bf16 ? 2 : 4;
 }
 
-/// y = activation(convolution + bias + residual). GELU is the exact one, by the error function.
-struct Epilogue {
-  bool bias = false;
-  bool residual = false;
-  Activation activation = Activation::none;
+/// Where a tensor is a slice of the channels of a wider one, that one's channels. 0 where it is packed. The slice's
+/// place is no part of the problem: its pointer is that of its own first channel.
+struct Slices {
+  std::int64_t x = 0;
+  std::int64_t y = 0;
+  std::int64_t residual = 0;
 
-  auto operator<=>(const Epilogue&) const = default;
+  auto operator<=>(const Slices&) const = default;
 };
 
 /// One spatial dimension. The default is a dimension that the problem does not have.
@@ -53,8 +52,9 @@ struct Axis {
   auto operator<=>(const Axis&) const = default;
 };
 
-/// A cross-correlation on packed tensors. Every pass is described by its forward geometry; `c` and `k` count all
-/// groups. The derived sizes hold only for a problem that find_defect accepts.
+/// A cross-correlation and the steps around it. Every pass is described by its forward geometry; `c` and `k` count all
+/// groups. The sizes are those that the filter meets, so after any upsampling. The derived sizes hold only for a
+/// problem that find_defect accepts, and are those of packed tensors: core/tensors.hpp has what lies in memory.
 struct Problem {
   std::int64_t n = 1;
   std::int64_t c = 1;
@@ -67,11 +67,18 @@ struct Problem {
   Layout layout = Layout::nhwc;
   Pass pass = Pass::fwd;
   Epilogue epilogue;
+  Prologue prologue;
+  Slices slices;
+  bool constant_filter = false;  ///< so a plan may prepare it once
 
   bool is_3d() const { return d != Axis{}; }
   std::array<Axis, 3> axes() const { return {d, h, w}; }
   /// One tap, stride 1 and no padding: the convolution is a plain matrix product.
   bool is_pointwise() const;
+  /// Of the tensor that a forward pass or a data gradient reads, and of the one that it writes.
+  std::int64_t input_channels() const { return pass == Pass::dgrad ? k : c; }
+  std::int64_t output_channels() const { return pass == Pass::dgrad ? c : k; }
+
   std::int64_t p() const { return h.output(); }
   std::int64_t q() const { return w.output(); }
   std::int64_t group_c() const { return c / groups; }
@@ -100,6 +107,29 @@ inline Problem with_batch(Problem problem, std::int64_t n) {
   problem.n = n;
   return problem;
 }
+
+/// Only the convolution, on packed tensors.
+inline Problem without_steps(Problem problem) {
+  problem.epilogue = {};
+  problem.prologue = {};
+  problem.slices = {};
+  return problem;
+}
+
+/// A slice of all of a tensor's channels is that tensor. Readers call this, so that a problem has one form.
+Problem without_whole_slices(Problem problem);
+
+/// What one layer's problems share, whatever their batch and size. It is a key, and no valid problem.
+inline Problem layer_key(Problem problem) {
+  problem.n = problem.d.size = problem.h.size = problem.w.size = 0;
+  return problem;
+}
+
+/// Whether two problems of one layer differ at most in their batch.
+inline bool has_same_size(const Problem& a, const Problem& b) { return a.axes() == b.axes(); }
+
+/// Whether version 1 of the cache and of the results CSV can describe the problem.
+bool is_in_first_formats(const Problem& problem);
 
 /// Why the problem is impossible or beyond the limits on sizes, in the CSV's column names; nothing if it is valid.
 std::optional<std::string> find_defect(const Problem& problem);

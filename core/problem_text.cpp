@@ -15,6 +15,11 @@ namespace {
 
 constexpr std::string_view kDigits = "0123456789";
 
+constexpr std::string_view kPrologueMark = "pre:";
+constexpr std::string_view kConstantWord = "const";
+constexpr std::array kSliceWords{std::pair{"xof", &Slices::x}, std::pair{"yof", &Slices::y},
+                                 std::pair{"residualof", &Slices::residual}};
+
 using AxisField = std::int64_t Axis::*;
 
 std::string axes_text(const Problem& problem, AxisField field) {
@@ -80,10 +85,24 @@ std::string_view apply_part(StatedProblem& stated, bool has_depth, std::string_v
     stated.has_pass = true;
     return "the pass";
   }
-  if (!part.starts_with("bias") && !part.starts_with("residual") && !find_enum<Activation>(part)) {
-    throw InputError(fmt::format(
-        "unknown part '{}': use pad, padend, stride, dil or g with a number, a data type, layout, pass or epilogue",
-        part));
+  for (const auto& [name, field] : kSliceWords) {
+    if (word != name) continue;
+    problem.slices.*field = part_number(numbers);
+    return word;
+  }
+  if (part == kConstantWord) {
+    problem.constant_filter = true;
+    return part;
+  }
+  if (part.starts_with(kPrologueMark)) {
+    problem.prologue = parse_prologue(part.substr(kPrologueMark.size()));
+    return "the prologue";
+  }
+  if (!looks_like_epilogue(part)) {
+    throw InputError(
+        fmt::format("unknown part '{}': use pad, padend, stride, dil, g, xof, yof or residualof with a number, a data "
+                    "type, layout, pass or epilogue, pre: with a prologue, or const",
+                    part));
   }
   problem.epilogue = parse_epilogue(part);
   return "the epilogue";
@@ -113,18 +132,16 @@ StatedProblem parse_parts(std::string_view text) {
   if (!given.contains("padend")) {
     for (Axis* axis : {&problem.d, &problem.h, &problem.w}) axis->pad_end = axis->pad;
   }
+  problem = without_whole_slices(problem);
   if (const auto defect = find_defect(problem)) throw InputError(*defect);
   return stated;
 }
 
 }  // namespace
 
-std::string to_text(const Epilogue& epilogue) {
-  std::vector<std::string_view> steps;
-  if (epilogue.bias) steps.emplace_back("bias");
-  if (epilogue.residual) steps.emplace_back("residual");
-  if (epilogue.activation != Activation::none || steps.empty()) steps.push_back(name_of(epilogue.activation));
-  return fmt::format("{}", fmt::join(steps, "+"));
+std::string size_text(const Problem& problem) {
+  return fmt::format("{}{}x{}", problem.is_3d() ? fmt::format("{}x", problem.d.size) : "", problem.h.size,
+                     problem.w.size);
 }
 
 std::string to_text(const Problem& problem) {
@@ -144,7 +161,10 @@ std::string to_text(const Problem& problem) {
   add("g", std::to_string(problem.groups), "1");
   text += fmt::format("_{}_{}", name_of(problem.dtype), name_of(problem.layout));
   add("", name_of(problem.pass), "fwd");
+  add(kPrologueMark, to_text(problem.prologue), "none");
   add("", to_text(problem.epilogue), "none");
+  for (const auto& [name, field] : kSliceWords) add(name, std::to_string(problem.slices.*field), "0");
+  add("", problem.constant_filter ? kConstantWord : "", "");
   return text;
 }
 
@@ -159,22 +179,6 @@ StatedProblem parse_problem(std::string_view text) {
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}", text, error.what()));
   }
-}
-
-Epilogue parse_epilogue(std::string_view text) {
-  Epilogue epilogue;
-  for (const auto step : split(text, '+')) {
-    epilogue.bias |= step == "bias";
-    epilogue.residual |= step == "residual";
-    epilogue.activation = find_enum<Activation>(step).value_or(epilogue.activation);
-  }
-  if (to_text(epilogue) != text) {
-    throw InputError(fmt::format(
-        "unknown epilogue '{}': use none, or bias, residual and one of relu, relu6, silu, gelu, in that order, joined "
-        "by +",
-        text));
-  }
-  return epilogue;
 }
 
 }  // namespace convtune

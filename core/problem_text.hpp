@@ -8,11 +8,12 @@
 namespace convtune {
 
 /// The canonical text, such as `n32c64h56w56_k64r3s3_pad1_stride2x1_g32_fp16_nhwc`. Defaults are left out, except the
-/// data type and layout. A per-axis part has one number if all axes agree, else one an axis, joined by `x`.
+/// data type and layout. A per-axis part has one number if all axes agree, else one an axis, joined by `x`. The steps
+/// come last: `_pre:affine+silu_bias+relu+stats_xof96_yof128_residualof128_const`.
 std::string to_text(const Problem& problem);
 
-/// `none`, or `bias`, `residual` and an activation, in that order, joined by `+`.
-std::string to_text(const Epilogue& epilogue);
+/// `56x56`, or `8x56x56` in three dimensions.
+std::string size_text(const Problem& problem);
 
 /// A problem as an input gave it, and which of the fields that a flag may fill it stated.
 struct StatedProblem {
@@ -28,8 +29,5 @@ bool looks_like_problem(std::string_view text);
 /// Reads the canonical text; the parts after the filter may come in any order. Throws InputError, quoting the text, if
 /// it is malformed or the problem is impossible.
 StatedProblem parse_problem(std::string_view text);
-
-/// Throws InputError.
-Epilogue parse_epilogue(std::string_view text);
 
 }  // namespace convtune

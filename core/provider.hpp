@@ -12,14 +12,20 @@ struct CUstream_st;
 namespace convtune {
 
 /// One call's memory: the GPU's, or the host's on the CPU device. The pass writes one of `x`, `w` and `y` and only
-/// reads the others. In a gradient pass, `y` and the written tensor are gradients.
+/// reads the others. In a gradient pass, `y` and the written tensor are gradients. core/tensors.hpp finds each by its
+/// role, and says which of them a problem has, with their shapes and types.
 struct Operands {
   void* x = nullptr;
   void* w = nullptr;
   void* y = nullptr;
   void* workspace = nullptr;
-  void* bias = nullptr;      ///< `k` elements of the problem's type, if the epilogue has a bias
-  void* residual = nullptr;  ///< laid out as `y`, if the epilogue has a residual
+  void* bias = nullptr;
+  void* residual = nullptr;
+  void* scale = nullptr;
+  void* input_scale = nullptr;
+  void* input_shift = nullptr;
+  void* statistics = nullptr;
+  void* prepared = nullptr;  ///< what Plan::prepare_filter wrote, if the plan has `prepared_bytes`
 };
 
 /// One configuration, ready to run one problem. It must not outlive its provider.
@@ -35,6 +41,10 @@ class Plan {
   /// Enqueues the whole convolution, and keeps nothing derived from the operands' values. The CPU device has no stream
   /// and works before returning. Throws Unsupported if a library turns the call down, else DeviceFault.
   virtual void launch(const Operands& operands, CUstream_st* stream) const = 0;
+
+  /// Enqueues the writing of `operands.prepared` from `operands.w`, and touches nothing else. A plan with
+  /// `prepared_bytes` needs this before its first launch, and whenever the filter has changed.
+  virtual void prepare_filter(const Operands& /*operands*/, CUstream_st* /*stream*/) const {}
 
  private:
   PlanInfo info_;
@@ -79,8 +89,9 @@ class Provider {
     return {};
   }
 
-  /// The configuration's time at another batch over its time on `problem`, if the provider can estimate that.
-  virtual std::optional<double> scaling(const Problem& /*problem*/, std::int64_t /*batch*/,
+  /// The configuration's time on `other`, which has another batch or size, over its time on `problem`, if the
+  /// provider can estimate that.
+  virtual std::optional<double> scaling(const Problem& /*problem*/, const Problem& /*other*/,
                                         const std::string& /*config*/) const {
     return std::nullopt;
   }

@@ -7,23 +7,45 @@
 
 namespace convtune {
 
-enum class Tensor { x, w, y, bias, residual };
+/// An operand's role. `scale` is the epilogue's; `input_scale` and `input_shift` are the prologue's.
+enum class Tensor { x, w, y, bias, residual, scale, input_scale, input_shift, statistics };
+constexpr auto enum_names(Tensor /*tag*/) {
+  return std::array{"x", "w", "y", "bias", "residual", "scale", "input_scale", "input_shift", "statistics"};
+}
 
-/// Every tensor is packed, and has its channels first or last within each outer index: an image, or one filter.
+inline constexpr std::size_t kTensorRoles = enum_names(Tensor{}).size();
+
+/// A tensor's elements in memory: `count` runs of `length` neighbours, which start `step` apart.
+struct Runs {
+  std::int64_t count;
+  std::int64_t length;
+  std::int64_t step;
+
+  /// From the first element to the last, with the gaps.
+  std::int64_t span() const { return (count - 1) * step + length; }
+};
+
+/// Every tensor has its channels first or last within each outer index: an image, or one filter.
 struct TensorShape {
   std::int64_t outer = 1;
   std::int64_t channels = 1;
   std::array<std::int64_t, 3> extent{1, 1, 1};  ///< depth, height and width
+  std::int64_t wider_channels = 0;              ///< of the tensor that it is a slice of, if any
 
+  /// The channels that its strides count.
+  std::int64_t pitch() const { return wider_channels != 0 ? wider_channels : channels; }
   std::int64_t positions() const { return extent[0] * extent[1] * extent[2]; }
   /// Places that each hold all channels.
   std::int64_t pixels() const { return outer * positions(); }
   std::int64_t elements() const { return pixels() * channels; }
 
   std::int64_t offset(Layout layout, std::int64_t index, std::int64_t channel, std::int64_t position) const {
-    return index * channels * positions() +
-           (layout == Layout::nhwc ? position * channels + channel : channel * positions() + position);
+    return index * pitch() * positions() +
+           (layout == Layout::nhwc ? position * pitch() + channel : channel * positions() + position);
   }
+
+  /// A packed tensor is one run.
+  Runs runs(Layout layout) const;
 
   /// The sizes as cuDNN orders them: outer, channels, and two spatial dimensions or three.
   std::vector<std::int64_t> sizes(bool is_3d) const;
@@ -31,7 +53,14 @@ struct TensorShape {
   std::vector<std::int64_t> strides(bool is_3d, Layout layout) const;
 };
 
+/// As it lies in memory, so `x` is smaller where the prologue upsamples it. A vector has one position. The statistics
+/// are all the means and then all the variances, each for one image, or for each, and every channel.
 TensorShape shape_of(const Problem& problem, Tensor tensor);
+
+/// The problem's, except that scales, shifts and statistics are in the type of the sums: fp32, or fp64.
+DataType type_of(const Problem& problem, Tensor tensor);
+
+/// From its first element to its last, so with the other channels that lie within a slice.
 std::int64_t bytes_of(const Problem& problem, Tensor tensor);
 
 /// One field of each axis, as cuDNN orders them: for two spatial dimensions or three.
@@ -39,13 +68,22 @@ std::vector<std::int64_t> along_axes(const Problem& problem, std::int64_t Axis::
 
 /// The tensor that a pass writes.
 Tensor output_of(Pass pass);
-/// The two that are multiplied, and then the epilogue's.
+/// The image that the filter is applied to, and so the prologue: `y` in a data gradient, else `x`.
+Tensor input_of(Pass pass);
+
+/// The two that are multiplied, and then the steps'.
 std::vector<Tensor> inputs_of(const Problem& problem);
-/// The inputs, and then the output.
+/// The statistics if there are any, and then the pass's output.
+std::vector<Tensor> outputs_of(const Problem& problem);
+
+/// The inputs, and then the outputs.
 std::vector<Tensor> tensors_of(const Problem& problem);
 
 /// The products summed into one element of the pass's output, padding included.
 std::int64_t sum_length(const Problem& problem);
+
+/// The field of `slices` for `x`, `y` or the residual.
+std::int64_t& wider_channels_of(Slices& slices, Tensor tensor);
 
 void*& pointer_to(Operands& operands, Tensor tensor);
 void* pointer_to(const Operands& operands, Tensor tensor);

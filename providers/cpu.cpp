@@ -1,46 +1,42 @@
 #include "providers/cpu.hpp"
 
 #include <algorithm>
-#include <cmath>
-#include <numbers>
 
 #include "core/config.hpp"
 #include "core/element.hpp"
 #include "core/error.hpp"
 #include "core/tensors.hpp"
+#include "providers/cpu_steps.hpp"
 
 namespace convtune {
 namespace {
 
 using Index = std::int64_t;
 
-/// Where a problem's elements lie.
+/// Which positions of `x` and `y` a filter's taps join.
 class HostGeometry {
  public:
   explicit HostGeometry(const Problem& problem)
-      : problem_(problem),
-        x_(shape_of(problem, Tensor::x)),
-        w_(shape_of(problem, Tensor::w)),
-        y_(shape_of(problem, Tensor::y)) {}
+      : problem_(problem), w_(shape_of(problem, Tensor::w)), y_positions_(problem.pixels() / problem.n) {}
 
-  /// Calls visit(column, offset) for every input under one pixel's window, except padding. A column counts along one
+  Index taps() const { return w_.positions(); }
+  Index y_positions() const { return y_positions_; }
+
+  /// Calls visit(column, place) for every input under one pixel's window, except padding. A column counts along one
   /// filter.
   template <class Visit>
   void for_window(Index pixel, Index group, Visit visit) const {
-    for (Index tap = 0; tap < w_.positions(); ++tap) {
-      const Index position = position_under(pixel % y_.positions(), tap);
+    for (Index tap = 0; tap < taps(); ++tap) {
+      const Index position = position_under(pixel % y_positions_, tap);
       for (Index channel = 0; position >= 0 && channel < w_.channels; ++channel) {
         visit(w_.offset(problem_.layout, 0, channel, tap),
-              x_.offset(problem_.layout, pixel / y_.positions(), group * w_.channels + channel, position));
+              HostPlace{pixel / y_positions_, group * w_.channels + channel, position});
       }
     }
   }
 
-  Index y_offset(Index pixel, Index channel) const {
-    return y_.offset(problem_.layout, pixel / y_.positions(), channel, pixel % y_.positions());
-  }
+  HostPlace y_place(Index pixel, Index channel) const { return {pixel / y_positions_, channel, pixel % y_positions_}; }
 
- private:
   /// Negative in the padding.
   Index position_under(Index output, Index tap) const {
     Index position = 0;
@@ -57,87 +53,85 @@ class HostGeometry {
     return position;
   }
 
+  /// The output whose window has that tap on an input position. Negative if there is none.
+  Index position_over(Index input, Index tap) const {
+    Index position = 0;
+    Index step = 1;
+    for (const Axis* axis : {&problem_.w, &problem_.h, &problem_.d}) {
+      const Index start = input % axis->size + axis->pad - tap % axis->taps * axis->dilation;
+      if (start < 0 || start % axis->stride != 0 || start / axis->stride >= axis->output()) return -1;
+      position += start / axis->stride * step;
+      step *= axis->output();
+      input /= axis->size;
+      tap /= axis->taps;
+    }
+    return position;
+  }
+
+ private:
   const Problem& problem_;
-  TensorShape x_;
   TensorShape w_;
-  TensorShape y_;
+  Index y_positions_;
 };
 
-double activated(Activation activation, double value) {
-  switch (activation) {
-    case Activation::relu:
-      return std::max(value, 0.0);
-    case Activation::relu6:
-      return std::clamp(value, 0.0, 6.0);
-    case Activation::silu:
-      return value / (1 + std::exp(-value));
-    case Activation::gelu:
-      return value / 2 * (1 + std::erf(value / std::numbers::sqrt2));
-    default:
-      return value;
-  }
-}
-
-void store_output(const Problem& problem, const Operands& operands, Index offset, Index channel, double sum) {
-  if (problem.epilogue.bias) sum += load_element(operands.bias, channel, problem.dtype);
-  if (problem.epilogue.residual) sum += load_element(operands.residual, offset, problem.dtype);
-  store_element(operands.y, offset, problem.dtype, activated(problem.epilogue.activation, sum));
-}
-
+/// Each element of the pass's output, as the sum that defines it.
 class CpuDirectPlan : public Plan {
  public:
-  explicit CpuDirectPlan(const Problem& problem) : Plan({.alignment_bytes = 8}), problem_(problem) {}
+  explicit CpuDirectPlan(const Problem& problem) : Plan({.alignment_bytes = 8, .any_size = true}), problem_(problem) {}
 
   void launch(const Operands& operands, CUstream_st* /*stream*/) const override {
+    const HostTensors tensors(problem_, operands);
     const HostGeometry geometry(problem_);
-    const Index depth = problem_.depth();
-    for (Index pixel = 0; pixel < problem_.pixels(); ++pixel) {
-      for (Index channel = 0; channel < problem_.k; ++channel) {
-        double sum = 0;
-        geometry.for_window(pixel, channel / problem_.group_k(), [&](Index column, Index input) {
-          sum += load_element(operands.x, input, problem_.dtype) *
-                 load_element(operands.w, channel * depth + column, problem_.dtype);
-        });
-        store_output(problem_, operands, geometry.y_offset(pixel, channel), channel, sum);
+    const TensorShape output = shape_of(problem_, output_of(problem_.pass));
+    const auto sum =
+        std::array{&CpuDirectPlan::forward_sum, &CpuDirectPlan::data_gradient_sum, &CpuDirectPlan::filter_gradient_sum}
+            .at(static_cast<std::size_t>(problem_.pass));
+    for (Index pixel = 0; pixel < output.pixels(); ++pixel) {
+      for (Index channel = 0; channel < output.channels; ++channel) {
+        const HostPlace place{pixel / output.positions(), channel, pixel % output.positions()};
+        tensors.finish(place, (this->*sum)(tensors, geometry, place));
       }
     }
+    tensors.write_statistics();
   }
 
  private:
-  Problem problem_;
-};
-
-/// Walks the forward pass's products, and adds each into the workspace, which holds the gradient as doubles.
-class CpuGradientPlan : public Plan {
- public:
-  explicit CpuGradientPlan(const Problem& problem)
-      : Plan({.workspace_bytes = shape_of(problem, output_of(problem.pass)).elements() * 8, .alignment_bytes = 8}),
-        problem_(problem) {}
-
-  void launch(const Operands& operands, CUstream_st* /*stream*/) const override {
-    const HostGeometry geometry(problem_);
-    const Index depth = problem_.depth();
-    const Index count = info().workspace_bytes / 8;
-    auto* sums = static_cast<double*>(operands.workspace);
-    std::fill_n(sums, count, 0.0);
-    for (Index pixel = 0; pixel < problem_.pixels(); ++pixel) {
-      for (Index channel = 0; channel < problem_.k; ++channel) {
-        const double gradient = load_element(operands.y, geometry.y_offset(pixel, channel), problem_.dtype);
-        geometry.for_window(pixel, channel / problem_.group_k(), [&](Index column, Index input) {
-          const Index weight = channel * depth + column;
-          if (problem_.pass == Pass::dgrad) {
-            sums[input] += gradient * load_element(operands.w, weight, problem_.dtype);
-          } else {
-            sums[weight] += gradient * load_element(operands.x, input, problem_.dtype);
-          }
-        });
-      }
+  double forward_sum(const HostTensors& tensors, const HostGeometry& geometry, const HostPlace& y) const {
+    const Index channels = problem_.group_c();
+    const Index first = y.channel / problem_.group_k() * channels;
+    double sum = 0;
+    for (Index tap = 0; tap < geometry.taps(); ++tap) {
+      const Index position = geometry.position_under(y.position, tap);
+      for (Index c = 0; position >= 0 && c < channels; ++c)
+        sum += tensors.input({y.outer, first + c, position}) * tensors.load(Tensor::w, {y.channel, c, tap});
     }
-    void* output = pointer_to(operands, output_of(problem_.pass));
-    for (Index i = 0; i < count; ++i) store_element(output, i, problem_.dtype, sums[i]);
+    return sum;
   }
 
- private:
+  double data_gradient_sum(const HostTensors& tensors, const HostGeometry& geometry, const HostPlace& x) const {
+    const Index filters = problem_.group_k();
+    const Index first = x.channel / problem_.group_c() * filters;
+    const Index c = x.channel % problem_.group_c();
+    double sum = 0;
+    for (Index tap = 0; tap < geometry.taps(); ++tap) {
+      const Index position = geometry.position_over(x.position, tap);
+      for (Index k = first; position >= 0 && k < first + filters; ++k)
+        sum += tensors.input({x.outer, k, position}) * tensors.load(Tensor::w, {k, c, tap});
+    }
+    return sum;
+  }
+
+  double filter_gradient_sum(const HostTensors& tensors, const HostGeometry& geometry, const HostPlace& w) const {
+    const Index c = w.outer / problem_.group_k() * problem_.group_c() + w.channel;
+    double sum = 0;
+    for (Index output = 0; output < geometry.y_positions(); ++output) {
+      const Index position = geometry.position_under(output, w.position);
+      for (Index n = 0; position >= 0 && n < problem_.n; ++n)
+        sum += tensors.input({n, c, position}) * tensors.load(Tensor::y, {n, w.outer, output});
+    }
+    return sum;
+  }
+
   Problem problem_;
 };
 
@@ -149,42 +143,54 @@ struct CpuIm2colConfig {
   }
 };
 
-/// The workspace holds, as doubles, one channel's sums and the block itself as [depth][pixel].
+/// The workspace holds, as doubles, one channel's sums and the block itself as [depth][pixel]. A constant filter is
+/// widened to doubles once.
 class CpuIm2colPlan : public Plan {
  public:
   CpuIm2colPlan(const Problem& problem, Index block)
-      : Plan({.workspace_bytes = (problem.depth() + 1) * block * 8, .alignment_bytes = 8}),
+      : Plan({.workspace_bytes = (problem.depth() + 1) * block * 8,
+              .alignment_bytes = 8,
+              .prepared_bytes = problem.constant_filter ? problem.w_elements() * 8 : 0,
+              .any_size = true}),
         problem_(problem),
         block_(block) {}
 
   void launch(const Operands& operands, CUstream_st* /*stream*/) const override {
+    const HostTensors tensors(problem_, operands);
     for (Index first = 0; first < problem_.pixels(); first += block_) {
       for (Index group = 0; group < problem_.groups; ++group) {
-        run_block(operands, first, std::min(block_, problem_.pixels() - first), group);
+        run_block(tensors, operands, first, std::min(block_, problem_.pixels() - first), group);
       }
     }
+    tensors.write_statistics();
+  }
+
+  void prepare_filter(const Operands& operands, CUstream_st* /*stream*/) const override {
+    for (Index i = 0; i < info().prepared_bytes / 8; ++i)
+      store_element(operands.prepared, i, DataType::fp64, load_element(operands.w, i, problem_.dtype));
   }
 
  private:
-  void run_block(const Operands& operands, Index first, Index pixels, Index group) const {
+  void run_block(const HostTensors& tensors, const Operands& operands, Index first, Index pixels, Index group) const {
     const HostGeometry geometry(problem_);
     const Index depth = problem_.depth();
     auto* sums = static_cast<double*>(operands.workspace);
     double* unrolled = sums + pixels;
     std::fill_n(unrolled, depth * pixels, 0.0);
     for (Index i = 0; i < pixels; ++i) {
-      geometry.for_window(first + i, group, [&](Index column, Index input) {
-        unrolled[column * pixels + i] = load_element(operands.x, input, problem_.dtype);
+      geometry.for_window(first + i, group, [&](Index column, const HostPlace& place) {
+        unrolled[column * pixels + i] = tensors.input(place);
       });
     }
     for (Index channel = group * problem_.group_k(); channel < (group + 1) * problem_.group_k(); ++channel) {
       std::fill_n(sums, pixels, 0.0);
       for (Index column = 0; column < depth; ++column) {
-        const double weight = load_element(operands.w, channel * depth + column, problem_.dtype);
+        const double weight = problem_.constant_filter
+                                  ? load_element(operands.prepared, channel * depth + column, DataType::fp64)
+                                  : load_element(operands.w, channel * depth + column, problem_.dtype);
         for (Index i = 0; i < pixels; ++i) sums[i] += weight * unrolled[column * pixels + i];
       }
-      for (Index i = 0; i < pixels; ++i)
-        store_output(problem_, operands, geometry.y_offset(first + i, channel), channel, sums[i]);
+      for (Index i = 0; i < pixels; ++i) tensors.finish(geometry.y_place(first + i, channel), sums[i]);
     }
   }
 
@@ -202,7 +208,6 @@ class CpuDirectProvider : public Provider {
 
   std::unique_ptr<Plan> plan(const Problem& problem, const std::string& config) override {
     if (config != "loops") throw Unsupported("bad configuration: expected loops");
-    if (problem.pass != Pass::fwd) return std::make_unique<CpuGradientPlan>(problem);
     return std::make_unique<CpuDirectPlan>(problem);
   }
 };

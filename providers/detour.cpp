@@ -27,9 +27,10 @@ class DetouringProvider : public Provider {
   ProviderInfo info() const override { return provider_->info(); }
   ProviderInfo outline() const override { return provider_->outline(); }
 
-  std::optional<double> scaling(const Problem& problem, std::int64_t batch, const std::string& config) const override {
+  std::optional<double> scaling(const Problem& problem, const Problem& other,
+                                const std::string& config) const override {
     std::string rest = config;
-    return take_own_word(rest) ? std::nullopt : provider_->scaling(problem, batch, config);
+    return take_own_word(rest) ? std::nullopt : provider_->scaling(problem, other, config);
   }
 
   std::vector<Proposal> propose(const Problem& problem, Effort effort) override {

@@ -93,7 +93,7 @@ class Planner {
   std::optional<ChosenPlan> borrow() {
     auto choices = nearest_choices(*entries_, problem_.n, installed(), request_);
     const auto scaling = [&](const RecordedChoice& choice) {
-      return providers_.scaling(*provider_of(*choice.entry, *choice.candidate), choice.entry->problem, problem_.n,
+      return providers_.scaling(*provider_of(*choice.entry, *choice.candidate), choice.entry->problem, problem_,
                                 choice.candidate->config);
     };
     sort_by_estimate(choices, scaling, request_);

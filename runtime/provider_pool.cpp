@@ -58,10 +58,10 @@ std::vector<Proposal> ProviderPool::propose(const ProviderInfo& provider, const 
   return shared_.at(index)->propose(problem, Effort::quick);
 }
 
-std::optional<double> ProviderPool::scaling(const ProviderInfo& provider, const Problem& problem, std::int64_t batch,
+std::optional<double> ProviderPool::scaling(const ProviderInfo& provider, const Problem& problem, const Problem& other,
                                             const std::string& config) {
   // It changes nothing, so it need not wait for a cuDNN plan that is being made.
-  return shared_.at(index_of(provider))->scaling(problem, batch, config);
+  return shared_.at(index_of(provider))->scaling(problem, other, config);
 }
 
 std::unique_ptr<Plan> ProviderPool::plan(const ProviderInfo& provider, const Problem& problem,

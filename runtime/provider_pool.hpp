@@ -31,7 +31,7 @@ class ProviderPool {
   /// Its first estimates. Both throw as the provider does.
   std::vector<Proposal> propose(const ProviderInfo& provider, const Problem& problem);
   std::unique_ptr<Plan> plan(const ProviderInfo& provider, const Problem& problem, const std::string& config);
-  std::optional<double> scaling(const ProviderInfo& provider, const Problem& problem, std::int64_t batch,
+  std::optional<double> scaling(const ProviderInfo& provider, const Problem& problem, const Problem& other,
                                 const std::string& config);
 
  private:

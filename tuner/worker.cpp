@@ -35,6 +35,7 @@ Json dispatch(Testbed& testbed, const Json& request) {
   if (method == "refine") return call(testbed, &Testbed::refine, request);
   if (method == "prepare") return call(testbed, &Testbed::prepare, request);
   if (method == "plan") return call(testbed, &Testbed::plan, request);
+  if (method == "scalings") return call(testbed, &Testbed::scalings, request);
   if (method == "probe_us") return call(testbed, &Testbed::probe_us, request);
   if (method == "sample_us") return call(testbed, &Testbed::sample_us, request);
   if (method == "verify") return call(testbed, &Testbed::verify, request);

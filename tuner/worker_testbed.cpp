@@ -50,6 +50,10 @@ class WorkerTestbed : public Testbed {
 
   PlanInfo plan(const CandidateId& candidate) override { return ask(0, {"plan", candidate}); }
 
+  std::vector<double> scalings(const CandidateId& candidate, const std::vector<Problem>& others) override {
+    return ask(0, {"scalings", candidate, others});
+  }
+
   double probe_us(const CandidateId& candidate, double give_up_us) override {
     return ask(2, {"probe_us", candidate, std::min(give_up_us, 1e18)});  // JSON has no infinity
   }

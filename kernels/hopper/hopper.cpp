@@ -97,10 +97,9 @@ class HopperFamily : public KernelFamily {
            include_line("kernels/hopper/hopper.cuh");
   }
 
-  std::optional<double> scaling(const Problem& problem, std::int64_t batch, const std::string& text) const override {
+  std::optional<double> scaling(const Problem& problem, const Problem& other, const std::string& text) const override {
     try {
-      return hopper_scaling(as_seen(problem), as_seen(with_batch(problem, batch)), device(),
-                            parse_config<HopperConfig>(text));
+      return hopper_scaling(as_seen(problem), as_seen(other), device(), parse_config<HopperConfig>(text));
     } catch (const Unsupported&) {
       return std::nullopt;  // plan says why
     }

@@ -105,11 +105,11 @@ TEST(HopperFamily, EstimatesAnotherBatchByWholeWavesOfTiles) {
   // 131 tiles, one a multiprocessor.
   const Problem problem = parse_problem("n32c128h28w28_k128r3s3_pad1").problem;
   const std::string config = "tile_m=192 tile_n=128 warpgroups=3 stages=5";
-  EXPECT_EQ(hopper->scaling(problem, 32, config), 1);
-  EXPECT_GT(hopper->scaling(problem, 20, config), 0.8);
-  EXPECT_GT(hopper->scaling(problem, 33, config), 1.5);
-  EXPECT_EQ(hopper->scaling(problem, 20, "tile_m=7"), std::nullopt);
-  EXPECT_EQ(hopper->scaling(problem, 20, "relaid " + config), std::nullopt);
+  EXPECT_EQ(hopper->scaling(problem, with_batch(problem, 32), config), 1);
+  EXPECT_GT(hopper->scaling(problem, with_batch(problem, 20), config), 0.8);
+  EXPECT_GT(hopper->scaling(problem, with_batch(problem, 33), config), 1.5);
+  EXPECT_EQ(hopper->scaling(problem, with_batch(problem, 20), "tile_m=7"), std::nullopt);
+  EXPECT_EQ(hopper->scaling(problem, with_batch(problem, 20), "relaid " + config), std::nullopt);
 }
 
 TEST(Families, LetNoTextOfAConfigurationReachTheCompiler) {

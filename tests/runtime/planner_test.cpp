@@ -34,9 +34,10 @@ class PretendedProvider : public Provider {
     return info;
   }
 
-  std::optional<double> scaling(const Problem& problem, std::int64_t batch, const std::string& config) const override {
+  std::optional<double> scaling(const Problem& problem, const Problem& other,
+                                const std::string& config) const override {
     if (!config.starts_with("rounds up to ")) return std::nullopt;
-    return static_cast<double>(round_up(batch, problem.n)) / static_cast<double>(problem.n);
+    return static_cast<double>(round_up(other.pixels(), problem.pixels())) / static_cast<double>(problem.pixels());
   }
 
   std::vector<Proposal> propose(const Problem& /*problem*/, Effort /*effort*/) override {

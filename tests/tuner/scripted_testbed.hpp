@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "tuner/search.hpp"
@@ -19,10 +20,12 @@ struct Script {
   double error = 0;
   int repeats = -1;  ///< checks of determinism before the only one that fails
   bool is_disturbed = false;
+  double exponent = 0;  ///< its time goes with the pixels to this power; 0 for no estimate
 };
 
 class ScriptedTestbed : public Testbed {
  public:
+  Problem problem;
   std::map<CandidateId, Script> scripts;
   std::map<std::string, std::vector<std::vector<Proposal>>> rounds;
   SearchOptions options{.providers = {{.name = "vendor", .vendor = true}, {.name = "ours"}}};
@@ -42,13 +45,13 @@ class ScriptedTestbed : public Testbed {
 
   std::vector<Measurement> run() {
     in_finals_ = false;
-    return search(*this, {}, {}, options).candidates;
+    return search(*this, {.problem = problem}, {}, options).candidates;
   }
 
   Inventory inventory() override { return {}; }
   void anticipate(const std::string& /*provider*/, const Problem& /*problem*/, Effort /*effort*/) override {}
-  LoadedProblem load(const Problem& problem, L2Mode /*l2*/) override {
-    on_load(problem);
+  LoadedProblem load(const Problem& loaded, L2Mode /*l2*/) override {
+    on_load(loaded);
     return {{1, 1, 1}, 16};
   }
   std::vector<Proposal> propose(const std::string& provider, Effort /*effort*/) override {
@@ -64,6 +67,15 @@ class ScriptedTestbed : public Testbed {
     for (const auto& config : configs) screening_order.push_back("prepare " + config);
   }
   PlanInfo plan(const CandidateId& candidate) override { return scripts.at(candidate).plan; }
+  std::vector<double> scalings(const CandidateId& candidate, const std::vector<Problem>& others) override {
+    const double exponent = scripts.at(candidate).exponent;
+    std::vector<double> factors;
+    for (const Problem& other : others) {
+      const double ratio = static_cast<double>(other.pixels()) / static_cast<double>(problem.pixels());
+      factors.push_back(exponent == 0 ? 0 : std::pow(ratio, exponent));
+    }
+    return factors;
+  }
   double probe_us(const CandidateId& candidate, double /*give_up_us*/) override {
     screening_order.push_back("probe " + candidate.config);
     return run_script(candidate).screen_us;
