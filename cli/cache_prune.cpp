@@ -56,8 +56,8 @@ PruneRules rules_from(const CachePruneOptions& options, const Cache& cache) {
   if (!keep.inputs.empty() || !keep.shape.empty()) {
     rules.problems.emplace();
     for (const Layer& layer : load_layers(keep)) rules.problems->insert(layer.problem);
-  } else if (!(keep.dtypes + keep.layouts + keep.passes + keep.batches).empty()) {
-    throw InputError("--dtype, --layout, --pass and --batch apply to the problems of --keep: name some");
+  } else if (!(keep.dtypes + keep.layouts + keep.passes + keep.batches + keep.sizes).empty()) {
+    throw InputError("--dtype, --layout, --pass, --batch and --size apply to the problems of --keep: name some");
   }
   if (!options.devices.empty() || !options.gpus.empty()) rules.models.emplace();
   for (const std::string& device : options.devices) rules.models->insert(model_of_device(device));

@@ -49,6 +49,11 @@ void add_shape_flags(CLI::App& command, InputRequest& request) {
   add("dilation", "Dilation (default 1)");
   add("groups", "Groups; c for depthwise (default 1)");
   add("epilogue", "Such as bias+relu (default none)");
+  add("prologue", "Such as affine+silu+up2hw (default none)");
+  add("x_channels", "Channels of the wider tensor that x is a slice of (default: packed)");
+  add("y_channels", "The same for y");
+  add("residual_channels", "The same for the residual");
+  add("constant_filter", "true if a plan may prepare the filter once (default false)");
   for (const std::string axis : {"d", "h", "w"}) {
     for (const auto& column : {"pad_" + axis, "pad_" + axis + "_end", "stride_" + axis, "dilation_" + axis}) {
       add(column, "")->group("");
@@ -72,6 +77,8 @@ void add_input_options(CLI::App& command, InputRequest& request) {
   add("--layout", request.layouts, "nhwc (default) or nchw, where the input states none");
   add("--pass", request.passes, "fwd (default), dgrad or wgrad, where the input states none");
   add("--batch", request.batches, "Batch sizes, in place of the input's");
+  add("--size", request.sizes,
+      "Sizes of each input's largest image, such as 256, 288x352 or 60%; its other layers scale with it");
   add_shape_flags(command, request);
 }
 

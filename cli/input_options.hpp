@@ -11,7 +11,7 @@ class App;
 
 namespace convtune {
 
-/// Adds INPUT..., the shape flags, --dtype, --layout, --pass and --batch. `request` must outlive the parsing.
+/// Adds INPUT..., the shape flags, --dtype, --layout, --pass, --batch and --size. `request` must outlive the parsing.
 void add_input_options(CLI::App& command, InputRequest& request);
 
 /// Reads the inputs and prints their notes to standard error. Throws InputError.

@@ -41,6 +41,7 @@ constexpr std::pair<Field, std::string_view> kOtherHeadings[] = {
     {Field::dtype, "datatype precision"},
     {Field::layout, "dataformat memoryformat"},
     {Field::pass, "direction"},
+    {Field::constant_filter, "constfilter"},
     {Field::pad, "padding pads"},
     {Field::stride, "strides"},
     {Field::dilation, "dilations dilationrate dil"},
@@ -109,6 +110,9 @@ std::vector<Field> resembled_fields(const std::string& key) {
   for (const int slips : {1, 2}) {
     for (const auto& [known, field] : known_headings()) {
       const bool long_enough = std::ssize(known) >= (slips == 1 ? 4 : 7);
+      // Only its first letter tells `x_channels` from `n_channels` or `in_channels`.
+      const bool is_slice = field == Field::x_channels || field == Field::y_channels;
+      if (is_slice && !key.starts_with(known[0])) continue;
       if (long_enough && within_slips(key, known, slips)) fields.push_back(field);
     }
   }

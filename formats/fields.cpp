@@ -7,6 +7,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "formats/cell_text.hpp"
+#include "formats/step_cells.hpp"
 
 namespace convtune {
 namespace {
@@ -119,12 +120,6 @@ std::int64_t read_count(const FieldTexts& texts) {
   return count;
 }
 
-Epilogue read_epilogue(std::string_view text) {
-  std::string word = lower_case(text);
-  std::erase(word, ' ');
-  return word.empty() ? Epilogue{} : parse_epilogue(word);
-}
-
 }  // namespace
 
 std::optional<DataType> find_dtype(std::string_view text) {
@@ -159,6 +154,13 @@ StatedLayer read_fields(const FieldTexts& texts) {
   layer.stated.has_layout = read_named(texts, Field::layout, find_layout, problem.layout);
   layer.stated.has_pass = read_named(texts, Field::pass, find_pass, problem.pass);
   problem.epilogue = read_epilogue(texts[Field::epilogue]);
+  problem.prologue = read_prologue(texts[Field::prologue]);
+  problem.slices = {.x = read_size(texts, Field::x_channels, 0),
+                    .y = read_size(texts, Field::y_channels, 0),
+                    .residual = read_size(texts, Field::residual_channels, 0)};
+  const std::string_view constant = texts[Field::constant_filter];
+  problem.constant_filter = !constant.empty() && read_boolean(name_of(Field::constant_filter), constant);
+  problem = without_whole_slices(problem);
   return layer;
 }
 

@@ -41,6 +41,13 @@ bool looks_like_problem_list(std::string_view text) {
   return first != lines.end() && looks_like_problem(trim_spaces(*first)) && first->find(',') == std::string_view::npos;
 }
 
+/// A dot in a problem's text belongs to a slope, so a digit follows it. In a file's name, an extension does.
+bool looks_like_path(std::string_view input) {
+  const std::string extension = lower_case(std::filesystem::path(input).extension().string());
+  return input.find('/') != std::string_view::npos ||
+         (extension.size() > 1 && extension[1] >= 'a' && extension[1] <= 'z');
+}
+
 Sweep sweep_of_flags(const InputRequest& request) {
   Sweep sweep{.source = "the shape flags"};
   for (const auto& [name, list] : request.shape) {
@@ -54,11 +61,10 @@ Sweep sweep_of_flags(const InputRequest& request) {
     }
   }
   if (const auto missing = missing_sizes(sweep); !missing.empty()) {
-    throw InputError(
-        fmt::format("the shape flags lack --{}: {}", fmt::join(missing, ", --"),
-                    request.inputs.empty()
-                        ? "--c, --h, --k and --r are required"
-                        : "they describe problems of their own and leave an INPUT alone; --batch changes its n"));
+    throw InputError(fmt::format("the shape flags lack --{}: {}", fmt::join(missing, ", --"),
+                                 request.inputs.empty() ? "--c, --h, --k and --r are required"
+                                                        : "they describe problems of their own and leave an INPUT "
+                                                          "alone; --batch changes its n, and --size its image"));
   }
   return sweep;
 }
@@ -76,16 +82,20 @@ class InputReader {
         notes_.push_back(fmt::format("{0} is the built-in suite; for the file of that name, write ./{0}", input));
       }
       add_text(suite->csv, input);
-    } else if (looks_like_problem(input) && error && input.find_first_of("./") == std::string::npos) {
+    } else if (looks_like_problem(input) && error && !looks_like_path(input)) {
       list_.add({.stated = parse_problem(input)});
     } else if (input == "-" || type != std::filesystem::file_type::not_found) {
       add_file(input);
     } else {
       add_text(suite_for_missing_file(input).csv, input);
     }
+    list_.end_input(source_name(input), notes_);
   }
 
-  void add_sweep(const Sweep& sweep) { add_all(expand_sweep(sweep, notes_)); }
+  void add_flags(const Sweep& sweep) {
+    add_sweep(sweep);
+    list_.end_input(sweep.source, notes_);
+  }
 
   Inputs finish() { return list_.finish(std::move(notes_)); }
 
@@ -108,6 +118,8 @@ class InputReader {
   void add_all(const std::vector<StatedLayer>& layers) {
     for (const StatedLayer& layer : layers) add(layer);
   }
+
+  void add_sweep(const Sweep& sweep) { add_all(expand_sweep(sweep, notes_)); }
 
   /// A log may be larger than the memory, so it is told by its start and never held whole.
   void add_file(const std::string& path) {
@@ -187,7 +199,7 @@ Inputs read_inputs(const InputRequest& request) {
   }
   InputReader reader(request);
   for (const auto& input : request.inputs) reader.add_input(input);
-  if (!request.shape.empty()) reader.add_sweep(sweep_of_flags(request));
+  if (!request.shape.empty()) reader.add_flags(sweep_of_flags(request));
   return reader.finish();
 }
 

@@ -17,6 +17,7 @@ struct InputRequest {
   std::string layouts;
   std::string passes;
   std::string batches;  ///< overrides n
+  std::string sizes;    ///< of each input's largest image
 };
 
 struct Inputs {

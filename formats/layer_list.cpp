@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 
 #include "core/error.hpp"
@@ -30,6 +31,20 @@ std::vector<Value> flag_values(std::string_view flag, Field field, std::string_v
   return values;
 }
 
+std::vector<ImageSize> size_flag_values(std::string_view list) {
+  try {
+    return list.empty() ? std::vector<ImageSize>{} : parse_image_sizes(list);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("--size: {}", error.what()));
+  }
+}
+
+double image_positions(const StatedLayer& layer) {
+  double positions = 1;
+  for (const Axis& axis : layer.stated.problem.axes()) positions *= static_cast<double>(axis.size);
+  return positions;
+}
+
 void check_problem_limit(std::size_t problems) {
   if (problems > kMaxProblems) {
     throw InputError(fmt::format("the inputs make over {} problems, which is the limit: shorten a list", kMaxProblems));
@@ -54,18 +69,40 @@ LayerList::LayerList(const InputRequest& request)
     : dtypes_(flag_values("--dtype", Field::dtype, request.dtypes, &Problem::dtype)),
       layouts_(flag_values("--layout", Field::layout, request.layouts, &Problem::layout)),
       passes_(flag_values("--pass", Field::pass, request.passes, &Problem::pass)),
-      batches_(flag_values("--batch", Field::n, request.batches, &Problem::n)) {}
-
-std::vector<Problem> LayerList::variants(const StatedProblem& stated) const {
-  std::vector<Problem> problems{stated.problem};
-  multiply_problems(problems, &Problem::n, batches_);
-  if (!stated.has_dtype) multiply_problems(problems, &Problem::dtype, dtypes_);
-  if (!stated.has_layout) multiply_problems(problems, &Problem::layout, layouts_);
-  if (!stated.has_pass) multiply_problems(problems, &Problem::pass, passes_);
-  return problems;
-}
+      batches_(flag_values("--batch", Field::n, request.batches, &Problem::n)),
+      sizes_(size_flag_values(request.sizes)) {}
 
 void LayerList::add(const StatedLayer& layer) {
+  if (sizes_.empty()) {
+    add_variants(layer, {layer.stated.problem});
+  } else {
+    unsized_.push_back(layer);
+    check_problem_limit(unsized_.size());
+  }
+}
+
+void LayerList::end_input(std::string_view source, std::vector<std::string>& notes) {
+  if (unsized_.empty()) return;
+  const Problem largest = std::ranges::max_element(unsized_, {}, image_positions)->stated.problem;
+  // `256,256x256` does not make a layer occur twice.
+  std::vector<ImageSize> distinct;
+  std::set<Problem> seen;
+  for (const ImageSize& size : sizes_) {
+    if (seen.insert(resized(largest, largest, size)).second) distinct.push_back(size);
+    if (!names_missing_axis(size, largest)) continue;
+    notes.push_back(fmt::format("{}: --size {} names an axis that its largest image ({}) lacks, which stays as it is",
+                                source, size.text, size_text(largest)));
+  }
+  for (const StatedLayer& layer : unsized_) {
+    std::vector<Problem> sized;
+    sized.reserve(distinct.size());
+    for (const ImageSize& size : distinct) sized.push_back(resized(layer.stated.problem, largest, size));
+    add_variants(layer, std::move(sized));
+  }
+  unsized_.clear();
+}
+
+void LayerList::add_variants(const StatedLayer& layer, std::vector<Problem> problems) {
   dtype_was_open_ |= !layer.stated.has_dtype;
   layout_was_open_ |= !layer.stated.has_layout;
   pass_was_open_ |= !layer.stated.has_pass;
@@ -75,17 +112,21 @@ void LayerList::add(const StatedLayer& layer) {
   if (height.size == 1 && height.taps == 1 && height.pad > 0 && padded_row_.empty()) {
     padded_row_ = has_name ? layer.name : to_text(layer.stated.problem);
   }
-  const auto problems = variants(layer.stated);
+  multiply_problems(problems, &Problem::n, batches_);
+  if (!layer.stated.has_dtype) multiply_problems(problems, &Problem::dtype, dtypes_);
+  if (!layer.stated.has_layout) multiply_problems(problems, &Problem::layout, layouts_);
+  if (!layer.stated.has_pass) multiply_problems(problems, &Problem::pass, passes_);
   combinations_ += problems.size();
   check_problem_limit(combinations_);
   SkippedCombinations own;
   bool any_possible = false;
-  for (const Problem& problem : problems) {
+  for (const Problem& variant : problems) {
+    const Problem problem = without_whole_slices(variant);  // the pass decides how many channels the residual has
     if (own.skips(problem) && skipped_.skips(problem)) continue;
     any_possible = true;
     merge({.name = has_name ? layer.name : to_text(problem), .count = layer.count, .problem = problem});
   }
-  if (!any_possible) own.fail(fmt::format("{} with --batch or --pass", has_name ? excerpt(layer.name) : "a layer"));
+  if (!any_possible) own.fail(fmt::format("{} with {}", has_name ? excerpt(layer.name) : "a layer", varying_flags()));
 }
 
 void LayerList::merge(Layer layer) {
@@ -103,7 +144,7 @@ void LayerList::merge(Layer layer) {
 }
 
 Inputs LayerList::finish(std::vector<std::string> notes) {
-  skipped_.report("--batch or --pass", notes);
+  skipped_.report(varying_flags(), notes);
   if (merged_ == 1) notes.push_back(fmt::format("merged 1 repeated problem, adding its count: {}", first_merged_));
   if (merged_ > 1) {
     notes.push_back(

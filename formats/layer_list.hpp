@@ -3,31 +3,39 @@
 #include <map>
 
 #include "formats/fields.hpp"
+#include "formats/image_sizes.hpp"
 #include "formats/inputs.hpp"
 #include "formats/sweep.hpp"
 
 namespace convtune {
 
-/// Gathers the layers of all inputs: applies --dtype, --layout, --pass and --batch, names layers and merges repeats.
+/// Gathers the layers of all inputs: applies the flags that vary them, names layers and merges repeats.
 class LayerList {
  public:
-  /// Throws InputError if one of the four lists is malformed.
+  /// Throws InputError if one of the lists is malformed.
   explicit LayerList(const InputRequest& request);
 
   /// Throws InputError if the flags leave nothing of the layer, or the list passes kMaxProblems.
   void add(const StatedLayer& layer);
 
+  /// Follows each input's last layer, since --size needs its largest image. Throws as `add` does.
+  void end_input(std::string_view source, std::vector<std::string>& notes);
+
   /// The layers, with `notes` and then the list's own.
   Inputs finish(std::vector<std::string> notes);
 
  private:
-  std::vector<Problem> variants(const StatedProblem& stated) const;
+  /// `problems` holds the layer's problem at each size.
+  void add_variants(const StatedLayer& layer, std::vector<Problem> problems);
+  std::string_view varying_flags() const { return sizes_.empty() ? "--batch or --pass" : "--size, --batch or --pass"; }
   void merge(Layer layer);
 
   std::vector<DataType> dtypes_;
   std::vector<Layout> layouts_;
   std::vector<Pass> passes_;
   std::vector<std::int64_t> batches_;
+  std::vector<ImageSize> sizes_;
+  std::vector<StatedLayer> unsized_;  ///< of the input at hand
   bool dtype_was_open_ = false;
   bool layout_was_open_ = false;
   bool pass_was_open_ = false;

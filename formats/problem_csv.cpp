@@ -46,9 +46,22 @@ CsvLine problem_cells(const Layer& layer) {
   return line;
 }
 
+CsvLine with_closing_headings(CsvLine line) {
+  for (int i = static_cast<int>(Field::prologue); i <= static_cast<int>(Field::constant_filter); ++i)
+    line.text(name_of(static_cast<Field>(i)));
+  return line;
+}
+
+CsvLine with_closing_cells(CsvLine line, const Problem& problem) {
+  line.text(to_text(problem.prologue));
+  for (const std::int64_t wider : {problem.slices.x, problem.slices.y, problem.slices.residual})
+    line.integer(wider != 0 ? std::optional(wider) : std::nullopt);
+  return line.boolean(problem.constant_filter);
+}
+
 std::string to_problem_csv(std::span<const Layer> layers) {
-  std::string text = problem_header_cells().str();
-  for (const Layer& layer : layers) text += problem_cells(layer).str();
+  std::string text = with_closing_headings(problem_header_cells()).str();
+  for (const Layer& layer : layers) text += with_closing_cells(problem_cells(layer), layer.problem).str();
   return text;
 }
 

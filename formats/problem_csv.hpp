@@ -14,11 +14,15 @@ namespace convtune {
 /// The canonical problem CSV, with its header and every column.
 std::string to_problem_csv(std::span<const Layer> layers);
 
-/// The canonical column names, from `name` to `epilogue`, for a file that adds columns of its own.
-CsvLine problem_header_cells();
+// The canonical columns come in two runs, since the results CSV has its own between them.
 
-/// A layer's cells under problem_header_cells.
+/// The names from `name` to `epilogue`, and a layer's cells under them.
+CsvLine problem_header_cells();
 CsvLine problem_cells(const Layer& layer);
+
+/// The same from `prologue` to `constant_filter`, added to `line`.
+CsvLine with_closing_headings(CsvLine line);
+CsvLine with_closing_cells(CsvLine line, const Problem& problem);
 
 /// Reads UTF-8 text, and adds to `notes` what it ignored. Throws InputError, with `source` and the line.
 std::vector<StatedLayer> parse_problem_csv(std::string_view text, std::string_view source,

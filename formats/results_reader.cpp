@@ -83,15 +83,29 @@ struct ResultRow {
   }
 };
 
-void check_format(const ResultRow& row) {
-  const auto format = row.whole<std::int64_t>(ResultColumn::format).value_or(kResultsFormat);
-  if (format <= kResultsFormat) return;
+std::optional<Field> missing_closing_column(const Columns& columns) {
+  for (const Field field :
+       {Field::prologue, Field::x_channels, Field::y_channels, Field::residual_channels, Field::constant_filter}) {
+    if (!columns.find(field)) return field;
+  }
+  return std::nullopt;
+}
+
+void check_format(const ResultRow& row, const Columns& columns) {
+  const auto format = row.whole<std::int64_t>(ResultColumn::format).value_or(kFirstResultsFormat);
+  if (format <= kFirstResultsFormat) return;
   // A spreadsheet's row of totals adds this column up too, and its sum of a column of texts is 0.
   const auto is_blank = [&](ResultColumn column) { return row.word(column).value_or("0") == "0"; };
-  if (is_blank(ResultColumn::provider) && is_blank(ResultColumn::convtune))
+  if (is_blank(ResultColumn::provider) && is_blank(ResultColumn::convtune) && is_blank(ResultColumn::l2))
     throw InputError(fmt::format("the row has format {} and no provider: if it holds totals, delete it", format));
-  throw InputError(fmt::format("these results are in format {}, and convtune {} reads up to {}: update convtune",
-                               format, version(), kResultsFormat));
+  if (format > kResultsFormat) {
+    throw InputError(fmt::format("these results are in format {}, and convtune {} reads up to {}: update convtune",
+                                 format, version(), kResultsFormat));
+  }
+  if (const auto missing = missing_closing_column(columns)) {
+    throw InputError(fmt::format("the row has format {}, whose problems need the column {}: put it back", format,
+                                 name_of(*missing)));
+  }
 }
 
 std::optional<Timing> read_timing(const ResultRow& row) {
@@ -111,6 +125,8 @@ std::optional<PlanInfo> read_plan(const ResultRow& row) {
   plan.numerics = row.named<Numerics>(ResultColumn::numerics).value_or(plan.numerics);
   plan.deterministic = row.is_true(ResultColumn::deterministic);
   plan.dependent_launch = row.is_true(ResultColumn::dependent_launch);
+  plan.prepared_bytes = row.whole<std::int64_t>(ResultColumn::prepared_bytes).value_or(0);
+  plan.any_size = row.is_true(ResultColumn::any_size);
   return plan;
 }
 
@@ -131,6 +147,7 @@ std::optional<Measurement> read_candidate(const ResultRow& row) {
   candidate.claimed_us = row.real(ResultColumn::claimed_us);
   candidate.error = row.real(ResultColumn::error);
   candidate.verified = row.named<Coverage>(ResultColumn::verified);
+  candidate.second_size = row.word(ResultColumn::second_size).value_or("");
   const std::string roles = row.word(ResultColumn::roles).value_or("");
   for (const auto role : split(roles, '+')) candidate.roles.insert(parse_enum<Role>("role", trim_spaces(role)));
   return candidate;
@@ -207,7 +224,7 @@ std::vector<LayerResult> parse_results(std::string_view text, std::string_view s
       places = locate_result_columns(table.columns());
     }
     const ResultRow row{places, cells, table.delimiter() != ','};
-    check_format(row);
+    check_format(row, table.columns());
     if (std::ranges::any_of(places, [&](const auto& place) { return place && *place >= cells.size(); })) {
       throw InputError(fmt::format("the row has {} cells but the header has {}: if it was cut short, delete it",
                                    cells.size(), table.columns().size()));

@@ -45,15 +45,21 @@ std::string result_row(const LayerResult& result, const Measurement* candidate) 
   line.text(member_of(m.plan, &PlanInfo::notes).value_or(""));
   line.integer(unless_zero(environment.multiprocessors));
   line.real(unless_zero(result.ceilings.tflops), 5).real(unless_zero(result.ceilings.gbps), 5);
-  line.time(unless_zero(result.ceilings.launch_us)).integer(kResultsFormat);
-  return line.text(name_of(result.objective)).str();
+  line.time(unless_zero(result.ceilings.launch_us));
+  line.integer(is_in_first_formats(problem) ? kFirstResultsFormat : kResultsFormat).text(name_of(result.objective));
+  line = with_closing_cells(line, problem);
+  line.integer(member_of(m.plan, &PlanInfo::prepared_bytes)).boolean(member_of(m.plan, &PlanInfo::any_size));
+  return line.text(m.second_size).str();
 }
 
 }  // namespace
 
 std::string results_header() {
   CsvLine line = problem_header_cells();
-  for (const char* name : enum_names(ResultColumn{})) line.text(name);
+  for (const char* name : enum_names(ResultColumn{})) {
+    if (name == name_of(ResultColumn::prepared_bytes)) line = with_closing_headings(line);
+    line.text(name);
+  }
   return line.str();
 }
 

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <span>
+
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "formats/cell_text.hpp"
@@ -41,6 +44,22 @@ ValueRange parse_range(std::string_view text) {
   return {*first, *last, *step, multiplies};
 }
 
+std::vector<std::string_view> split_outside_parentheses(std::string_view list) {
+  std::vector<std::string_view> pieces;
+  std::size_t start = 0;
+  bool is_inside = false;
+  for (std::size_t i = 0; i < list.size(); ++i) {
+    if (list[i] == '(' || list[i] == ')') is_inside = list[i] == '(';
+    if (list[i] != ',' || is_inside) continue;
+    pieces.push_back(list.substr(start, i - start));
+    start = i + 1;
+  }
+  pieces.push_back(list.substr(start));
+  return pieces;
+}
+
+bool opens_with_digit(std::string_view text) { return text.find_first_of("0123456789") == 0; }
+
 std::size_t count_combinations(const Sweep& sweep) {
   double combinations = 1;
   for (const auto& [field, values] : sweep.values) combinations *= static_cast<double>(values.size());
@@ -70,7 +89,7 @@ StatedLayer read_combination(const Sweep& sweep, std::size_t index, std::size_t 
 
 }  // namespace
 
-std::vector<std::string> expand_list(Field field, std::string_view list) {
+std::vector<std::string> list_items(std::string_view list) {
   std::vector<std::string> values;
   const auto add = [&](std::string value) {
     if (values.size() == kMaxProblems) {
@@ -79,17 +98,27 @@ std::vector<std::string> expand_list(Field field, std::string_view list) {
     values.push_back(std::move(value));
   };
   if (list.empty()) throw InputError("no value is given");
-  for (const auto piece : split(list, ',')) {
+  for (const auto piece : split_outside_parentheses(list)) {
     const auto item = trim_spaces(piece);
     if (item.empty()) throw InputError(fmt::format("the list {} has an empty item", excerpt(list)));
-    if (item.find(':') == std::string_view::npos) {
+    if (item.find(':') == std::string_view::npos || item.starts_with("pre:")) {
       add(std::string(item));
     } else {
       const ValueRange range = parse_range(item);
       for (std::optional value = range.first; value; value = range.after(*value)) add(std::to_string(*value));
     }
-    check_field(field, values.back());
   }
+  return values;
+}
+
+std::vector<std::string> expand_list(Field field, std::string_view list) {
+  auto values = list_items(list);
+  const bool holds_steps = field == Field::prologue || field == Field::epilogue;
+  if (holds_steps && std::ranges::any_of(std::span(values).subspan(1), opens_with_digit)) {
+    throw InputError(
+        fmt::format("in {} a comma separates the items: write a slope with a decimal point", excerpt(list)));
+  }
+  for (const std::string& value : values) check_field(field, value);
   return values;
 }
 

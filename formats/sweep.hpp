@@ -9,8 +9,11 @@
 
 namespace convtune {
 
-/// The values of `1,8,32`, `8:64:8` or `64:512:x2`, in any mixture. Throws InputError for a malformed list, a value
-/// that `field` cannot have, or more than kMaxProblems values.
+/// The values of `1,8,32`, `8:64:8` or `64:512:x2`, in any mixture. A comma within parentheses separates nothing.
+/// Throws InputError for a malformed list, or more than kMaxProblems values.
+std::vector<std::string> list_items(std::string_view list);
+
+/// The same, and throws for a value that `field` cannot have.
 std::vector<std::string> expand_list(Field field, std::string_view list);
 
 struct Sweep {

@@ -60,24 +60,26 @@ std::string toml_place(std::string_view source, const toml::source_region& regio
   return fmt::format("{}:{}", source, region.begin.line);
 }
 
-std::string toml_item_text(const toml::node& node) {
+std::string toml_item_text(Field field, const toml::node& node) {
   if (const auto* text = node.as_string()) return restore_from_toml(text->get());
   if (const auto* integer = node.as_integer()) return std::to_string(integer->get());
   if (const auto* real = node.as_floating_point()) return fmt::format("{}", real->get());
+  if (const auto* truth = node.as_boolean(); truth && field == Field::constant_filter)
+    return fmt::format("{}", truth->get());
   throw InputError("expected a number, a string such as \"64:512:x2\", or an array of those");
 }
 
 std::vector<std::string> toml_values(Field field, const toml::node& node) {
   if (field == Field::name) {
     if (!node.is_string()) throw InputError("expected one string");
-    return {toml_item_text(node)};
+    return {toml_item_text(field, node)};
   }
   const auto* array = node.as_array();
   std::vector<std::string> items;
   if (array == nullptr) {
-    items.push_back(toml_item_text(node));
+    items.push_back(toml_item_text(field, node));
   } else {
-    for (const toml::node& item : *array) items.push_back(toml_item_text(item));
+    for (const toml::node& item : *array) items.push_back(toml_item_text(field, item));
   }
   auto values = expand_list(field, fmt::format("{}", fmt::join(items, ",")));
   if (field == Field::count && values.size() > 1) throw InputError("expected one number");

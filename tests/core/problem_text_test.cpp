@@ -16,6 +16,8 @@ TEST(ProblemText, CanonicalTextsStayAsTheyAre) {
            "n2c3h224w224_k8r3s3_padend1_stride2_tf32_nhwc_bias+residual+relu6",
            "n2c3h9w9_k8r3s3_pad1_padend0x2_fp64_nhwc_wgrad",
            "n1c16d8h32w32_k16t1r3s3_pad0x1x1_stride1x2x2_fp32_nchw_silu",
+           "n2c4h6w8_k6r1s1_fp16_nhwc_pre:affine+silu+up2hw_bias+leakyrelu0.1+residual+stats_xof9_yof8_residualof7_"
+           "const",
        }) {
     EXPECT_EQ(to_text(parse_problem(text).problem), text);
   }
@@ -64,7 +66,7 @@ TEST(ProblemText, ErrorsQuoteTheTextAndGiveTheCause) {
            {"n1c1h4w4_k1r1s1_pad1_pad2", "given twice"},
            {"n1c1h4w4_k1r1s1_pad-1", "at least 0"},
            {"n1c1h4w4_k1r1s1_int8", "unknown part"},
-           {"n1c1h4w4_k1r1s1_relu+bias", "unknown part"},
+           {"n1c1h4w4_k1r1s1_relu+bias", "unknown epilogue"},
            {"n1c1h4w4_k1r1s1_bias+bias", "unknown epilogue"},
            {"n99999999999999999999c1h4w4_k1r1s1", "64 bits"},
            {"n1c64h4w4_k64r1s1_g3", "groups (3) does not divide c (64)"},
@@ -76,7 +78,7 @@ TEST(ProblemText, ErrorsQuoteTheTextAndGiveTheCause) {
 }
 
 TEST(ProblemText, ADamagedTextIsRefusedOrIsAValidProblem) {
-  constexpr std::string_view kLetters = "0123456789_x+-ndgp";
+  constexpr std::string_view kLetters = "0123456789_x+-.:ndgp";
   RandomValues random(4);
   for (int trial = 0; trial < 2000; ++trial) {
     std::string text = to_text(random.problem());

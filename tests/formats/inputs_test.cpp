@@ -44,9 +44,9 @@ TEST(Inputs, RepeatsMergeAndAddTheirCounts) {
 }
 
 TEST(Inputs, SaysWhenAFlagHadNoEffectOrSkippedSomething) {
-  EXPECT_THAT(read_inputs({.inputs = {"n1c1h1w1_k1r1s1_fp32_relu"}, .dtypes = "fp16", .passes = "fwd,dgrad"}).notes,
+  EXPECT_THAT(read_inputs({.inputs = {"n1c1h1w1_k1r1s1_fp32_relu"}, .dtypes = "fp16", .passes = "fwd,wgrad"}).notes,
               ElementsAre(HasSubstr("skipped 1 impossible combination"), HasSubstr("--dtype changed nothing")));
-  EXPECT_THAT(error_of_request({.inputs = {"n1c1h1w1_k1r1s1_relu"}, .passes = "dgrad"}), HasSubstr("forward pass"));
+  EXPECT_THAT(error_of_request({.inputs = {"n1c1h1w1_k1r1s1_relu"}, .passes = "wgrad"}), HasSubstr("forward pass"));
 }
 
 TEST(Inputs, AFileMayListProblemTexts) {
@@ -89,7 +89,7 @@ TEST(Inputs, TheModelSuitesHoldTheirModelsWeights) {
 
 TEST(Inputs, BadRequestsGiveOneClearMessage) {
   EXPECT_THAT(error_of_request({}), HasSubstr("no input"));
-  for (const char* missing : {"layers.csv", "resnet", "n1c3.csv"}) {
+  for (const char* missing : {"layers.csv", "resnet", "n1c3.csv", "n1c3.1.csv", "n1c3/1"}) {
     EXPECT_THAT(error_of_request({.inputs = {missing}}),
                 testing::AllOf(HasSubstr(std::string(missing) + ": no such file"), HasSubstr("resnet50, lenet")));
   }

@@ -12,8 +12,9 @@ TEST(ProblemCsv, TheCanonicalFormStaysAsItIs) {
                     parse_problem("n2c12d20h30w40_k6t1r3s5_pad0x1x2_padend3x4x5_stride1x2x3_dil4x5x6_g3").problem};
   EXPECT_EQ(to_problem_csv({&layer, 1}),
             "name,count,n,c,d,h,w,k,t,r,s,pad_d,pad_h,pad_w,pad_d_end,pad_h_end,pad_w_end,stride_d,stride_h,stride_w,"
-            "dilation_d,dilation_h,dilation_w,groups,dtype,layout,pass,epilogue\n"
-            "'=a,3,2,12,20,30,40,6,1,3,5,0,1,2,3,4,5,1,2,3,4,5,6,3,fp16,nhwc,fwd,none\n");
+            "dilation_d,dilation_h,dilation_w,groups,dtype,layout,pass,epilogue,"
+            "prologue,x_channels,y_channels,residual_channels,constant_filter\n"
+            "'=a,3,2,12,20,30,40,6,1,3,5,0,1,2,3,4,5,1,2,3,4,5,6,3,fp16,nhwc,fwd,none,none,,,,false\n");
 }
 
 TEST(ProblemCsv, RoundTripsRandomLayers) {
@@ -104,12 +105,20 @@ TEST(ProblemCsv, RefusesAColumnThatItWouldMisread) {
                                           {"conv_stride", "looks like 'stride'"},
                                           {"dh", "looks like 'dilation_h'"},
                                           {"cout", "looks like 'count'"},
+                                          {"x_chanels", "looks like 'x_channels'"},
+                                          {"prolog", "looks like 'prologue'"},
+                                          {"constant_filters", "looks like 'constant_filter'"},
                                           {"format", "in:2: unknown column 'format' holds 'NCHW': rename it 'layout'"},
                                           {"transposed", "only cross-correlation"},
                                           {"K", "column 'k' appears twice"},
                                           {"padding,pads", "both give pad"}}) {
     EXPECT_THAT(error_of_contents("n,c,h,w,k,r,s," + extra + "\n1,1,1,1,1,1,1,NCHW\n"), HasSubstr(cause));
   }
+}
+
+TEST(ProblemCsv, OtherCountsOfChannelsAreNoSlices) {
+  EXPECT_THAT(read_contents("n,c,h,w,k,r,s,channels,n_channels,in_channels\n1,1,1,1,1,1,1,2,2,2\n").notes,
+              ElementsAre(HasSubstr("ignored columns: channels, in_channels, n_channels")));
 }
 
 TEST(ProblemCsv, ErrorsGiveTheLineAndTheCause) {

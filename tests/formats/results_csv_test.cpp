@@ -43,15 +43,27 @@ TEST(ResultsCsv, TheFormatStaysAsItIs) {
                   ",epilogue,provider,config,status,reason,time_us,time_low_us,time_high_us,samples,stage,"
                   "l2,host_us,workspace_bytes,deterministic,error,verified,tflops,gbps,limit_us,roles,gpu,"
                   "driver,cudnn,convtune,claimed_us,numerics,alignment_bytes,dependent_launch,notes,multiprocessors,"
-                  "peak_tflops,peak_gbps,launch_us,format,objective\n"));
+                  "peak_tflops,peak_gbps,launch_us,format,objective,prologue,x_channels,y_channels,residual_channels,"
+                  "constant_filter,prepared_bytes,any_size,second_size\n"));
   const std::string layer = "'=cmd(),3,1000,1000,1,1,1,1000,1,1,1,0,0,0,0,0,0,1,1,1,1,1,1,1,fp16,nhwc,fwd,none,";
   EXPECT_EQ(results_rows(plain_result()),
             layer +
                 "hopper,tile_m=128,ok,,8.000,7.900,8.100,15,final,cold,2.500,4096,true,0.000488,full,250,750,4.000,"
-                "find+winner,H100,580.1,9.19.0,0.1.0,,direct,16,false,split-K,132,800,3000,1.500,1,device\n" +
+                "find+winner,H100,580.1,9.19.0,0.1.0,,direct,16,false,split-K,132,800,3000,1.500,1,device,"
+                "none,,,,false,0,false,\n" +
                 layer +
                 "tiled,,unsupported,\"too wide, sorry\",,,,,screen,cold,,,,,,,,4.000,,H100,580.1,9.19.0,0.1.0,,,,,,132,"
-                "800,3000,1.500,1,device\n");
+                "800,3000,1.500,1,device,none,,,,false,,,\n");
+}
+
+TEST(ResultsCsv, OnlyARowThatAReaderOfFormatOneWouldMisreadHasFormatTwo) {
+  LayerResult result = plain_result();
+  result.candidates.resize(1);
+  result.candidates[0].plan->any_size = true;
+  result.candidates[0].second_size = "41x43";
+  EXPECT_THAT(results_rows(result), testing::EndsWith(",1,device,none,,,,false,0,true,41x43\n"));
+  result.layer.problem.slices.y = 1024;
+  EXPECT_THAT(results_rows(result), testing::EndsWith(",2,device,none,,1024,,false,0,true,41x43\n"));
 }
 
 TEST(ResultsCsv, RoundTripsRandomResults) {
@@ -98,15 +110,17 @@ TEST(ResultsCsv, AsProblemInputGivesEachLayerOnce) {
 
 TEST(ResultsCsv, ErrorsGiveTheLineAndTheCause) {
   const std::string start = "n,c,h,w,k,r,s,provider,status,stage,time_us,roles,format\n1,1,1,1,1,1,1,";
-  for (const auto& [rest, cause] : Cases{{"a,later,final,1,,2", "these results are in format 2"},
-                                         {",,,9,,23", "the row has format 23 and no provider: if it holds totals"},
-                                         {"0,0,0,9,0,23", "the row has format 23 and no provider"},
-                                         {"a,fine,final,1,,1", "unknown status 'fine'"},
-                                         {"a,ok,final,1,best,1", "unknown role 'best'"},
-                                         {"a,ok,final,-1,,1", "time_us ('-1') must be finite"},
-                                         {"a,ok,final,,,1", "time_us has no value"},
-                                         {",ok,final,1,,1", "a candidate needs both"},
-                                         {"a,ok,final,1", "the row has 11 cells but the header has 13"}}) {
+  for (const auto& [rest, cause] :
+       Cases{{"a,later,final,1,,3", "these results are in format 3"},
+             {"a,ok,final,1,,2", "the row has format 2, whose problems need the column prologue"},
+             {",,,9,,23", "the row has format 23 and no provider: if it holds totals"},
+             {"0,0,0,9,0,23", "the row has format 23 and no provider"},
+             {"a,fine,final,1,,1", "unknown status 'fine'"},
+             {"a,ok,final,1,best,1", "unknown role 'best'"},
+             {"a,ok,final,-1,,1", "time_us ('-1') must be finite"},
+             {"a,ok,final,,,1", "time_us has no value"},
+             {",ok,final,1,,1", "a candidate needs both"},
+             {"a,ok,final,1", "the row has 11 cells but the header has 13"}}) {
     EXPECT_THAT(error_of([&] { parse_results(start + rest, "f"); }), HasSubstr("f:2: " + cause));
   }
   EXPECT_THAT(error_of([] { parse_results("n,c,h,w,k,r,s\n", "f"); }),

@@ -32,7 +32,7 @@ class RandomValues {
     return joined;
   }
 
-  /// A valid problem of any rank, pass and epilogue.
+  /// A valid problem of any rank and pass. About half have only what the first file formats describe.
   Problem problem() {
     const std::int64_t groups = coin() ? 1 : between(2, 4);
     Problem made{.n = between(1, 40), .c = groups * between(1, 70), .k = groups * between(1, 70), .groups = groups};
@@ -43,8 +43,8 @@ class RandomValues {
     made.dtype = one_of<DataType>();
     made.layout = one_of<Layout>();
     made.pass = one_of<Pass>();
-    if (made.pass == Pass::fwd) made.epilogue = {coin(), coin(), one_of<Activation>()};
-    return made;
+    if (made.pass == Pass::fwd) made.epilogue = {coin(), coin(), static_cast<Activation>(between(0, 4))};
+    return coin() ? made : with_any_steps(made);
   }
 
   /// Its numbers are short enough for a results file to keep them exactly.
@@ -59,19 +59,48 @@ class RandomValues {
     if (coin()) made.error = static_cast<double>(between(0, 999)) / 1e7;
     if (coin()) made.verified = one_of<Coverage>();
     while (coin()) made.roles.insert(one_of<Role>());
+    if (coin()) made.second_size = std::to_string(between(1, 99)) + "x43";
     return made;
   }
 
   double time_us() { return static_cast<double>(between(1, 99'999'999)) / 1000; }
 
  private:
+  Problem with_any_steps(Problem made) {
+    const auto wider = [&](std::int64_t own) { return coin() ? 0 : own + between(1, 64); };
+    made.slices = {.x = wider(made.c), .y = wider(made.k)};
+    if (made.pass == Pass::wgrad) return made;
+    made.constant_filter = coin();
+    Epilogue& epilogue = made.epilogue;
+    epilogue = {.bias = coin(), .residual = coin(), .activation = one_of<Activation>()};
+    epilogue.slope = slope_of(epilogue.activation);
+    epilogue.residual_last = epilogue.residual && epilogue.activation != Activation::none && coin();
+    epilogue.scale = coin();
+    epilogue.statistics = one_of<Per>();
+    if (epilogue.residual) made.slices.residual = wider(made.output_channels());
+    made.prologue = {.affine = one_of<Per>(), .activation = one_of<Activation>()};
+    made.prologue.slope = slope_of(made.prologue.activation);
+    for (std::size_t i = 0; i < 3; ++i)
+      made.prologue.upsampled.at(i) = made.pass == Pass::fwd && made.axes().at(i).size % 2 == 0 && coin();
+    return made;
+  }
+
+  /// Some need an exponent, and some all 17 digits.
+  double slope_of(Activation activation) {
+    if (!row_of(activation).has_slope) return 0;
+    const auto numerator = static_cast<double>(between(-99, 99));
+    return numerator / std::array{100.0, 7.0, 1e7}.at(static_cast<std::size_t>(between(0, 2)));
+  }
+
   PlanInfo plan() {
     return {.workspace_bytes = between(0, std::int64_t{1} << 40),
             .alignment_bytes = 1 << between(0, 8),
             .numerics = one_of<Numerics>(),
             .deterministic = coin(),
             .dependent_launch = coin(),
-            .notes = text()};
+            .notes = text(),
+            .prepared_bytes = coin() ? 0 : between(1, std::int64_t{1} << 40),
+            .any_size = coin()};
   }
 
   Axis axis() {
