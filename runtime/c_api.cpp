@@ -107,7 +107,7 @@ CONVTUNE_API const char* convtune_version() {
 CONVTUNE_API const char* convtune_last_error() { return last_error_text.data(); }
 
 CONVTUNE_API convtune_status convtune_problem_parse(const char* text, convtune_problem* problem) {
-  return at_boundary([&] { write_struct("problem", problem, to_c(parse_problem(non_null("text", text)).problem)); });
+  return at_boundary([&] { write_problem(problem, parse_problem(non_null("text", text)).problem); });
 }
 
 CONVTUNE_API convtune_status convtune_problem_text(const convtune_problem* problem, char* text,
@@ -121,12 +121,7 @@ CONVTUNE_API convtune_status convtune_problem_text(const convtune_problem* probl
 }
 
 CONVTUNE_API convtune_status convtune_problem_sizes(const convtune_problem* problem, convtune_sizes* sizes) {
-  return at_boundary([&] {
-    const Problem own = from_c(problem);
-    write_struct("sizes", sizes,
-                 {0, own.d.output(), own.p(), own.q(), own.x_bytes(), own.w_bytes(), own.y_bytes(),
-                  bytes_of(own, Tensor::bias)});
-  });
+  return at_boundary([&] { write_struct("sizes", sizes, sizes_to_c(from_c(problem))); });
 }
 
 CONVTUNE_API convtune_status convtune_cache_open(const char* path, std::int32_t device, convtune_cache** cache) {
@@ -166,12 +161,23 @@ CONVTUNE_API convtune_status convtune_plan_get_record(const convtune_plan* plan,
   return at_boundary([&] { write_struct("record", record, to_c(non_null("plan", plan)->chosen.record())); });
 }
 
+CONVTUNE_API convtune_status convtune_plan_prepare(const convtune_plan* plan, const convtune_operands* operands,
+                                                   void* stream) {
+  return at_boundary([&] {
+    const Runner& runner = non_null("plan", plan)->chosen.runner;
+    const convtune_operands given = read_struct("operands", operands);
+    runner.prepare(from_c(given, runner.problem().pass), given.workspace_bytes, static_cast<CUstream_st*>(stream),
+                   given.prepared_bytes);
+  });
+}
+
 CONVTUNE_API convtune_status convtune_plan_run(const convtune_plan* plan, const convtune_operands* operands,
                                                void* stream) {
   return at_boundary([&] {
     const Runner& runner = non_null("plan", plan)->chosen.runner;
     const convtune_operands given = read_struct("operands", operands);
-    runner.run(from_c(given, runner.problem().pass), given.workspace_bytes, static_cast<CUstream_st*>(stream));
+    runner.run(from_c(given, runner.problem().pass), given.workspace_bytes, static_cast<CUstream_st*>(stream),
+               given.prepared_bytes);
   });
 }
 

@@ -5,6 +5,8 @@
 #include <cstring>
 #include <utility>
 
+#include "core/problem_text.hpp"
+
 namespace convtune {
 namespace {
 
@@ -18,8 +20,29 @@ static_assert(Layout{CONVTUNE_NCHW} == Layout::nchw && Pass{CONVTUNE_DGRAD} == P
               Pass{CONVTUNE_WGRAD} == Pass::wgrad);
 static_assert(Activation{CONVTUNE_RELU} == Activation::relu && Activation{CONVTUNE_RELU6} == Activation::relu6 &&
               Activation{CONVTUNE_SILU} == Activation::silu && Activation{CONVTUNE_GELU} == Activation::gelu);
+static_assert(Activation{CONVTUNE_LEAKY_RELU} == Activation::leakyrelu &&
+              Activation{CONVTUNE_HARDSWISH} == Activation::hardswish &&
+              Activation{CONVTUNE_HARDSIGMOID} == Activation::hardsigmoid &&
+              Activation{CONVTUNE_SIGMOID} == Activation::sigmoid && Activation{CONVTUNE_TANH} == Activation::tanh &&
+              Activation{CONVTUNE_GELU_TANH} == Activation::gelutanh);
+static_assert(Per{CONVTUNE_PER_CHANNEL} == Per::channel && Per{CONVTUNE_PER_IMAGE} == Per::image);
 static_assert(PlanSource{CONVTUNE_SOURCE_NEAREST} == PlanSource::nearest &&
               PlanSource{CONVTUNE_SOURCE_HEURISTIC} == PlanSource::heuristic);
+
+// A field in an older struct's tail padding would be read from bytes that its callers never set. So each version's
+// fields start where the one before ended, and leave no padding for the next.
+static_assert(offsetof(convtune_problem, slope) == kFirstSize<convtune_problem> &&
+              offsetof(convtune_problem, residual_channels) + 8 == sizeof(convtune_problem));
+static_assert(offsetof(convtune_sizes, x_d) == kFirstSize<convtune_sizes> &&
+              offsetof(convtune_sizes, statistics_bytes) + 8 == sizeof(convtune_sizes));
+static_assert(offsetof(convtune_record, size_d) == kFirstSize<convtune_record> &&
+              offsetof(convtune_record, size_w) + 8 == sizeof(convtune_record));
+static_assert(offsetof(convtune_plan_info, prepared_bytes) == kFirstSize<convtune_plan_info> &&
+              offsetof(convtune_plan_info, prepared_bytes) + 8 == sizeof(convtune_plan_info));
+static_assert(offsetof(convtune_operands, scale) == kFirstSize<convtune_operands> &&
+              offsetof(convtune_operands, prepared_bytes) + 8 == sizeof(convtune_operands));
+
+constexpr std::array<std::uint64_t, 3> kAxisBits{CONVTUNE_AXIS_D, CONVTUNE_AXIS_H, CONVTUNE_AXIS_W};
 
 std::size_t checked_struct_size(const char* name, const void* given, std::size_t first_size) {
   if (given == nullptr) throw InputError(fmt::format("{} is null", name));
@@ -61,6 +84,60 @@ std::int32_t entry_to_c(AnswerStatus status) {
 
 std::int32_t flag_to_c(bool flag) { return flag ? 1 : 0; }
 
+Epilogue epilogue_from_c(const convtune_problem& c) {
+  return {.bias = c.has_bias != 0,
+          .residual = c.has_residual != 0,
+          .activation = enum_from_c<Activation>("activation", c.activation),
+          .slope = c.slope,
+          .residual_last = c.residual_last != 0,
+          .scale = c.has_scale != 0,
+          .statistics = enum_from_c<Per>("statistics", c.statistics)};
+}
+
+Prologue prologue_from_c(const convtune_problem& c) {
+  if (c.upsampled_axes > (kAxisBits[0] | kAxisBits[1] | kAxisBits[2])) {
+    throw InputError(fmt::format("upsampled_axes ({:#x}) may hold only CONVTUNE_AXIS_D, _H and _W", c.upsampled_axes));
+  }
+  Prologue prologue{.affine = enum_from_c<Per>("input_affine", c.input_affine),
+                    .activation = enum_from_c<Activation>("input_activation", c.input_activation),
+                    .slope = c.input_slope};
+  for (std::size_t i = 0; i < kAxisBits.size(); ++i)
+    prologue.upsampled.at(i) = (c.upsampled_axes & kAxisBits.at(i)) != 0;
+  return prologue;
+}
+
+convtune_problem problem_to_c(const Problem& problem) {
+  const Epilogue& epilogue = problem.epilogue;
+  const Prologue& prologue = problem.prologue;
+  std::uint64_t upsampled_axes = 0;
+  for (std::size_t i = 0; i < kAxisBits.size(); ++i) upsampled_axes |= prologue.upsampled.at(i) ? kAxisBits.at(i) : 0;
+  return {.n = problem.n,
+          .c = problem.c,
+          .k = problem.k,
+          .groups = problem.groups,
+          .d = converted_axis<convtune_axis>(problem.d),
+          .h = converted_axis<convtune_axis>(problem.h),
+          .w = converted_axis<convtune_axis>(problem.w),
+          .dtype = static_cast<std::int32_t>(problem.dtype),
+          .layout = static_cast<std::int32_t>(problem.layout),
+          .pass = static_cast<std::int32_t>(problem.pass),
+          .has_bias = flag_to_c(epilogue.bias),
+          .has_residual = flag_to_c(epilogue.residual),
+          .activation = static_cast<std::int32_t>(epilogue.activation),
+          .slope = epilogue.slope,
+          .residual_last = flag_to_c(epilogue.residual_last),
+          .has_scale = flag_to_c(epilogue.scale),
+          .statistics = static_cast<std::int32_t>(epilogue.statistics),
+          .input_affine = static_cast<std::int32_t>(prologue.affine),
+          .input_activation = static_cast<std::int32_t>(prologue.activation),
+          .constant_filter = flag_to_c(problem.constant_filter),
+          .input_slope = prologue.slope,
+          .upsampled_axes = upsampled_axes,
+          .x_channels = problem.slices.x,
+          .y_channels = problem.slices.y,
+          .residual_channels = problem.slices.residual};
+}
+
 }  // namespace
 
 void read_struct_bytes(const char* name, const void* given, void* own, std::size_t own_size, std::size_t first_size) {
@@ -79,17 +156,20 @@ void write_struct_bytes(const char* name, void* given, const void* own, std::siz
 
 Problem from_c(const convtune_problem* given) {
   const convtune_problem c = read_struct("problem", given);
-  const Problem problem{c.n,
-                        c.c,
-                        c.k,
-                        c.groups,
-                        converted_axis<Axis>(c.d),
-                        converted_axis<Axis>(c.h),
-                        converted_axis<Axis>(c.w),
-                        enum_from_c<DataType>("dtype", c.dtype),
-                        enum_from_c<Layout>("layout", c.layout),
-                        enum_from_c<Pass>("pass", c.pass),
-                        {c.has_bias != 0, c.has_residual != 0, enum_from_c<Activation>("activation", c.activation)}};
+  const Problem problem = without_whole_slices({c.n,
+                                                c.c,
+                                                c.k,
+                                                c.groups,
+                                                converted_axis<Axis>(c.d),
+                                                converted_axis<Axis>(c.h),
+                                                converted_axis<Axis>(c.w),
+                                                enum_from_c<DataType>("dtype", c.dtype),
+                                                enum_from_c<Layout>("layout", c.layout),
+                                                enum_from_c<Pass>("pass", c.pass),
+                                                epilogue_from_c(c),
+                                                prologue_from_c(c),
+                                                {c.x_channels, c.y_channels, c.residual_channels},
+                                                c.constant_filter != 0});
   if (const auto defect = find_defect(problem)) throw InputError("impossible problem: " + *defect);
   return problem;
 }
@@ -115,29 +195,54 @@ PlanRequest from_c(const convtune_options* given) {
 }
 
 Operands from_c(const convtune_operands& given, Pass pass) {
-  // A plan writes only its pass's output.
-  Operands operands{const_cast<void*>(given.x),    const_cast<void*>(given.w),
-                    const_cast<void*>(given.y),    given.workspace,
-                    const_cast<void*>(given.bias), const_cast<void*>(given.residual)};
+  // A plan writes only its outputs.
+  Operands operands{.x = const_cast<void*>(given.x),
+                    .w = const_cast<void*>(given.w),
+                    .y = const_cast<void*>(given.y),
+                    .workspace = given.workspace,
+                    .bias = const_cast<void*>(given.bias),
+                    .residual = const_cast<void*>(given.residual),
+                    .scale = const_cast<void*>(given.scale),
+                    .input_scale = const_cast<void*>(given.input_scale),
+                    .input_shift = const_cast<void*>(given.input_shift),
+                    .statistics = given.statistics,
+                    .prepared = given.prepared};
   pointer_to(operands, output_of(pass)) = given.output;
   return operands;
 }
 
-convtune_problem to_c(const Problem& problem) {
-  return {sizeof(convtune_problem),
-          problem.n,
-          problem.c,
-          problem.k,
-          problem.groups,
-          converted_axis<convtune_axis>(problem.d),
-          converted_axis<convtune_axis>(problem.h),
-          converted_axis<convtune_axis>(problem.w),
-          static_cast<std::int32_t>(problem.dtype),
-          static_cast<std::int32_t>(problem.layout),
-          static_cast<std::int32_t>(problem.pass),
-          flag_to_c(problem.epilogue.bias),
-          flag_to_c(problem.epilogue.residual),
-          static_cast<std::int32_t>(problem.epilogue.activation)};
+void write_problem(convtune_problem* given, const Problem& problem) {
+  // Even what fits the old fields is refused: such a caller would take a data gradient's residual to be as large as y.
+  if (checked_struct_size("problem", given, kFirstSize<convtune_problem>) < sizeof(convtune_problem) &&
+      !is_in_first_formats(problem)) {
+    throw InputError(fmt::format(
+        "{}: this program was built against a convtune.h that cannot describe the problem: rebuild it with version {}",
+        to_text(problem), CONVTUNE_API_VERSION));
+  }
+  write_struct("problem", given, problem_to_c(problem));
+}
+
+convtune_sizes sizes_to_c(const Problem& problem) {
+  const auto present = tensors_of(problem);
+  const auto bytes_if_present = [&](Tensor tensor) {
+    return std::ranges::count(present, tensor) > 0 ? bytes_of(problem, tensor) : 0;
+  };
+  const auto [x_d, x_h, x_w] = shape_of(problem, Tensor::x).extent;
+  return {.y_d = problem.d.output(),
+          .y_h = problem.p(),
+          .y_w = problem.q(),
+          .x_bytes = bytes_of(problem, Tensor::x),
+          .w_bytes = bytes_of(problem, Tensor::w),
+          .y_bytes = bytes_of(problem, Tensor::y),
+          .bias_bytes = bytes_of(problem, Tensor::bias),
+          .x_d = x_d,
+          .x_h = x_h,
+          .x_w = x_w,
+          .residual_bytes = bytes_if_present(Tensor::residual),
+          .scale_bytes = bytes_if_present(Tensor::scale),
+          .input_scale_bytes = bytes_if_present(Tensor::input_scale),
+          .input_shift_bytes = bytes_if_present(Tensor::input_shift),
+          .statistics_bytes = bytes_if_present(Tensor::statistics)};
 }
 
 convtune_record to_c(const Record& record) {
@@ -150,7 +255,10 @@ convtune_record to_c(const Record& record) {
           .host_us = host_us(record.choice),
           .cudnn_time_us = device_us(record.cudnn_best),
           .cudnn_host_us = host_us(record.cudnn_best),
-          .heuristic_time_us = device_us(record.heuristic)};
+          .heuristic_time_us = device_us(record.heuristic),
+          .size_d = record.size[0],
+          .size_h = record.size[1],
+          .size_w = record.size[2]};
 }
 
 convtune_plan_info to_c(const ChosenPlan& plan) {
@@ -163,7 +271,8 @@ convtune_plan_info to_c(const ChosenPlan& plan) {
           .passed_over_stale = flag_to_c(plan.passed_over_stale),
           .provider = plan.provider.c_str(),
           .config = plan.config.c_str(),
-          .notes = plan.notes.c_str()};
+          .notes = plan.notes.c_str(),
+          .prepared_bytes = info.prepared_bytes};
 }
 
 }  // namespace convtune

@@ -50,7 +50,9 @@ Problem from_c(const convtune_problem* given);
 PlanRequest from_c(const convtune_options* given);
 Operands from_c(const convtune_operands& given, Pass pass);
 
-convtune_problem to_c(const Problem& problem);
+/// Throws InputError, and writes nothing, if the caller is too old to know such a problem.
+void write_problem(convtune_problem* given, const Problem& problem);
+convtune_sizes sizes_to_c(const Problem& problem);
 convtune_record to_c(const Record& record);
 /// Its texts point into the plan.
 convtune_plan_info to_c(const ChosenPlan& plan);

@@ -21,6 +21,7 @@ Record make_record(const LayerEntries& entries, std::int64_t batch, std::span<co
   if (!choice) return record;
   const CacheEntry& entry = *choice->entry;
   record.batch = entry.problem.n;
+  record.size = {entry.problem.d.size, entry.problem.h.size, entry.problem.w.size};
   record.is_vendor = provider_of(entry, *choice->candidate)->vendor;
   record.choice = *choice->candidate;
   std::vector<ProviderInfo> vendors(installed.begin(), installed.end());

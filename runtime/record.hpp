@@ -9,6 +9,7 @@ namespace convtune {
 struct Record {
   AnswerStatus entry = AnswerStatus::missing;  ///< of the very problem, even if the times are another batch's
   std::int64_t batch = 0;
+  std::array<std::int64_t, 3> size{};  ///< the d, h and w that the times were taken at
   bool is_vendor = false;
   std::optional<Measurement> choice;
   std::optional<Measurement> cudnn_best;

@@ -10,21 +10,19 @@
 namespace convtune {
 namespace {
 
-std::uintptr_t address_of(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
-
-/// How far the next multiple is.
-std::int64_t gap_to_multiple(const void* pointer, int step) {
-  return static_cast<std::int64_t>(-address_of(pointer) % static_cast<std::uintptr_t>(step));
+/// How far the next multiple is. Every alignment is a power of two.
+std::int64_t gap_to_multiple(const void* pointer, int alignment) {
+  return static_cast<std::int64_t>(-reinterpret_cast<std::uintptr_t>(pointer) &
+                                   static_cast<std::uintptr_t>(alignment - 1));
 }
 
-bool ranges_overlap(const void* a, std::int64_t a_bytes, const void* b, std::int64_t b_bytes) {
-  return a_bytes > 0 && b_bytes > 0 && address_of(a) < address_of(b) + static_cast<std::uintptr_t>(b_bytes) &&
-         address_of(b) < address_of(a) + static_cast<std::uintptr_t>(a_bytes);
+void require_apart(const Occupied& written, const Occupied& other) {
+  if (written.overlaps(other))
+    throw InputError(fmt::format("{} overlaps {}: give it memory of its own", written.name, other.name));
 }
 
-void copy_on_gpu(void* target, const void* source, std::int64_t bytes, cudaStream_t stream) {
-  check_cuda(cudaMemcpyAsync(target, source, static_cast<std::size_t>(bytes), cudaMemcpyDeviceToDevice, stream),
-             "copying an under-aligned operand");
+Occupied workspace_of(const Operands& operands, std::int64_t bytes) {
+  return {"the workspace", operands.workspace, Footprint::packed(operands.workspace == nullptr ? 0 : bytes)};
 }
 
 }  // namespace
@@ -43,52 +41,89 @@ void enter_device(const Device& device) {
 }
 
 Runner::Runner(const Problem& problem, Device device, std::unique_ptr<Plan> plan)
-    : problem_(problem), device_(std::move(device)), plan_(std::move(plan)) {
-  for (const Tensor tensor : tensors_of(problem)) parts_.push_back({tensor, bytes_of(problem, tensor)});
+    : problem_(problem), device_(std::move(device)), input_count_(inputs_of(problem).size()), plan_(std::move(plan)) {
+  for (const Tensor tensor : tensors_of(problem)) parts_.push_back(part_for(tensor));
+  for (auto role = static_cast<std::size_t>(Tensor::bias); role < kTensorRoles; ++role) {
+    const auto tensor = static_cast<Tensor>(role);
+    if (std::ranges::count(parts_, tensor, &Part::tensor) == 0) absent_.push_back(tensor);
+  }
 }
 
-bool Runner::is_aligned(const void* pointer) const { return gap_to_multiple(pointer, info().alignment_bytes) == 0; }
+Runner::Part Runner::part_for(Tensor tensor) const {
+  return {tensor,
+          tensor == output_of(problem_.pass) ? "output" : enum_names(tensor).at(static_cast<std::size_t>(tensor)),
+          element_bytes(type_of(problem_, tensor)), Footprint::of(problem_, tensor)};
+}
+
+std::int64_t Runner::gap_after(const void* pointer) const { return gap_to_multiple(pointer, info().alignment_bytes); }
 
 std::int64_t Runner::workspace_bytes() const {
   if (plain_) return info().workspace_bytes;
   std::int64_t bytes = info().workspace_bytes;
-  for (const Part& part : parts_) bytes += device_.is_gpu() ? padded(part.bytes) : 0;
+  for (const Part& part : parts_) bytes += device_.is_gpu() ? copy_bytes(part) : 0;
   return bytes == 0 ? 0 : bytes + info().alignment_bytes - 1;
 }
 
-void Runner::check_memory(const Operands& operands, std::int64_t workspace_bytes) const {
-  const Part& output = parts_.back();
-  for (const Part& part : parts_) {
-    constexpr std::array names{"x", "w", "y", "bias", "residual"};
-    const char* name = &part == &output ? "output" : names.at(static_cast<std::size_t>(part.tensor));
-    const void* pointer = pointer_to(operands, part.tensor);
-    if (pointer == nullptr) throw InputError(fmt::format("{} is null, and the problem needs it", name));
-    if (gap_to_multiple(pointer, element_bytes(problem_.dtype)) != 0) {
-      throw InputError(
-          fmt::format("{} is not at a multiple of an element's {} bytes", name, element_bytes(problem_.dtype)));
-    }
-    if (&part != &output && ranges_overlap(pointer, part.bytes, pointer_to(operands, output.tensor), output.bytes))
-      throw InputError(fmt::format("output overlaps {}: give it memory of its own", name));
-    if (ranges_overlap(pointer, part.bytes, operands.workspace, workspace_bytes))
-      throw InputError(fmt::format("the workspace overlaps {}: give it memory of its own", name));
-  }
-  if (operands.bias != nullptr && !problem_.epilogue.bias) throw InputError("bias is given, but the problem has none");
-  if (operands.residual != nullptr && !problem_.epilogue.residual)
-    throw InputError("residual is given, but the problem has none");
+Occupied Runner::checked(const Part& part, const Operands& operands) {
+  const void* pointer = pointer_to(operands, part.tensor);
+  if (pointer == nullptr) throw InputError(fmt::format("{} is null, and the problem needs it", part.name));
+  if (gap_to_multiple(pointer, part.element_bytes) != 0)
+    throw InputError(fmt::format("{} is not at a multiple of an element's {} bytes", part.name, part.element_bytes));
+  return {part.name, pointer, part.footprint};
 }
 
-void Runner::run(const Operands& operands, std::int64_t workspace_bytes, cudaStream_t stream) const {
-  std::int64_t copy_bytes = 0;
-  for (const Part& part : parts_) copy_bytes += needs_copy(pointer_to(operands, part.tensor)) ? padded(part.bytes) : 0;
-  const bool is_direct = copy_bytes == 0 && (info().workspace_bytes == 0 || is_aligned(operands.workspace));
-  std::int64_t needed_bytes = info().workspace_bytes;
-  if (!is_direct && !plain_) needed_bytes += gap_to_multiple(operands.workspace, info().alignment_bytes) + copy_bytes;
-  check_memory(operands, needed_bytes);
-  if (const std::int64_t given = operands.workspace == nullptr ? 0 : workspace_bytes; given < needed_bytes) {
-    throw InputError(fmt::format("the workspace has {} bytes, and {} needs {}: give the plan's workspace_bytes, {}",
-                                 given, is_direct ? "this run" : "this run on under-aligned pointers", needed_bytes,
-                                 this->workspace_bytes()));
+Occupied Runner::checked_prepared(const Operands& operands, std::int64_t given_bytes) const {
+  if (const std::int64_t given = operands.prepared == nullptr ? 0 : given_bytes; given < info().prepared_bytes) {
+    throw InputError(fmt::format("prepared has {} bytes: give the plan's prepared_bytes, {}, for its prepared filter",
+                                 given, info().prepared_bytes));
   }
+  if (gap_after(operands.prepared) != 0) {
+    throw InputError(
+        fmt::format("prepared is not at a multiple of the plan's alignment_bytes, {}", info().alignment_bytes));
+  }
+  return {"prepared", operands.prepared, Footprint::packed(info().prepared_bytes)};
+}
+
+void Runner::check_memory(const Operands& operands, std::int64_t workspace_bytes, std::int64_t prepared_bytes) const {
+  const Occupied workspace = workspace_of(operands, workspace_bytes);
+  const Occupied output = checked(parts_.back(), operands);
+  const std::optional statistics = outputs().size() > 1 ? std::optional(checked(outputs()[0], operands)) : std::nullopt;
+  require_apart(workspace, output);
+  if (statistics) {
+    require_apart(workspace, *statistics);
+    require_apart(output, *statistics);
+  }
+  const auto require_unwritten = [&](const Occupied& input) {
+    require_apart(output, input);
+    require_apart(workspace, input);
+    if (statistics) require_apart(*statistics, input);
+  };
+  for (const Part& input : inputs()) require_unwritten(checked(input, operands));
+  if (info().prepared_bytes > 0) require_unwritten(checked_prepared(operands, prepared_bytes));
+  for (const Tensor tensor : absent_) {
+    if (pointer_to(operands, tensor) != nullptr)
+      throw InputError(fmt::format("{} is given, but the problem has none", name_of(tensor)));
+  }
+}
+
+void Runner::check_workspace(const Operands& operands, std::int64_t given_bytes, std::int64_t needed_bytes,
+                             const char* purpose) const {
+  if (const std::int64_t given = operands.workspace == nullptr ? 0 : given_bytes; given < needed_bytes) {
+    throw InputError(fmt::format("the workspace has {} bytes, and {} needs {}: give the plan's workspace_bytes, {}",
+                                 given, purpose, needed_bytes, workspace_bytes()));
+  }
+}
+
+void Runner::run(const Operands& operands, std::int64_t workspace_bytes, cudaStream_t stream,
+                 std::int64_t prepared_bytes) const {
+  std::int64_t copied_bytes = 0;
+  for (const Part& part : parts_) copied_bytes += needs_copy(pointer_to(operands, part.tensor)) ? copy_bytes(part) : 0;
+  const bool is_direct = copied_bytes == 0 && (info().workspace_bytes == 0 || gap_after(operands.workspace) == 0);
+  std::int64_t needed_bytes = info().workspace_bytes;
+  if (!is_direct && !plain_) needed_bytes += gap_after(operands.workspace) + copied_bytes;
+  check_memory(operands, needed_bytes, prepared_bytes);
+  check_workspace(operands, workspace_bytes, needed_bytes,
+                  is_direct ? "this run" : "this run on under-aligned pointers");
   enter_device(device_);
   if (is_direct && needed_bytes == 0) {
     Operands without_workspace = operands;
@@ -105,18 +140,43 @@ void Runner::run(const Operands& operands, std::int64_t workspace_bytes, cudaStr
 
 void Runner::run_on_copies(const Operands& operands, cudaStream_t stream) const {
   Operands aligned = operands;
-  aligned.workspace = advanced_by(operands.workspace, gap_to_multiple(operands.workspace, info().alignment_bytes));
-  const Part& output = parts_.back();
+  aligned.workspace = advanced_by(operands.workspace, gap_after(operands.workspace));
   for (const Part& part : parts_) {
     void*& pointer = pointer_to(aligned, part.tensor);
     if (!needs_copy(pointer)) continue;
-    if (&part != &output) copy_on_gpu(aligned.workspace, pointer, part.bytes, stream);
     pointer = aligned.workspace;
-    aligned.workspace = advanced_by(aligned.workspace, padded(part.bytes));
+    aligned.workspace = advanced_by(aligned.workspace, copy_bytes(part));
   }
+  const auto copy_moved = [&](std::span<const Part> parts, const Operands& to, const Operands& from) {
+    for (const Part& part : parts) {
+      if (needs_copy(pointer_to(operands, part.tensor)))
+        part.footprint.copy_on_gpu(pointer_to(to, part.tensor), pointer_to(from, part.tensor), stream);
+    }
+  };
+  copy_moved(inputs(), aligned, operands);
   plan_->launch(aligned, stream);
-  if (void* target = pointer_to(operands, output.tensor); needs_copy(target))
-    copy_on_gpu(target, pointer_to(aligned, output.tensor), output.bytes, stream);
+  copy_moved(outputs(), operands, aligned);
+}
+
+void Runner::prepare(const Operands& operands, std::int64_t workspace_bytes, cudaStream_t stream,
+                     std::int64_t prepared_bytes) const {
+  if (info().prepared_bytes == 0) return;
+  const Part filter = part_for(Tensor::w);
+  const Occupied w = checked(filter, operands);
+  const Occupied prepared = checked_prepared(operands, prepared_bytes);
+  require_apart(prepared, w);
+  // Every run on this filter goes to the plain kernel, which reads it as it is.
+  if (needs_copy(operands.w) && plain_) return;
+  enter_device(device_);
+  Operands aligned{.w = operands.w, .prepared = operands.prepared};
+  if (needs_copy(operands.w)) {
+    const std::int64_t needed_bytes = gap_after(operands.workspace) + copy_bytes(filter);
+    check_workspace(operands, workspace_bytes, needed_bytes, "preparing an under-aligned filter");
+    for (const Occupied& other : {w, prepared}) require_apart(workspace_of(operands, needed_bytes), other);
+    aligned.w = advanced_by(operands.workspace, gap_after(operands.workspace));
+    filter.footprint.copy_on_gpu(aligned.w, operands.w, stream);
+  }
+  plan_->prepare_filter(aligned, stream);
 }
 
 }  // namespace convtune

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/device.hpp"
-#include "core/tensors.hpp"
+#include "runtime/footprint.hpp"
 
 namespace convtune {
 
@@ -23,25 +23,47 @@ class Runner {
   /// Enough for any pointers.
   std::int64_t workspace_bytes() const;
 
-  /// Throws InputError for memory that does not suit the problem, and what the plan throws.
-  void run(const Operands& operands, std::int64_t workspace_bytes, CUstream_st* stream) const;
+  /// Throws InputError for memory that does not suit the problem, and what the plan throws. The sizes are those of
+  /// `operands.workspace` and `operands.prepared`.
+  void run(const Operands& operands, std::int64_t workspace_bytes, CUstream_st* stream,
+           std::int64_t prepared_bytes = 0) const;
+
+  /// Writes `operands.prepared` from `operands.w`, if the plan has anything to prepare. Throws as `run` does.
+  void prepare(const Operands& operands, std::int64_t workspace_bytes, CUstream_st* stream,
+               std::int64_t prepared_bytes) const;
 
  private:
   struct Part {
     Tensor tensor;
-    std::int64_t bytes;
+    const char* name;  ///< in convtune_operands
+    int element_bytes;
+    Footprint footprint;
   };
 
-  void check_memory(const Operands& operands, std::int64_t workspace_bytes) const;
-  bool is_aligned(const void* pointer) const;
+  Part part_for(Tensor tensor) const;
+  std::span<const Part> inputs() const { return std::span(parts_).first(input_count_); }
+  std::span<const Part> outputs() const { return std::span(parts_).subspan(input_count_); }
+
+  /// The operand, which is there and at a multiple of its element's size.
+  static Occupied checked(const Part& part, const Operands& operands);
+  Occupied checked_prepared(const Operands& operands, std::int64_t given_bytes) const;
+  void check_memory(const Operands& operands, std::int64_t workspace_bytes, std::int64_t prepared_bytes) const;
+  void check_workspace(const Operands& operands, std::int64_t given_bytes, std::int64_t needed_bytes,
+                       const char* purpose) const;
+
+  /// How far the next multiple of the plan's alignment is.
+  std::int64_t gap_after(const void* pointer) const;
   /// The CPU's providers ask for alignment only for the sake of their workspace.
-  bool needs_copy(const void* operand) const { return device_.is_gpu() && !is_aligned(operand); }
-  std::int64_t padded(std::int64_t bytes) const { return round_up(bytes, info().alignment_bytes); }
+  bool needs_copy(const void* operand) const { return device_.is_gpu() && gap_after(operand) != 0; }
+  /// A slice's copy keeps its gaps, since the plan has its strides built in.
+  std::int64_t copy_bytes(const Part& part) const { return round_up(part.footprint.span(), info().alignment_bytes); }
   void run_on_copies(const Operands& operands, CUstream_st* stream) const;
 
   Problem problem_;
   Device device_;
-  std::vector<Part> parts_;  ///< the output last
+  std::vector<Part> parts_;  ///< the inputs, and then the outputs
+  std::size_t input_count_;
+  std::vector<Tensor> absent_;  ///< the steps' operands that the problem does not have
   std::unique_ptr<Plan> plan_;
   std::unique_ptr<Plan> plain_;
 };

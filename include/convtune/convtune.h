@@ -19,7 +19,7 @@ extern "C" {
 #define CONVTUNE_API __attribute__((visibility("default")))
 
 /* Rises with each addition. A library serves every program built against its own number or a lower one. */
-#define CONVTUNE_API_VERSION 2
+#define CONVTUNE_API_VERSION 3
 CONVTUNE_API int32_t convtune_api_version(void);
 
 /* The release, such as "0.1.0". */
@@ -55,12 +55,29 @@ enum { CONVTUNE_NHWC = 0, CONVTUNE_NCHW = 1 };
 /* The forward pass, and the gradients of the input and of the filter. */
 enum { CONVTUNE_FWD = 0, CONVTUNE_DGRAD = 1, CONVTUNE_WGRAD = 2 };
 
-/* GELU is the exact one, by the error function. */
-enum { CONVTUNE_NO_ACTIVATION = 0, CONVTUNE_RELU = 1, CONVTUNE_RELU6 = 2, CONVTUNE_SILU = 3, CONVTUNE_GELU = 4 };
+/* GELU is the exact one, by the error function. Those from LEAKY_RELU on came with version 3. */
+enum {
+  CONVTUNE_NO_ACTIVATION = 0,
+  CONVTUNE_RELU = 1,
+  CONVTUNE_RELU6 = 2,
+  CONVTUNE_SILU = 3,
+  CONVTUNE_GELU = 4,
+  CONVTUNE_LEAKY_RELU = 5, /* the only one with a slope */
+  CONVTUNE_HARDSWISH = 6,
+  CONVTUNE_HARDSIGMOID = 7,
+  CONVTUNE_SIGMOID = 8,
+  CONVTUNE_TANH = 9,
+  CONVTUNE_GELU_TANH = 10
+};
+
+/* Whether a step is there, and if so, whether it has its values for each channel, or for each image and channel. */
+enum { CONVTUNE_PER_NONE = 0, CONVTUNE_PER_CHANNEL = 1, CONVTUNE_PER_IMAGE = 2 };
+
+enum { CONVTUNE_AXIS_D = 1, CONVTUNE_AXIS_H = 2, CONVTUNE_AXIS_W = 4 };
 
 /* One spatial dimension. This struct has no size, and will never grow. */
 typedef struct convtune_axis {
-  int64_t size; /* of the input */
+  int64_t size; /* of the input, after any upsampling */
   int64_t taps; /* of the filter */
   int64_t pad;
   int64_t pad_end;
@@ -70,8 +87,11 @@ typedef struct convtune_axis {
 /* A dimension that the problem does not have: `d` in 2-D, `d` and `h` in 1-D. */
 #define CONVTUNE_AXIS_INIT {1, 1, 0, 0, 1, 1}
 
-/* y = activation(x * w + bias + residual), a cross-correlation on packed tensors. Every pass is described by its
- * forward geometry, and only the forward pass may have a bias, a residual or an activation. */
+/* A cross-correlation and the steps around it, which docs/steps.md defines. Every pass is described by its forward
+ * geometry. FWD and DGRAD may have steps, but only FWD may upsample:
+ *
+ *   sum    = correlation of w with upsample(input_activation(input * input_scale + input_shift))
+ *   output = activation(sum * scale + bias + residual) */
 typedef struct convtune_problem {
   size_t struct_size;
   int64_t n; /* images */
@@ -87,17 +107,37 @@ typedef struct convtune_problem {
   int32_t has_bias;
   int32_t has_residual;
   int32_t activation;
+  /* From version 3. */
+  double slope;          /* of `activation` */
+  int32_t residual_last; /* it is added after the activation instead */
+  int32_t has_scale;
+  int32_t statistics;   /* CONVTUNE_PER_*: a second output, the mean and the variance of the first as it is stored */
+  int32_t input_affine; /* CONVTUNE_PER_*: the input's scale and shift */
+  int32_t input_activation;
+  int32_t constant_filter; /* so that a plan may prepare it once: see convtune_plan_prepare */
+  double input_slope;
+  uint64_t upsampled_axes; /* CONVTUNE_AXIS_D, _H and _W, joined by |. Along these, x is stored at half of `size` */
+  /* Where a tensor is a slice of the channels of a wider one, that one's channels. 0 where it is packed. */
+  int64_t x_channels;
+  int64_t y_channels;
+  int64_t residual_channels;
 } convtune_problem;
+/* clang-format off */
 #define CONVTUNE_PROBLEM_INIT \
-  {sizeof(convtune_problem), 1, 1, 1, 1, CONVTUNE_AXIS_INIT, CONVTUNE_AXIS_INIT, CONVTUNE_AXIS_INIT, 0, 0, 0, 0, 0, 0}
+  {sizeof(convtune_problem), 1, 1, 1, 1, CONVTUNE_AXIS_INIT, CONVTUNE_AXIS_INIT, CONVTUNE_AXIS_INIT, 0, 0, 0, 0, 0, 0, \
+   0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
+/* clang-format on */
 
-/* Reads a text such as "n32c64h56w56_k64r3s3_pad1_fp16_nhwc_bias+relu". */
+/* Reads a text such as "n32c64h56w56_k64r3s3_pad1_fp16_nhwc_bias+relu". A program built against version 1 or 2
+ * gets an error for a problem that those could not describe. */
 CONVTUNE_API convtune_status convtune_problem_parse(const char* text, convtune_problem* problem);
 
 /* Writes the canonical text, which `convtune tune` takes as an input. CONVTUNE_PROBLEM_TEXT_BYTES are always enough. */
 #define CONVTUNE_PROBLEM_TEXT_BYTES 512
 CONVTUNE_API convtune_status convtune_problem_text(const convtune_problem* problem, char* text, size_t text_bytes);
 
+/* Bytes are counted as a tensor lies in memory, from its first element to its last: those of a slice include the other
+ * channels in between. */
 typedef struct convtune_sizes {
   size_t struct_size;
   int64_t y_d; /* the forward output's depth, height and width */
@@ -105,10 +145,19 @@ typedef struct convtune_sizes {
   int64_t y_w;
   int64_t x_bytes;
   int64_t w_bytes;
-  int64_t y_bytes; /* and the residual's */
-  int64_t bias_bytes;
+  int64_t y_bytes;
+  int64_t bias_bytes; /* whether or not there is a bias */
+  /* From version 3. */
+  int64_t x_d; /* as x is stored, before any upsampling */
+  int64_t x_h;
+  int64_t x_w;
+  int64_t residual_bytes; /* this and the rest are 0 where the problem has no such operand */
+  int64_t scale_bytes;
+  int64_t input_scale_bytes;
+  int64_t input_shift_bytes;
+  int64_t statistics_bytes;
 } convtune_sizes;
-#define CONVTUNE_SIZES_INIT {sizeof(convtune_sizes), 0, 0, 0, 0, 0, 0, 0}
+#define CONVTUNE_SIZES_INIT {sizeof(convtune_sizes), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
 
 CONVTUNE_API convtune_status convtune_problem_sizes(const convtune_problem* problem, convtune_sizes* sizes);
 
@@ -132,7 +181,7 @@ enum {
   CONVTUNE_PLAN_TUNED_ONLY = 4,    /* only what was measured and verified on this very problem */
   CONVTUNE_PLAN_EAGER = 8,         /* rank by the larger of device and host time, for a caller without CUDA graphs */
   CONVTUNE_PLAN_WARM = 16,         /* prefer what was tuned with --warm, where the cache has both */
-  CONVTUNE_PLAN_NO_HEURISTIC = 32  /* only what was measured on this layer, at this batch or another. From version 2 */
+  CONVTUNE_PLAN_NO_HEURISTIC = 32  /* only what was measured on this layer, at any batch and size. From version 2 */
 };
 
 #define CONVTUNE_NO_LIMIT (-1)
@@ -166,8 +215,12 @@ typedef struct convtune_record {
   double cudnn_time_us; /* cuDNN's best within the options */
   double cudnn_host_us;
   double heuristic_time_us; /* cuDNN's first suggestion */
+  /* From version 3. */
+  int64_t size_d; /* the axes' `size` that the times were taken at; 0 if there are none */
+  int64_t size_h;
+  int64_t size_w;
 } convtune_record;
-#define CONVTUNE_RECORD_INIT {sizeof(convtune_record), 0, 0, 0, 0, 0, 0, 0, 0}
+#define CONVTUNE_RECORD_INIT {sizeof(convtune_record), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
 
 /* Looks at the problem's own entry only, and neither compiles nor touches the GPU. A miss is no error. For a GPU,
  * the first call loads cuBLAS, to ask for its version, and gives CONVTUNE_ERROR_MACHINE if there is none. */
@@ -187,7 +240,7 @@ CONVTUNE_API void convtune_plan_destroy(convtune_plan* plan);
 
 enum {
   CONVTUNE_SOURCE_TUNED = 0,    /* measured and verified on this very problem */
-  CONVTUNE_SOURCE_NEAREST = 1,  /* on the same layer at another batch */
+  CONVTUNE_SOURCE_NEAREST = 1,  /* on the same layer at another batch or image size */
   CONVTUNE_SOURCE_HEURISTIC = 2 /* on nothing: cuDNN's suggestion, or where it has none, our own first estimate */
 };
 
@@ -205,35 +258,54 @@ typedef struct convtune_plan_info {
   const char* provider;
   const char* config;
   const char* notes; /* where the plan comes from, and what was passed over and why */
+  /* From version 3. */
+  int64_t prepared_bytes; /* for what convtune_plan_prepare makes of a constant filter. It may be 0 even for one */
 } convtune_plan_info;
-#define CONVTUNE_PLAN_INFO_INIT {sizeof(convtune_plan_info), 0, 0, 0, 0, 0, 0, NULL, NULL, NULL}
+#define CONVTUNE_PLAN_INFO_INIT {sizeof(convtune_plan_info), 0, 0, 0, 0, 0, 0, NULL, NULL, NULL, 0}
 
 CONVTUNE_API convtune_status convtune_plan_get_info(const convtune_plan* plan, convtune_plan_info* info);
 
-/* What was measured of this plan, in the entry that it comes from. It loads cuBLAS as a lookup does. */
+/* What was measured of this plan, in the entry that it comes from, which may be of another batch or size. It loads
+ * cuBLAS as a lookup does. */
 CONVTUNE_API convtune_status convtune_plan_get_record(const convtune_plan* plan, convtune_record* record);
 
-/* Pointers are the GPU's, or the host's on the CPU device, and multiples of an element's size.
+/* Pointers are the GPU's, or the host's on the CPU device, and multiples of their own element's size. A slice's pointer
+ * is that of its own first channel. The operands of a step that the problem does not have must be null.
  *
- *   pass    reads                   output is
- *   FWD     x, w, bias, residual    y
- *   DGRAD   y (its gradient), w     the gradient of x
- *   WGRAD   y (its gradient), x     the gradient of w
+ *   pass    reads                  output is
+ *   FWD     x, w                   y
+ *   DGRAD   y (its gradient), w    the gradient of x
+ *   WGRAD   y (its gradient), x    the gradient of w
  *
- * Neither the output nor the workspace may overlap anything else. Runs that may overlap in time need a workspace each.
- */
+ * The output, the statistics and the workspace may overlap nothing else. Different channels of one wider tensor do not
+ * overlap. Runs that may overlap in time need a workspace each, and may share `prepared`. */
 typedef struct convtune_operands {
   size_t struct_size;
   const void* x;
   const void* w;
   const void* y;
-  const void* bias;     /* k elements of the problem's type; null if it has none */
-  const void* residual; /* laid out as y; null if it has none */
+  const void* bias;     /* one for each of the output's channels, in the problem's type */
+  const void* residual; /* of the output's shape, type and layout */
   void* output;
   void* workspace; /* its contents matter neither before nor after */
   int64_t workspace_bytes;
+  /* From version 3. The first four are fp32, or fp64 in an FP64 problem. */
+  const void* scale;       /* [the output's channels] */
+  const void* input_scale; /* [n or 1][the input's channels] */
+  const void* input_shift;
+  void* statistics; /* [2][n or 1][the output's channels]: the means, and then the biased variances */
+  void* prepared;   /* at a multiple of the plan's `alignment_bytes`. Ignored if the plan's `prepared_bytes` is 0 */
+  int64_t prepared_bytes;
 } convtune_operands;
-#define CONVTUNE_OPERANDS_INIT {sizeof(convtune_operands), NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0}
+#define CONVTUNE_OPERANDS_INIT \
+  {sizeof(convtune_operands), NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL, NULL, NULL, NULL, NULL, 0}
+
+/* Enqueues the writing of `prepared` from `w`, as a run would be enqueued. It uses the workspace only if `w` is
+ * under-aligned, and looks at no other operand. Call it before the first run of a problem with a constant filter, and
+ * whenever the filter has changed or moved. Runs then need both `prepared` and that same `w`. What it writes serves
+ * this plan only. It does nothing if the plan's `prepared_bytes` is 0. From version 3. */
+CONVTUNE_API convtune_status convtune_plan_prepare(const convtune_plan* plan, const convtune_operands* operands,
+                                                   void* stream);
 
 /* Enqueues the convolution on `stream`, a cudaStream_t, which may be capturing a graph. It allocates no device memory
  * and does not wait. The plan's GPU must be this thread's current one. The CPU device ignores `stream`, and has

@@ -67,6 +67,10 @@ class Plan {
     return result;
   }
 
+  void prepare(const convtune_operands& operands, void* stream = nullptr) const {
+    check(convtune_plan_prepare(get(), &operands, stream));
+  }
+
   void run(const convtune_operands& operands, void* stream = nullptr) const {
     check(convtune_plan_run(get(), &operands, stream));
   }

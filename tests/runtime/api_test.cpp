@@ -7,6 +7,7 @@
 #include "core/files.hpp"
 #include "runtime/adapters.hpp"
 #include "runtime/made_up.hpp"
+#include "runtime/stepped_problems.hpp"
 #include "support/random_cases.hpp"
 #include "support/scratch.hpp"
 #include "support/throws.hpp"
@@ -67,6 +68,11 @@ TEST(Library, RunsEveryKindOfProblemOnAnyPointersAndAllocatesNothing) {
     EXPECT_EQ(rig.verify(problem, plan).fault, "");
     EXPECT_EQ(allocations_in_a_run(plan, rig), 0);
   }
+  for (const Problem& problem : stepped_problems(5, 10)) {
+    const LibraryPlan plan(cache.plan(to_text(problem)), problem);
+    EXPECT_EQ(rig.verify(problem, plan).fault, "");
+    EXPECT_EQ(allocations_in_a_run(plan, rig), 0) << to_text(problem);
+  }
 }
 
 TEST(Library, AnswersFromACacheAndItsPlansOutliveIt) {
@@ -76,6 +82,7 @@ TEST(Library, AnswersFromACacheAndItsPlansOutliveIt) {
   const convtune_record record = cache->lookup(api::Problem(kSmallLayer));
   EXPECT_EQ(std::tuple(record.entry, record.batch, record.time_us, record.host_us, record.cudnn_time_us),
             std::tuple(CONVTUNE_ENTRY_FRESH, 2, 10, 5, 0));
+  EXPECT_EQ(std::tuple(record.size_d, record.size_h, record.size_w), std::tuple(1, 5, 5));
   EXPECT_EQ(cache->lookup(api::Problem("n3c3h5w5_k4r3s3_fp32_nchw_bias")).entry, CONVTUNE_ENTRY_MISSING);
   EXPECT_EQ(cache->plan("n3c3h5w5_k4r3s3_fp32_nchw_bias").info().source, CONVTUNE_SOURCE_NEAREST);
 

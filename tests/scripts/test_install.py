@@ -62,7 +62,7 @@ def test_the_library_exports_its_header_and_nothing_else(prefix):
         r"^CONVTUNE_API .*?(convtune_\w+)\(", (prefix / "include/convtune/convtune.h").read_text(), re.M
     )
     symbols = output_of("nm", "--dynamic", "--defined-only", "--just-symbols", library).split()
-    assert {symbol.split("@")[0] for symbol in symbols} - {"CONVTUNE_1"} == set(declared)
+    assert {symbol.split("@")[0] for symbol in symbols} - {"CONVTUNE_1", "CONVTUNE_3"} == set(declared)
     assert "soname: [libconvtune.so.1]" in output_of("readelf", "--dynamic", library)
 
 

@@ -22,6 +22,16 @@ cudaError_t cudaMemcpyAsync(void* target, const void* source, std::size_t bytes,
   std::memcpy(target, source, bytes);
   return cudaSuccess;
 }
+cudaError_t cudaMemcpy2DAsync(void* target, std::size_t target_pitch, const void* source, std::size_t source_pitch,
+                              std::size_t row_bytes, std::size_t rows, cudaMemcpyKind /*kind*/,
+                              cudaStream_t /*stream*/) {
+  if (std::max(target_pitch, source_pitch) > INT32_MAX) return cudaErrorInvalidPitchValue;
+  for (std::size_t row = 0; row < rows; ++row) {
+    std::memcpy(static_cast<char*>(target) + row * target_pitch, static_cast<const char*>(source) + row * source_pitch,
+                row_bytes);
+  }
+  return cudaSuccess;
+}
 // NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
 
 namespace convtune {
