@@ -43,6 +43,10 @@ class Registry {
   std::int64_t add_layer(const char* path, int device, const std::string& geometry) {
     // Any geometry fits this shape, whose sizes are replaced by the tensors'.
     api::Problem problem("n1c1h1000000w1000000_k1r1s1_nchw" + (geometry.empty() ? "" : "_" + geometry));
+    // The operators' tensors are packed, and their gradients are those of the bare convolution.
+    api::Problem bare;
+    std::tie(bare.h, bare.w, bare.layout) = std::tie(problem.h, problem.w, problem.layout);
+    require(bare.text() == problem.text(), "the geometry may have only the parts pad, padend, stride and dil");
     const std::scoped_lock lock(mutex_);
     const std::pair key(path == nullptr ? "" : std::string(path), device);
     if (!caches_.contains(key))

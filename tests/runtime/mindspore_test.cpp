@@ -75,6 +75,14 @@ void expect_mindspore_calls_to_verify(std::optional<int> gpu) {
   }
 }
 
+TEST(MindSpore, RefusesStepsAndSlicesInAGeometry) {
+  for (const char* geometry : {"pad1_relu", "pre:up2hw", "yof8"}) {
+    std::int64_t layer = 0;
+    EXPECT_NE(convtune_mindspore_add_layer(nullptr, CONVTUNE_DEVICE_CPU, geometry, &layer), 0);
+    EXPECT_THAT(convtune_mindspore_last_error(), testing::HasSubstr("only the parts pad"));
+  }
+}
+
 TEST(MindSpore, OperatorsMatchTheReferenceOnHostPointers) { expect_mindspore_calls_to_verify({}); }
 
 TEST(MindSporeGpu, OperatorsMatchTheReferenceOnDevicePointers) {
