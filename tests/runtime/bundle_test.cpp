@@ -33,6 +33,32 @@ TEST(Bundle, KeepsItsFirstFormat) {
   EXPECT_THAT(error_of([] { parse_bundle("convtune-bundle 2\n"); }), HasSubstr("update convtune"));
 }
 
+TEST(Bundle, OfAnEarlierReleaseServesItsTunedPlansAsItsCacheDoes) {
+  for (const std::string name : {"cpu.jsonl", "cpu.bundle"}) {
+    const std::string path = "tests/runtime/version2/" + name;
+    Runtime runtime(read_tuning(path), {.name = "cpu: AMD EPYC", .multiprocessors = 2}, {});
+    const Tuning tuning = read_tuning(path);
+    int entries = 0;
+    tuning.contents.for_each([&](const CacheEntry& entry, std::string_view /*line*/) {
+      const ChosenPlan plan = runtime.plan(entry.problem, {.tuned_only = true});
+      EXPECT_EQ(plan.record().entry, AnswerStatus::ok);
+      EXPECT_EQ(plan.record().choice, *find_role(entry.candidates, Role::winner));
+      ++entries;
+    });
+    EXPECT_EQ(entries, 3);
+    EXPECT_TRUE(tuning.contents.damaged().empty());
+  }
+}
+
+TEST(Bundle, OfAnEarlierReleaseOpensWithItsKernels) {
+  const Tuning tuning = read_tuning("tests/runtime/version2/t4.bundle");
+  ASSERT_EQ(tuning.contents.keys().size(), 1);
+  const CacheEntry* entry = tuning.contents.find(tuning.contents.keys().front());
+  ASSERT_NE(entry, nullptr);
+  EXPECT_EQ(to_text(entry->problem), "n2c8h4w4_k8r1s1_fp32_nhwc_bias+silu");
+  EXPECT_THAT(tuning.cubins, testing::ElementsAre(testing::Pair(HasSubstr("sm_75"), testing::StartsWith("\177ELF"))));
+}
+
 TEST(Bundle, IsRefusedIfAnyByteChangesOrIsCutOff) {
   const std::string whole = bundle_bytes({"text", sample_bundle().cubins});
   for (std::size_t i = 0; i < whole.size(); ++i) {

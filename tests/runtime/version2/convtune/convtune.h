@@ -1,0 +1,249 @@
+/* libconvtune: runs convolutions in the way that `convtune tune` found fastest. The manual is docs/library.md.
+ *
+ * Any function may be called from any thread, on the same handles at once, except that a handle must not be in use when
+ * it is closed or destroyed. None prints, exits or throws.
+ *
+ * Start each struct from its CONVTUNE_*_INIT, which sets `struct_size`. Later versions only add functions, constants,
+ * and fields at the end of a struct, where zero will mean what happens today. Expect constants that you do not know. */
+#ifndef CONVTUNE_CONVTUNE_H
+#define CONVTUNE_CONVTUNE_H
+
+/* NOLINTBEGIN: this is C */
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define CONVTUNE_API __attribute__((visibility("default")))
+
+/* Rises with each addition. A library serves every program built against its own number or a lower one. */
+#define CONVTUNE_API_VERSION 2
+CONVTUNE_API int32_t convtune_api_version(void);
+
+/* The release, such as "0.1.0". */
+CONVTUNE_API const char* convtune_version(void);
+
+/* ---- Errors ---- */
+
+typedef int32_t convtune_status;
+enum {
+  CONVTUNE_OK = 0,
+  CONVTUNE_ERROR_INVALID_ARGUMENT = 1,
+  CONVTUNE_ERROR_BAD_FILE = 2,      /* missing, unreadable, no cache, a damaged bundle, or of a newer format */
+  CONVTUNE_ERROR_MACHINE = 3,       /* no such GPU, no driver, or a library that does not start */
+  CONVTUNE_ERROR_OUT_OF_MEMORY = 4, /* on the host or the GPU */
+  CONVTUNE_ERROR_UNSUPPORTED = 5,   /* nothing runs this problem within the limits, or cuDNN turned the call down */
+  CONVTUNE_ERROR_NOT_COMPILED = 6,  /* there is a plan, but not with CONVTUNE_PLAN_NO_COMPILING */
+  CONVTUNE_ERROR_NOT_TUNED = 7,     /* there may be a plan, but not with CONVTUNE_PLAN_TUNED_ONLY or _NO_HEURISTIC */
+  CONVTUNE_ERROR_DEVICE = 8,        /* a call into CUDA failed; the context may be dead */
+  CONVTUNE_ERROR_INTERNAL = 9
+};
+
+/* Why this thread's latest failing call failed. Never null. The text lasts until the thread's next failure. */
+CONVTUNE_API const char* convtune_last_error(void);
+
+/* ---- Problems ---- */
+
+/* FP32 is strict. TF32 stores fp32 and may multiply in TF32. Sums are accumulated in at least fp32. */
+enum { CONVTUNE_FP16 = 0, CONVTUNE_BF16 = 1, CONVTUNE_TF32 = 2, CONVTUNE_FP32 = 3, CONVTUNE_FP64 = 4 };
+
+/* Channels last or first, at any rank, in the filter too. */
+enum { CONVTUNE_NHWC = 0, CONVTUNE_NCHW = 1 };
+
+/* The forward pass, and the gradients of the input and of the filter. */
+enum { CONVTUNE_FWD = 0, CONVTUNE_DGRAD = 1, CONVTUNE_WGRAD = 2 };
+
+/* GELU is the exact one, by the error function. */
+enum { CONVTUNE_NO_ACTIVATION = 0, CONVTUNE_RELU = 1, CONVTUNE_RELU6 = 2, CONVTUNE_SILU = 3, CONVTUNE_GELU = 4 };
+
+/* One spatial dimension. This struct has no size, and will never grow. */
+typedef struct convtune_axis {
+  int64_t size; /* of the input */
+  int64_t taps; /* of the filter */
+  int64_t pad;
+  int64_t pad_end;
+  int64_t stride;
+  int64_t dilation;
+} convtune_axis;
+/* A dimension that the problem does not have: `d` in 2-D, `d` and `h` in 1-D. */
+#define CONVTUNE_AXIS_INIT {1, 1, 0, 0, 1, 1}
+
+/* y = activation(x * w + bias + residual), a cross-correlation on packed tensors. Every pass is described by its
+ * forward geometry, and only the forward pass may have a bias, a residual or an activation. */
+typedef struct convtune_problem {
+  size_t struct_size;
+  int64_t n; /* images */
+  int64_t c; /* input channels, of all groups */
+  int64_t k; /* output channels, of all groups */
+  int64_t groups;
+  convtune_axis d;
+  convtune_axis h;
+  convtune_axis w;
+  int32_t dtype;
+  int32_t layout;
+  int32_t pass;
+  int32_t has_bias;
+  int32_t has_residual;
+  int32_t activation;
+} convtune_problem;
+#define CONVTUNE_PROBLEM_INIT \
+  {sizeof(convtune_problem), 1, 1, 1, 1, CONVTUNE_AXIS_INIT, CONVTUNE_AXIS_INIT, CONVTUNE_AXIS_INIT, 0, 0, 0, 0, 0, 0}
+
+/* Reads a text such as "n32c64h56w56_k64r3s3_pad1_fp16_nhwc_bias+relu". */
+CONVTUNE_API convtune_status convtune_problem_parse(const char* text, convtune_problem* problem);
+
+/* Writes the canonical text, which `convtune tune` takes as an input. CONVTUNE_PROBLEM_TEXT_BYTES are always enough. */
+#define CONVTUNE_PROBLEM_TEXT_BYTES 512
+CONVTUNE_API convtune_status convtune_problem_text(const convtune_problem* problem, char* text, size_t text_bytes);
+
+typedef struct convtune_sizes {
+  size_t struct_size;
+  int64_t y_d; /* the forward output's depth, height and width */
+  int64_t y_h;
+  int64_t y_w;
+  int64_t x_bytes;
+  int64_t w_bytes;
+  int64_t y_bytes; /* and the residual's */
+  int64_t bias_bytes;
+} convtune_sizes;
+#define CONVTUNE_SIZES_INIT {sizeof(convtune_sizes), 0, 0, 0, 0, 0, 0, 0}
+
+CONVTUNE_API convtune_status convtune_problem_sizes(const convtune_problem* problem, convtune_sizes* sizes);
+
+/* ---- Caches ---- */
+
+typedef struct convtune_cache convtune_cache;
+
+/* Plain loops on host pointers, for tests. They make no claim to speed. */
+#define CONVTUNE_DEVICE_CPU (-1)
+
+/* Reads a cache or a bundle, for one device: a GPU's number, or CONVTUNE_DEVICE_CPU. The file is never written, nor
+ * read again. A null `path` gives an empty cache. */
+CONVTUNE_API convtune_status convtune_cache_open(const char* path, int32_t device, convtune_cache** cache);
+
+/* Its plans stay usable. Takes null. */
+CONVTUNE_API void convtune_cache_close(convtune_cache* cache);
+
+enum {
+  CONVTUNE_PLAN_DETERMINISTIC = 1, /* the same bits in every run */
+  CONVTUNE_PLAN_NO_COMPILING = 2,  /* only kernels from the bundle or the kernel cache, and cuDNN's precompiled ones */
+  CONVTUNE_PLAN_TUNED_ONLY = 4,    /* only what was measured and verified on this very problem */
+  CONVTUNE_PLAN_EAGER = 8,         /* rank by the larger of device and host time, for a caller without CUDA graphs */
+  CONVTUNE_PLAN_WARM = 16,         /* prefer what was tuned with --warm, where the cache has both */
+  CONVTUNE_PLAN_NO_HEURISTIC = 32  /* only what was measured on this layer, at this batch or another. From version 2 */
+};
+
+#define CONVTUNE_NO_LIMIT (-1)
+
+/* Null stands for CONVTUNE_OPTIONS_INIT. */
+typedef struct convtune_options {
+  size_t struct_size;
+  uint64_t flags; /* CONVTUNE_PLAN_*, joined by | */
+  int64_t max_workspace_bytes;
+} convtune_options;
+#define CONVTUNE_OPTIONS_INIT {sizeof(convtune_options), 0, CONVTUNE_NO_LIMIT}
+
+/* What the cache holds for a problem on this device. A candidate is stale once a version that it depends on changes. */
+enum {
+  CONVTUNE_ENTRY_MISSING = 0,
+  CONVTUNE_ENTRY_FRESH = 1,
+  CONVTUNE_ENTRY_PARTLY_STALE = 2, /* it has a fresh choice, which a provider that has changed since might beat */
+  CONVTUNE_ENTRY_STALE = 3,
+  CONVTUNE_ENTRY_OVER_LIMIT = 4, /* no candidate is within the options */
+  CONVTUNE_ENTRY_NONE_VALID = 5
+};
+
+/* What was measured. Times are of fresh, verified candidates, and 0 where there is none. */
+typedef struct convtune_record {
+  size_t struct_size;
+  int32_t entry;        /* CONVTUNE_ENTRY_*, always of the very problem that was asked for */
+  int32_t is_cudnn;     /* whether cuDNN does the choice's convolution */
+  int64_t batch;        /* that the times were taken at; 0 if there are none */
+  double time_us;       /* the choice's device time */
+  double host_us;       /* its CPU time to enqueue one call */
+  double cudnn_time_us; /* cuDNN's best within the options */
+  double cudnn_host_us;
+  double heuristic_time_us; /* cuDNN's first suggestion */
+} convtune_record;
+#define CONVTUNE_RECORD_INIT {sizeof(convtune_record), 0, 0, 0, 0, 0, 0, 0, 0}
+
+/* Looks at the problem's own entry only, and neither compiles nor touches the GPU. A miss is no error. For a GPU,
+ * the first call loads cuBLAS, to ask for its version, and gives CONVTUNE_ERROR_MACHINE if there is none. */
+CONVTUNE_API convtune_status convtune_cache_lookup(const convtune_cache* cache, const convtune_problem* problem,
+                                                   const convtune_options* options, convtune_record* record);
+
+/* ---- Plans ---- */
+
+typedef struct convtune_plan convtune_plan;
+
+/* Never searches, and runs nothing. The cache's GPU must be this thread's current one. */
+CONVTUNE_API convtune_status convtune_plan_create(const convtune_cache* cache, const convtune_problem* problem,
+                                                  const convtune_options* options, convtune_plan** plan);
+
+/* Only once its runs have finished on the GPU, and no graph that captured it will be launched again. Takes null. */
+CONVTUNE_API void convtune_plan_destroy(convtune_plan* plan);
+
+enum {
+  CONVTUNE_SOURCE_TUNED = 0,    /* measured and verified on this very problem */
+  CONVTUNE_SOURCE_NEAREST = 1,  /* on the same layer at another batch */
+  CONVTUNE_SOURCE_HEURISTIC = 2 /* on nothing: cuDNN's suggestion, or where it has none, our own first estimate */
+};
+
+/* The texts last as long as the plan. They are for people, and their wording may change. */
+typedef struct convtune_plan_info {
+  size_t struct_size;
+  int64_t workspace_bytes;         /* enough for any pointers, and within the limit */
+  int64_t aligned_workspace_bytes; /* enough if every pointer, the workspace too, is a multiple of `alignment_bytes` */
+  int32_t alignment_bytes;         /* at most 256. Other pointers get a correct but slower fallback */
+  int32_t source;                  /* CONVTUNE_SOURCE_* */
+  int32_t is_deterministic;
+  /* Whether an entry that was consulted has stale candidates. A tuned plan of convtune's own kernels does not load
+   * cuBLAS to ask for its version. */
+  int32_t passed_over_stale;
+  const char* provider;
+  const char* config;
+  const char* notes; /* where the plan comes from, and what was passed over and why */
+} convtune_plan_info;
+#define CONVTUNE_PLAN_INFO_INIT {sizeof(convtune_plan_info), 0, 0, 0, 0, 0, 0, NULL, NULL, NULL}
+
+CONVTUNE_API convtune_status convtune_plan_get_info(const convtune_plan* plan, convtune_plan_info* info);
+
+/* What was measured of this plan, in the entry that it comes from. It loads cuBLAS as a lookup does. */
+CONVTUNE_API convtune_status convtune_plan_get_record(const convtune_plan* plan, convtune_record* record);
+
+/* Pointers are the GPU's, or the host's on the CPU device, and multiples of an element's size.
+ *
+ *   pass    reads                   output is
+ *   FWD     x, w, bias, residual    y
+ *   DGRAD   y (its gradient), w     the gradient of x
+ *   WGRAD   y (its gradient), x     the gradient of w
+ *
+ * Neither the output nor the workspace may overlap anything else. Runs that may overlap in time need a workspace each.
+ */
+typedef struct convtune_operands {
+  size_t struct_size;
+  const void* x;
+  const void* w;
+  const void* y;
+  const void* bias;     /* k elements of the problem's type; null if it has none */
+  const void* residual; /* laid out as y; null if it has none */
+  void* output;
+  void* workspace; /* its contents matter neither before nor after */
+  int64_t workspace_bytes;
+} convtune_operands;
+#define CONVTUNE_OPERANDS_INIT {sizeof(convtune_operands), NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0}
+
+/* Enqueues the convolution on `stream`, a cudaStream_t, which may be capturing a graph. It allocates no device memory
+ * and does not wait. The plan's GPU must be this thread's current one. The CPU device ignores `stream`, and has
+ * finished when this returns. */
+CONVTUNE_API convtune_status convtune_plan_run(const convtune_plan* plan, const convtune_operands* operands,
+                                               void* stream);
+
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND */
+
+#endif
