@@ -17,8 +17,6 @@ def library_of(array: object) -> Any:
 
 def exported(name: str, array: Any) -> object:
     """What the extension takes. Unlike DLPack's default, it makes no stream wait, which a graph's capture forbids."""
-    if array is None:
-        return None
     if not hasattr(array, "__dlpack__"):
         raise InputError(f"{name} is a {type(array).__name__}: give an array of PyTorch, CuPy or NumPy")
     if (library := library_of(array)) and library.__name__ == "torch":
@@ -37,12 +35,12 @@ def current_stream(like: Any, device: int) -> int:
     return int(library.cuda.get_current_stream(device).ptr) if library.__name__ == "cupy" else 0
 
 
-def empty(name: str, like: Any, shape: Sequence[int], *, of_bytes: bool = False, channels_last: bool = False) -> Any:
-    """A new array of the library and on the device of `like`, and of its type unless `of_bytes`."""
+def empty(name: str, like: Any, shape: Sequence[int], *, type_name: str = "", channels_last: bool = False) -> Any:
+    """A new array of the library and on the device of `like`, and of its type unless another is named."""
     library = library_of(like)
     if library is None:
         raise InputError(f"{name} is missing, and only arrays of PyTorch, CuPy and NumPy can be allocated")
-    dtype = library.uint8 if of_bytes else like.dtype
+    dtype = getattr(library, type_name) if type_name else like.dtype
     stored = [shape[0], *shape[2:], shape[1]] if channels_last else shape
     if library.__name__ == "cupy":
         with like.device:

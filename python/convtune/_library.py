@@ -53,10 +53,15 @@ class Record:
     cudnn_time_us: float  # cuDNN's best within the limits
     cudnn_host_us: float
     heuristic_time_us: float  # cuDNN's first suggestion
+    size: tuple[int, int, int] = (0, 0, 0)  # the d, h and w that the times were taken at
 
 
 def _record(fields: tuple[Any, ...]) -> Record:
     return Record(get_args(Entry)[fields[0]], *fields[1:])
+
+
+def _exported(arrays: dict[str, Any]) -> dict[str, object]:
+    return {name: None if array is None else _arrays.exported(name, array) for name, array in arrays.items()}
 
 
 class Plan:
@@ -70,6 +75,8 @@ class Plan:
         self.workspace_bytes, self.aligned_workspace_bytes, self.alignment_bytes, source = native.info()[:4]
         self.is_deterministic, self.passed_over_stale, self.provider, self.config, self.notes = native.info()[4:]
         self.source: Source = get_args(Source)[source]
+        self.prepared_bytes = native.prepared_bytes()
+        self._statistics_shape = native.statistics_shape()
 
     def __repr__(self) -> str:
         return f"<convtune.Plan {self.problem}: {self.provider} {self.config} ({self.source})>"
@@ -82,34 +89,71 @@ class Plan:
         y: Any = None,
         bias: Any = None,
         residual: Any = None,
+        scale: Any = None,
+        input_scale: Any = None,
+        input_shift: Any = None,
+        prepared: Any = None,
         output: Any = None,
+        statistics: Any = None,
         workspace: Any = None,
         stream: int | None = None,
     ) -> Any:
-        """Enqueues the convolution, and returns its output. `y` is the gradient that `dgrad` and `wgrad` read.
+        """Enqueues the convolution, and returns its output, or the output and the statistics if the problem has those.
 
+        `y` is the gradient that `dgrad` and `wgrad` read. A constant filter needs both `w` and what `prepare` returned.
         Shapes are (n, c, *sizes) and (k, c / groups, *taps) in both layouts, which differ in their strides. An output
         or workspace that is left out is allocated by the inputs' library, for use on its current stream.
         """
-        arrays = {"x": x, "w": w, "y": y, "bias": bias, "residual": residual}
-        inputs = [_arrays.exported(name, array) for name, array in arrays.items()]
+        inputs = {"x": x, "w": w, "y": y, "bias": bias, "residual": residual, "scale": scale}
+        inputs |= {"input_scale": input_scale, "input_shift": input_shift, "prepared": prepared}
+        arrays = _exported(inputs)
         like = y if x is None else x
         if like is None:
             raise InputError("x and y are both missing: give x and w, y and w for dgrad, or y and x for wgrad")
-        needs_workspace = workspace is None and self.workspace_bytes > 0
-        if self.device != "cpu" and stream is not None and (output is None or needs_workspace):
-            raise InputError("with a stream, give the output and the workspace too, or make it the current stream")
-        if stream is None:
-            stream = 0 if self.device == "cpu" else _arrays.current_stream(like, self.device)
         if output is None:
+            if self._native.writes_a_slice():
+                raise InputError("output is missing, and the problem writes a slice: give it, as in wide[:, 16:48]")
             shape = self._native.output_shape(len(like.shape))
-            output = _arrays.empty("output", like, shape, channels_last="_nhwc" in self.problem)
-        if needs_workspace:
-            workspace = _arrays.empty("workspace", like, [self.workspace_bytes], of_bytes=True)
-        written = _arrays.exported("output", output), _arrays.exported("workspace", workspace)
-        self._native.run(inputs[0], inputs[1], inputs[2], inputs[3], inputs[4], *written, stream)
+            output = self._allocate("output", like, shape, stream, channels_last="_nhwc" in self.problem)
+        if statistics is None and self._statistics_shape:
+            sum_type = "float64" if "_fp64" in self.problem else "float32"
+            statistics = self._allocate("statistics", like, self._statistics_shape, stream, type_name=sum_type)
+        if workspace is None and self.workspace_bytes > 0:
+            workspace = self._allocate("workspace", like, [self.workspace_bytes], stream, type_name="uint8")
+        arrays |= _exported({"output": output, "statistics": statistics, "workspace": workspace})
+        self._native.run(stream=self._stream(like, stream), **arrays)
         _arrays.mark_written(output)
-        return output
+        if statistics is None:
+            return output
+        _arrays.mark_written(statistics)
+        return output, statistics
+
+    def prepare(self, w: Any, *, prepared: Any = None, workspace: Any = None, stream: int | None = None) -> Any:
+        """Enqueues the preparing of a constant filter, and returns the `prepared_bytes` that this plan's runs need.
+
+        Call it again whenever `w` has changed or moved. What is left out is allocated as `run` does it.
+        """
+        arrays = _exported({"w": w})
+        if w is None:
+            raise InputError("w is missing")
+        if prepared is None:
+            prepared = self._allocate("prepared", w, [self.prepared_bytes], stream, type_name="uint8")
+        # Only an under-aligned filter needs one, so a caller with a stream may leave it out.
+        if workspace is None and stream is None and self.device != "cpu" and self.prepared_bytes > 0:
+            workspace = self._allocate("workspace", w, [self.workspace_bytes], stream, type_name="uint8")
+        arrays |= _exported({"prepared": prepared, "workspace": workspace})
+        self._native.prepare(stream=self._stream(w, stream), **arrays)
+        return prepared
+
+    def _allocate(self, name: str, like: Any, shape: list[int], stream: int | None, **kind: Any) -> Any:
+        if self.device != "cpu" and stream is not None:
+            raise InputError(f"{name} is missing: with a stream, give it too, or make the stream the current one")
+        return _arrays.empty(name, like, shape, **kind)
+
+    def _stream(self, like: Any, stream: int | None) -> int:
+        if stream is not None:
+            return stream
+        return 0 if self.device == "cpu" else _arrays.current_stream(like, self.device)
 
 
 class Cache:
@@ -133,7 +177,7 @@ class Cache:
         return _record(self._native.lookup(problem, *options_of(limits)))
 
     def plan(self, problem: str, **limits: Unpack[Limits]) -> Plan:
-        """The tuned plan, or else the nearest batch's or cuDNN's suggestion. It may compile, and never searches."""
+        """The tuned plan, another batch's or size's, or cuDNN's suggestion. It may compile, and never searches."""
         from convtune import _native
 
         key = (_native.canonical(problem), *options_of(limits))

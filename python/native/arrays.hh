@@ -18,9 +18,6 @@ namespace nb = nanobind;
 using Array = nb::ndarray<nb::ro>;
 using Sizes = std::vector<std::int64_t>;
 
-/// Images or filters, channels, depth, height and width, in that order whatever the layout.
-using Shape = std::array<std::int64_t, 5>;
-
 [[noreturn]] inline void refuse(const char* name, const std::string& cause) {
   PyErr_SetString(nb::module_::import_("convtune._errors").attr("InputError").ptr(), (name + (" " + cause)).c_str());
   throw nb::python_error();
@@ -46,12 +43,22 @@ inline nb::dlpack::dtype element_type(std::int32_t dtype) {
   return of(nb::dlpack::dtype_code::Float, dtype == CONVTUNE_FP64 ? 64 : 32);
 }
 
-/// `shape` with at least `rank` dimensions, and more if it has a depth or a height that cannot be left out.
-inline Sizes at_rank(const Shape& shape, std::size_t rank) {
-  Sizes sizes(shape.begin(), shape.end());
-  while (sizes.size() > std::max<std::size_t>(rank, 3) && sizes[2] == 1) sizes.erase(sizes.begin() + 2);
-  return sizes;
-}
+/// The array that a problem needs in one role.
+struct Wanted {
+  nb::dlpack::dtype type{};
+  Sizes sizes;  ///< empty if there is none. An image or a filter has five, with its channels second in either layout
+  bool channels_last = false;
+  std::int64_t wider_channels = 0;  ///< of the array that it is a slice of, if any
+
+  bool is_needed() const { return !sizes.empty(); }
+
+  /// An image or a filter may leave out a depth of 1, and then a height of 1, to come down to `rank`.
+  Sizes at_rank(std::size_t rank) const {
+    Sizes left = sizes;
+    while (left.size() > std::max<std::size_t>(rank, 3) && left[2] == 1) left.erase(left.begin() + 2);
+    return left;
+  }
+};
 
 inline Sizes packed_strides(const Sizes& sizes, bool channels_last) {
   Sizes strides(sizes.size(), 1);
@@ -81,49 +88,58 @@ class Operand {
     if (place != device) refuse(name_, "is on " + place_text(place) + ", and the plan is for " + place_text(device));
   }
 
-  /// Returns whether the operand is there, which it must be if and only if it is `needed`.
-  bool expect(bool needed) const {
+  /// It must be there if and only if it is `needed`.
+  void expect(bool needed) const {
     if (needed != array_.is_valid()) refuse(name_, needed ? "is missing" : "is given, and the problem does not use it");
-    return needed;
   }
 
-  void require(nb::dlpack::dtype type, const Sizes& wanted, bool channels_last) const {
-    if (array_.dtype() != type) refuse(name_, "holds " + text_of(array_.dtype()) + ", and must hold " + text_of(type));
-    if (sizes() != wanted) {
-      refuse(name_, "has shape " + text_of(sizes()) + ", and must have " + text_of(wanted) +
-                        (channels_last ? ": channels come second in the shape, and last only in memory" : ""));
+  /// Its address, or null where there is rightly none.
+  void* as(const Wanted& wanted) const {
+    expect(wanted.is_needed());
+    if (!wanted.is_needed()) return nullptr;
+    if (array_.dtype() != wanted.type)
+      refuse(name_, "holds " + text_of(array_.dtype()) + ", and must hold " + text_of(wanted.type));
+    if (const Sizes shape = wanted.at_rank(rank()); sizes() != shape) {
+      refuse(name_, "has shape " + text_of(sizes()) + ", and must have " + text_of(shape) +
+                        (wanted.channels_last ? ": channels come second in the shape, and last only in memory" : ""));
     }
-    require_packed(channels_last);
-    if (begin() % array_.itemsize() != 0) refuse(name_, "does not start at a multiple of its elements' size");
+    require_strides(wanted.channels_last, wanted.wider_channels);
+    if (reinterpret_cast<std::uintptr_t>(data()) % array_.itemsize() != 0)
+      refuse(name_, "does not start at a multiple of its elements' size");
+    return data();
   }
 
-  void require_packed(bool channels_last) const {
-    const Sizes packed = packed_strides(sizes(), channels_last);
-    const Sizes strides(array_.stride_ptr(), array_.stride_ptr() + rank());
-    for (std::size_t i = 0; i < rank(); ++i) {
-      if (array_.shape(i) <= 1 || strides[i] == packed[i]) continue;
-      refuse(name_, "has strides " + text_of(strides) + ", and must have " + text_of(packed) +
-                        ", in elements: make it " + (channels_last ? "channels-last" : "contiguous"));
-    }
+  /// The address of a contiguous array of any type and shape, or null if there is none.
+  void* as_bytes() const {
+    if (bytes() > 0) require_strides(false, 0);
+    return data();
   }
 
-  /// Both must be packed.
-  void require_apart_from(const Operand& other) const {
-    if (this == &other || bytes() == 0 || other.bytes() == 0) return;
-    if (begin() < other.begin() + other.bytes() && other.begin() < begin() + bytes())
-      refuse(name_, std::string("overlaps ") + other.name_ + ": give it memory of its own");
-  }
-
-  std::size_t rank() const { return array_.is_valid() ? array_.ndim() : 0; }
-  std::size_t bytes() const { return array_.is_valid() ? array_.nbytes() : 0; }
-  void* data() const { return array_.is_valid() ? const_cast<void*>(array_.data()) : nullptr; }
+  std::int64_t bytes() const { return array_.is_valid() ? static_cast<std::int64_t>(array_.nbytes()) : 0; }
 
  private:
+  void require_strides(bool channels_last, std::int64_t wider_channels) const {
+    Sizes whole = sizes();
+    if (wider_channels != 0) whole[1] = wider_channels;
+    const Sizes wanted = packed_strides(whole, channels_last);
+    const Sizes strides(array_.stride_ptr(), array_.stride_ptr() + rank());
+    for (std::size_t i = 0; i < rank(); ++i) {
+      if (array_.shape(i) <= 1 || strides[i] == wanted[i]) continue;
+      const std::string order = channels_last ? "channels-last" : "contiguous";
+      const std::string way_out = wider_channels == 0 ? "make it " + order
+                                                      : "the problem has it as a slice of the channels of a " + order +
+                                                            " array of shape " + text_of(whole);
+      refuse(name_,
+             "has strides " + text_of(strides) + ", and must have " + text_of(wanted) + ", in elements: " + way_out);
+    }
+  }
+
+  std::size_t rank() const { return array_.ndim(); }
+  void* data() const { return array_.is_valid() ? const_cast<void*>(array_.data()) : nullptr; }
   static std::string place_text(std::int32_t device) {
     return device == CONVTUNE_DEVICE_CPU ? "the CPU" : "GPU " + std::to_string(device);
   }
   Sizes sizes() const { return {array_.shape_ptr(), array_.shape_ptr() + rank()}; }
-  std::uintptr_t begin() const { return reinterpret_cast<std::uintptr_t>(data()); }
 
   const char* name_;
   Array array_;

@@ -7,7 +7,7 @@
 #include <memory>
 #include <stdexcept>
 
-#include "arrays.hh"
+#include "roles.hh"
 
 namespace convtune_python {
 namespace {
@@ -86,15 +86,8 @@ struct Cache {
 
 struct Plan {
   Plan(const Cache& cache, const std::string& text, std::uint64_t flags, std::int64_t max_workspace_bytes)
-      : problem(parsed(text)), device(cache.device) {
+      : problem(parsed(text)), device(cache.device), wanted(problem) {
     const convtune_options options{sizeof(options), flags, max_workspace_bytes};
-    const convtune_sizes sizes = problem.sizes();
-    const Shape x{problem.n, problem.c, problem.d.size, problem.h.size, problem.w.size};
-    const Shape w{problem.k, problem.c / problem.groups, problem.d.taps, problem.h.taps, problem.w.taps};
-    const Shape y{problem.n, problem.k, sizes.y_d, sizes.y_h, sizes.y_w};
-    shapes = {x, w, y};
-    output_shape = std::array{y, x, w}.at(static_cast<std::size_t>(problem.pass));
-
     const Outside outside(device);
     convtune_plan* created = nullptr;
     api::check(convtune_plan_create(cache.handle.get(), &problem, &options, &created));
@@ -104,8 +97,11 @@ struct Plan {
     api::check(convtune_plan_get_record(created, &record));
   }
 
+  /// The library itself checks that the arrays do not overlap.
   void run(nb::handle x_array, nb::handle w_array, nb::handle y_array, nb::handle bias_array, nb::handle residual_array,
-           nb::handle output_array, nb::handle workspace_array, std::uintptr_t stream) const {
+           nb::handle output_array, nb::handle workspace_array, std::uintptr_t stream, nb::handle scale_array,
+           nb::handle input_scale_array, nb::handle input_shift_array, nb::handle statistics_array,
+           nb::handle prepared_array) const {
     const Operand x("x", x_array, device, false);
     const Operand w("w", w_array, device, false);
     const Operand y("y", y_array, device, false);
@@ -113,46 +109,69 @@ struct Plan {
     const Operand residual("residual", residual_array, device, false);
     const Operand output("output", output_array, device, true);
     const Operand workspace("workspace", workspace_array, device, true);
-
-    const nb::dlpack::dtype type = element_type(problem.dtype);
-    const auto require = [&](const Operand& operand, bool needed, const Shape& shape) {
-      if (operand.expect(needed))
-        operand.require(type, at_rank(shape, operand.rank()), problem.layout == CONVTUNE_NHWC);
-    };
-    require(x, problem.pass != CONVTUNE_DGRAD, shapes[0]);
-    require(w, problem.pass != CONVTUNE_WGRAD, shapes[1]);
-    require(y, problem.pass != CONVTUNE_FWD, shapes[2]);
-    require(residual, problem.has_residual != 0, shapes[2]);
-    require(output, true, output_shape);
-    if (bias.expect(problem.has_bias != 0)) bias.require(type, {problem.k}, false);
-    if (workspace.bytes() > 0) workspace.require_packed(false);
-    for (const Operand* other : {&x, &w, &y, &bias, &residual, &output}) {
-      output.require_apart_from(*other);
-      workspace.require_apart_from(*other);
-    }
-
-    enqueue({sizeof(convtune_operands), x.data(), w.data(), y.data(), bias.data(), residual.data(), output.data(),
-             workspace.data(), static_cast<std::int64_t>(workspace.bytes())},
+    const Operand scale("scale", scale_array, device, false);
+    const Operand input_scale("input_scale", input_scale_array, device, false);
+    const Operand input_shift("input_shift", input_shift_array, device, false);
+    const Operand statistics("statistics", statistics_array, device, true);
+    const Operand prepared("prepared", prepared_array, device, false);
+    // Also where this plan prepares nothing, so that a program which works with one plan works with all.
+    prepared.expect(problem.constant_filter != 0);
+    enqueue(convtune_plan_run,
+            {.struct_size = sizeof(convtune_operands),
+             .x = x.as(wanted.x),
+             .w = w.as(wanted.w),
+             .y = y.as(wanted.y),
+             .bias = bias.as(wanted.bias),
+             .residual = residual.as(wanted.residual),
+             .output = output.as(wanted.output),
+             .workspace = workspace.as_bytes(),
+             .workspace_bytes = workspace.bytes(),
+             .scale = scale.as(wanted.scale),
+             .input_scale = input_scale.as(wanted.input_affine),
+             .input_shift = input_shift.as(wanted.input_affine),
+             .statistics = statistics.as(wanted.statistics),
+             .prepared = prepared.as_bytes(),
+             .prepared_bytes = prepared.bytes()},
             stream);
+  }
+
+  void prepare(nb::handle w_array, nb::handle prepared_array, nb::handle workspace_array, std::uintptr_t stream) const {
+    if (problem.constant_filter == 0)
+      refuse("the problem", "has no constant filter to prepare: give it constant_filter=True, or the part `const`");
+    const Operand w("w", w_array, device, false);
+    const Operand prepared("prepared", prepared_array, device, true);
+    const Operand workspace("workspace", workspace_array, device, true);
+    api::Operands operands;
+    operands.w = w.as(wanted.w);
+    operands.workspace = workspace.as_bytes();
+    operands.workspace_bytes = workspace.bytes();
+    operands.prepared = prepared.as_bytes();
+    operands.prepared_bytes = prepared.bytes();
+    enqueue(convtune_plan_prepare, operands, stream);
   }
 
   /// A forward run on bare addresses, with 0 for what is absent. The caller answers for their device, type and extent.
   void run_at(std::uintptr_t x, std::uintptr_t w, std::uintptr_t bias, std::uintptr_t residual, std::uintptr_t output,
               std::uintptr_t workspace, std::int64_t workspace_bytes, std::uintptr_t stream) const {
-    enqueue({sizeof(convtune_operands), pointer_at(x), pointer_at(w), nullptr, pointer_at(bias), pointer_at(residual),
-             pointer_at(output), pointer_at(workspace), workspace_bytes},
-            stream);
+    api::Operands operands;
+    operands.x = pointer_at(x);
+    operands.w = pointer_at(w);
+    operands.bias = pointer_at(bias);
+    operands.residual = pointer_at(residual);
+    operands.output = pointer_at(output);
+    operands.workspace = pointer_at(workspace);
+    operands.workspace_bytes = workspace_bytes;
+    enqueue(convtune_plan_run, operands, stream);
   }
 
-  void enqueue(const convtune_operands& operands, std::uintptr_t stream) const {
+  void enqueue(decltype(&convtune_plan_run) call, const convtune_operands& operands, std::uintptr_t stream) const {
     const Outside outside(device);
-    api::check(convtune_plan_run(handle.get(), &operands, pointer_at(stream)));
+    api::check(call(handle.get(), &operands, pointer_at(stream)));
   }
 
   api::Problem problem;
   std::int32_t device;
-  std::array<Shape, 3> shapes{};  ///< of x, w and y
-  Shape output_shape{};
+  WantedArrays wanted;
   convtune_plan_info info = CONVTUNE_PLAN_INFO_INIT;
   convtune_record record = CONVTUNE_RECORD_INIT;
   std::unique_ptr<convtune_plan, void (*)(convtune_plan*)> handle{nullptr, convtune_plan_destroy};
@@ -160,7 +179,8 @@ struct Plan {
 
 nb::tuple fields_of(const convtune_record& record) {
   return nb::make_tuple(record.entry, record.is_cudnn != 0, record.batch, record.time_us, record.host_us,
-                        record.cudnn_time_us, record.cudnn_host_us, record.heuristic_time_us);
+                        record.cudnn_time_us, record.cudnn_host_us, record.heuristic_time_us,
+                        nb::make_tuple(record.size_d, record.size_h, record.size_w));
 }
 
 nb::tuple fields_of(const convtune_plan_info& info) {
@@ -180,12 +200,19 @@ void bind(nb::module_& module) {
       });
   nb::class_<Plan>(module, "Plan")
       .def(nb::init<const Cache&, const std::string&, std::uint64_t, std::int64_t>())
-      .def("output_shape", [](const Plan& plan, std::size_t rank) { return at_rank(plan.output_shape, rank); })
+      .def("output_shape", [](const Plan& plan, std::size_t rank) { return plan.wanted.output.at_rank(rank); })
+      .def("writes_a_slice", [](const Plan& plan) { return plan.wanted.output.wider_channels != 0; })
+      .def("statistics_shape", [](const Plan& plan) { return plan.wanted.statistics.sizes; })
+      .def("prepared_bytes", [](const Plan& plan) { return plan.info.prepared_bytes; })
       .def("info", [](const Plan& plan) { return fields_of(plan.info); })
       .def("record", [](const Plan& plan) { return fields_of(plan.record); })
+      .def("prepare", &Plan::prepare, nb::arg("w").none(), nb::arg("prepared").none(), nb::arg("workspace").none(),
+           nb::arg("stream"))
       .def("run_at", &Plan::run_at)
       .def("run", &Plan::run, nb::arg("x").none(), nb::arg("w").none(), nb::arg("y").none(), nb::arg("bias").none(),
-           nb::arg("residual").none(), nb::arg("output").none(), nb::arg("workspace").none(), nb::arg("stream"));
+           nb::arg("residual").none(), nb::arg("output").none(), nb::arg("workspace").none(), nb::arg("stream"),
+           nb::arg("scale") = nb::none(), nb::arg("input_scale") = nb::none(), nb::arg("input_shift") = nb::none(),
+           nb::arg("statistics") = nb::none(), nb::arg("prepared") = nb::none());
 }
 
 }  // namespace

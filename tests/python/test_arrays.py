@@ -94,9 +94,8 @@ def test_a_wrong_array_is_refused(empty, change, message):
 
 
 def test_a_small_workspace_is_refused(empty):
-    plan = empty.plan(TEXT + "_dgrad")
     with pytest.raises(convtune.InputError, match="workspace"):
-        plan.run(y=random((2, 6, 6, 6)), w=random((6, 4, 3, 2)), workspace=np.zeros(8, np.uint8))
+        empty.plan(TEXT).run(random((2, 4, 6, 5)), random((6, 4, 3, 2)), workspace=np.zeros(8, np.uint8))
 
 
 @pytest.mark.parametrize("threads", [1, 2])
@@ -119,6 +118,7 @@ def test_a_tuned_problem_is_found_and_another_batch_borrows_it(native, tmp_path)
     assert cache.lookup(TEXT).entry == "fresh"
     assert cache.plan(TEXT).source == "tuned"
     assert cache.plan(TEXT).record.time_us > 0
+    assert (cache.plan(TEXT).record.batch, cache.plan(TEXT).record.size) == (2, (1, 6, 5))
     other = TEXT.replace("n2", "n3")
     assert (cache.lookup(other).entry, cache.plan(other).source) == ("missing", "nearest")
     assert cache.plan(TEXT, max_workspace_bytes=0).workspace_bytes == 0

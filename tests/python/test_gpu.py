@@ -118,3 +118,16 @@ def test_gpu_cupy_arrays(native):
         assert cupy.array_equal(y.transpose(0, 2, 3, 1), x @ w[:, 0, 0].T)
     with pytest.raises(convtune.InputError, match="w is on the CPU, and the plan is for GPU 0"):
         plan.run(x.transpose(0, 3, 1, 2), w.get().transpose(0, 3, 1, 2))
+
+
+@pytest.mark.parametrize("first", [16, 17])
+def test_gpu_steps_slices_and_a_constant_filter(native, first):
+    wide, w = batch(), batch(16)[:, :16, :3, :3].contiguous(memory_format=torch.channels_last) / 8
+    x, output, expected = wide[:, :16], wide[:, first : first + 16], wide.clone()
+    expected[:, first : first + 16] = nn.functional.conv2d(nn.functional.silu(x).double(), w.double(), padding=1)
+    steps = {"prologue": "silu", "epilogue": "stats", "x_channels": 64, "y_channels": 64, "constant_filter": True}
+    plan = convtune.Cache(None, 0).plan(convtune.problem(x.shape, w.shape, padding=1, **steps))
+    _, (mean, variance) = plan.run(x, w, prepared=plan.prepare(w), output=output)
+    torch.testing.assert_close(wide, expected, **CLOSE)
+    moments = torch.var_mean(output.float(), (0, 2, 3), correction=0)
+    torch.testing.assert_close((variance, mean), moments, rtol=1e-3, atol=1e-4)

@@ -29,13 +29,19 @@ def test_a_layer_that_would_not_be_faster_is_left_to_pytorch(optimize, runs):
     assert not runs
 
 
-def test_other_batches_borrow_a_winning_plan_and_other_sizes_do_not(optimize, runs, monkeypatch):
+def test_other_batches_and_sizes_run_on_what_the_library_lends(optimize, runs, monkeypatch, tmp_path):
     monkeypatch.setattr("convtune.torch._plans.objection", lambda record, **_: None if record.time_us else "untuned")
     model = ready(Net(block))
     fast = optimize(model, image(), force=False, tune=True)
     assert_same(fast, model, image(3, 4, 5, 5))
-    assert_same(fast, model, image(2, 4, 6, 6))
     assert [problem.partition("_")[0] for problem in runs] == ["n3c4h5w5"] * 2
+    resized = [problem.replace("n3c4h5w5", "n2c4h6w7") for problem in runs]
+    runs.clear()
+    for size in [(6, 7), (5, 5), (6, 7)]:
+        assert_same(fast, model, image(2, 4, *size))
+    cache = convtune.Cache(tmp_path / "cache.jsonl", "cpu")
+    lent = [problem for problem in resized if cache.plan(problem).source == "nearest"]
+    assert [problem for problem in runs if "h6w7" in problem] == lent * 2
 
 
 def test_a_new_process_borrows_without_having_met_the_tuned_batch(optimize, runs, monkeypatch):

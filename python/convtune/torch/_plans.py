@@ -116,7 +116,8 @@ class Chooser:
     def _choice(self, text: str) -> Plan | str:
         try:
             record = self.lookup(text)
-            # A plan costs time and is kept for good, so it is made only if it may win: tuned, or at another batch.
+            # A plan costs time and is kept for good, so it is made only if it may win: tuned, or borrowed.
+            # A borrowed plan's record has its rivals' times at the same batch and size as its own, so they compare.
             if not self.force and record.time_us == 0:
                 with contextlib.suppress(NoPlanError):
                     borrowed = self.cache.plan(text, **self.limits() | {"no_heuristic": True})
