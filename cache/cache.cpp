@@ -88,11 +88,11 @@ void Cache::add(const CacheEntry& entry, Objective objective) {
   catch_up();
   const CacheEntry* older = find(entry.key());
   const std::string line = entry_line(older ? merge_entries(*older, entry, objective) : entry) + '\n';
-  if (contents_.has_header()) {
+  if (format_version_for(entry.problem) <= contents_.stated_version()) {
     append_lines(path_, line);
   } else {
-    // By rename, since a torn header would make the file no cache.
-    replace_durably(path_, header_line() + '\n' + line);
+    // By rename: a torn header would make the file no cache, and no reader may see the entry under an older one.
+    rewrite_locked([&](CacheContents& contents) { contents.read(line); });
   }
   catch_up();
 }
@@ -116,6 +116,10 @@ void Cache::compact() {
 
 void Cache::rewrite(const std::function<void(CacheContents&)>& edit) {
   const FileDescriptor lock = lock_for_writing(path_);
+  rewrite_locked(edit);
+}
+
+void Cache::rewrite_locked(const std::function<void(CacheContents&)>& edit) {
   file_ = {};  // what is written must come from the file as it is now, edits by hand included
   catch_up();
   file_ = {};  // and the contents now part from the file

@@ -37,7 +37,7 @@ class Cache {
   const std::vector<std::string>& warnings() const;
 
   /// Merges `entry` with the file's entry for its key (see merge_entries) and appends the outcome. It is on the disk
-  /// when this returns.
+  /// when this returns. If it needs a higher version than the file states, the file is rewritten as by `compact`.
   void add(const CacheEntry& entry, Objective objective = Objective::device);
 
   /// Leaves one line a key, sorted, other processes' entries included, and moves damaged lines to `<path>.damaged`.
@@ -53,6 +53,9 @@ class Cache {
 
   /// Takes in what has been written since the last look. The caller holds the lock.
   void catch_up();
+
+  /// `rewrite`, for a caller that holds the lock.
+  void rewrite_locked(const std::function<void(CacheContents&)>& edit);
 
   /// Drops the contents, but not their warnings.
   void forget();

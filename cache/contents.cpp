@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "cache/format.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -60,6 +62,7 @@ void CacheContents::read_line(std::string_view line) {
     is_in_order_ = false;  // two caches, one after the other
   } else {
     header_ = line;
+    stated_version_ = static_cast<int>(*version);
   }
 }
 
@@ -116,8 +119,21 @@ void CacheContents::erase(const CacheKey& key) {
   if (index_.erase(key) > 0) is_in_order_ = false;
 }
 
+int CacheContents::needed_version() const {
+  int needed = kFirstCacheFormatVersion;
+  for (const auto& [key, stored] : index_) {
+    if (!stored.lines.empty()) needed = std::max(needed, format_version_for(key.problem));
+  }
+  return needed;
+}
+
+bool CacheContents::is_compact() const {
+  return is_in_order_ && damaged_.empty() && (!has_header() || stated_version_ == needed_version());
+}
+
 std::string CacheContents::compact_text() const {
-  std::string text = header_ + '\n';
+  const int needed = needed_version();
+  std::string text = (needed == stated_version_ ? header_ : header_line(needed)) + '\n';
   text.reserve(text_bytes_ + 1);
   for (auto& indexed : index_) {
     std::vector<Line>& lines = indexed.second.lines;

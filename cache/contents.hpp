@@ -46,11 +46,17 @@ class CacheContents {
   const std::vector<DamagedLine>& damaged() const { return damaged_; }
   bool has_header() const { return !header_.empty(); }
 
-  /// Whether compact_text would give the lines that were read.
-  bool is_compact() const { return is_in_order_ && damaged_.empty(); }
+  /// The first header's, or 0.
+  int stated_version() const { return stated_version_; }
+  /// The lowest that can hold every key.
+  int needed_version() const;
 
-  /// The header and each key's last line, sorted. Lines are copied, so keys added by a later version survive. Where a
-  /// key has several lines they are all parsed, so that a damaged one neither displaces a good one nor vanishes.
+  /// Whether compact_text would give the lines that were read.
+  bool is_compact() const;
+
+  /// A header of the needed version and each key's last line, sorted. Lines are copied, so keys added by a later
+  /// version survive. Where a key has several lines they are all parsed, so that a damaged one neither displaces a good
+  /// one nor vanishes.
   std::string compact_text() const;
 
  private:
@@ -70,6 +76,7 @@ class CacheContents {
 
   std::list<std::string> texts_;  ///< all that was read, which the lines point into
   std::string header_;
+  int stated_version_ = 0;
   mutable std::map<CacheKey, Stored> index_;
   mutable std::vector<DamagedLine> damaged_;
   std::size_t lines_ = 0;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -18,7 +19,6 @@ std::span<const EmbeddedFile> embedded_cache_schema();
 namespace {
 
 constexpr const char* kCacheFormatName = "convtune-cache";
-constexpr int kExportFormatVersion = 1;
 
 Json limits_json(const Limits& limits) {
   Json json = Json::object();
@@ -115,6 +115,11 @@ Json problem_fields(const Problem& problem) {
   json["layout"] = problem.layout;
   json["pass"] = problem.pass;
   json["epilogue"] = to_text(problem.epilogue);
+  json["prologue"] = to_text(problem.prologue);
+  json["x_channels"] = problem.slices.x;
+  json["y_channels"] = problem.slices.y;
+  json["residual_channels"] = problem.slices.residual;
+  json["constant_filter"] = problem.constant_filter;
   return json;
 }
 
@@ -139,10 +144,14 @@ std::optional<std::string_view> take_plain_value(std::string_view& text, std::st
 
 }  // namespace
 
-std::string header_line() {
+int format_version_for(const Problem& problem) {
+  return is_in_first_formats(problem) ? kFirstCacheFormatVersion : kCacheFormatVersion;
+}
+
+std::string header_line(int version) {
   Json json;
   json["format"] = kCacheFormatName;
-  json["version"] = kCacheFormatVersion;
+  json["version"] = version;
   return to_line(json);
 }
 
@@ -188,9 +197,11 @@ std::optional<CacheKey> peek_key(std::string_view line) {
 }
 
 std::string export_json(std::span<const CacheEntry> entries) {
+  int version = kFirstCacheFormatVersion;
+  for (const CacheEntry& entry : entries) version = std::max(version, format_version_for(entry.problem));
   Json json;
   json["format"] = "convtune-cache-export";
-  json["version"] = kExportFormatVersion;
+  json["version"] = version;
   json["entries"] = Json::array();
   for (const CacheEntry& entry : entries) json["entries"].push_back(exported_entry(entry));
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';

@@ -11,13 +11,18 @@
 
 namespace convtune {
 
-inline constexpr int kCacheFormatVersion = 1;
+inline constexpr int kFirstCacheFormatVersion = 1;
+inline constexpr int kCacheFormatVersion = 2;
+
+/// The lowest version whose readers know the problem. A file states no more than its entries need, so that a release
+/// reads it whenever it can, and otherwise refuses it whole instead of taking entries for damage.
+int format_version_for(const Problem& problem);
 
 /// How a bundle opens, which holds a cache and is not one.
 inline constexpr std::string_view kBundleMagic = "convtune-bundle ";
 
 /// Lines are given and taken without their line end.
-std::string header_line();
+std::string header_line(int version = kFirstCacheFormatVersion);
 std::string entry_line(const CacheEntry& entry);
 
 /// The format version, or nothing if the line is no header.
@@ -30,7 +35,7 @@ CacheEntry parse_entry(std::string_view line);
 /// line, which parse_entry may still accept.
 std::optional<CacheKey> peek_key(std::string_view line);
 
-/// One JSON document for other programs, as export_schema describes it.
+/// One JSON document for other programs, as export_schema describes it. Its version is the highest that an entry needs.
 std::string export_json(std::span<const CacheEntry> entries);
 
 /// The JSON Schema in docs/cache-export.schema.json.

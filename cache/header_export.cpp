@@ -72,6 +72,10 @@ class HeaderBuilder {
   explicit HeaderBuilder(const Limits& limits) : limits_(limits) {}
 
   void add(const CacheEntry& entry) {
+    if (!is_in_first_formats(entry.problem)) {
+      ++outcome_.indescribable;
+      return;
+    }
     std::vector<Measurement> usable;
     std::ranges::copy_if(entry.candidates, std::back_inserter(usable),
                          [&](const Measurement& candidate) { return admit(entry, candidate); });
@@ -92,7 +96,6 @@ class HeaderBuilder {
     const std::map<std::string_view, std::string> values{{"dtypes", enumerators(DataType{})},
                                                          {"layouts", enumerators(Layout{})},
                                                          {"passes", enumerators(Pass{})},
-                                                         {"activations", enumerators(Activation{})},
                                                          {"most_knobs", std::to_string(most_knobs_)},
                                                          {"target_count", std::to_string(targets_.size())},
                                                          {"targets", targets},
@@ -114,7 +117,7 @@ class HeaderBuilder {
     if (!provider.vendor || !candidate.is_ok_finalist() || !candidate.timing || !allows(limits_, candidate)) {
       return false;
     }
-    if (takes_several_calls(candidate.config)) {
+    if (!is_yardstick(provider) || takes_several_calls(candidate.config)) {
       ++outcome_.several_calls;
       return false;
     }

@@ -14,6 +14,7 @@ struct HeaderExport {
   std::size_t legacy_choices = 0;
   std::size_t graph_choices = 0;
   std::size_t entries_without = 0;  ///< that have neither
+  std::size_t indescribable = 0;    ///< entries whose problem the header's own Problem cannot hold
   // Valid cuDNN candidates within the limits that were left out:
   std::size_t several_calls = 0;
   std::size_t unknown_forms = 0;  ///< of the configuration, the provider or its version

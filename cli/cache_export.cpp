@@ -35,7 +35,7 @@ std::string export_format(const CacheExportOptions& options) {
 std::string header_with_notes(std::span<const CacheEntry> entries, const Limits& limits) {
   const HeaderExport header = export_header(entries, limits);
   fmt::print(stderr, "The header has {} legacy and {} graph choices, from {}.\n", header.legacy_choices,
-             header.graph_choices, count_entries(entries.size() - header.entries_without));
+             header.graph_choices, count_entries(entries.size() - header.entries_without - header.indescribable));
   const auto note = [](std::size_t count, const std::string& what, std::string_view why) {
     if (count > 0) fmt::print(stderr, "note: left out {} {}\n", what, why);
   };
@@ -43,6 +43,8 @@ std::string header_with_notes(std::span<const CacheEntry> entries, const Limits&
   note(header.several_calls, candidates(header.several_calls), "that cuDNN cannot run alone in one call");
   note(header.unknown_forms, candidates(header.unknown_forms), "of a form that this version does not know");
   note(header.entries_without, count_entries(header.entries_without), "with no cuDNN candidate to export");
+  note(header.indescribable, count_entries(header.indescribable),
+       "with steps, slices or a constant filter that the header cannot describe: --format json has them");
   return header.text;
 }
 

@@ -122,9 +122,9 @@ TEST_F(CacheFile, ARewriteRemovesOnlyTheDraftsOfAKilledOne) {
 }
 
 TEST_F(CacheFile, OtherFilesAreRefusedAndUntouched) {
-  const std::string newer = "{\"format\":\"convtune-cache\",\"version\":2}\n";
-  for (const auto& [text, message] : {std::pair<std::string, std::string>{newer, "format version 2"},
-                                      {header() + line(1) + newer, "format version 2"},
+  const std::string newer = "{\"format\":\"convtune-cache\",\"version\":3}\n";
+  for (const auto& [text, message] : {std::pair<std::string, std::string>{newer, "format version 3"},
+                                      {header() + line(1) + newer, "format version 3"},
                                       {"n,c,h,w,k,r,s\n", "not a convtune cache"},
                                       {"[\"convtune-cache\"]", "not a convtune cache"},
                                       {"\xFF\xFE{", "UTF-16"}}) {
@@ -136,6 +136,43 @@ TEST_F(CacheFile, OtherFilesAreRefusedAndUntouched) {
     EXPECT_THROW(opened_before.compact(), InputError);
     EXPECT_EQ(read_file(path), text);
   }
+}
+
+CacheEntry sliced_entry() {
+  CacheEntry entry = full_entry(2);
+  entry.problem.slices.y = 96;
+  return entry;
+}
+
+constexpr const char* kSecondHeader = "{\"format\":\"convtune-cache\",\"version\":2}\n";
+
+TEST_F(CacheFile, TheVersionRisesWithTheFirstEntryThatNeedsIt) {
+  const std::string sliced = entry_line(sliced_entry()) + '\n';
+  Cache cache = Cache::open(path);
+  Cache other = Cache::open(path);
+  other.add(full_entry(3));
+  cache.add(sliced_entry());
+  EXPECT_EQ(read_file(path), kSecondHeader + sliced + line(3));
+  other.add(full_entry(1));
+  other.add(sliced_entry());
+  EXPECT_EQ(read_file(path), kSecondHeader + sliced + line(3) + line(1) + sliced);
+  EXPECT_EQ(other.entries().size(), 3);
+  fs::remove(path);
+  cache.add(sliced_entry());
+  EXPECT_EQ(read_file(path), kSecondHeader + sliced);
+}
+
+TEST_F(CacheFile, ARewriteStatesTheVersionThatItsEntriesNeed) {
+  const std::string sliced = entry_line(sliced_entry()) + '\n';
+  for (const std::string& text : {header() + line(1) + kSecondHeader + sliced,
+                                  kSecondHeader + sliced + header() + line(1), header() + line(1) + sliced}) {
+    write(text);
+    Cache::open(path).compact();
+    EXPECT_EQ(read_file(path), kSecondHeader + line(1) + sliced);
+  }
+  Cache::open(path).rewrite([](CacheContents& contents) { contents.erase(sliced_entry().key()); });
+  EXPECT_EQ(read_file(path), header() + line(1));
+  EXPECT_FALSE(fs::exists(scratch / "cache.jsonl.damaged"));
 }
 
 TEST_F(CacheFile, AddFollowsAFileThatWasOverwrittenOrRemoved) {

@@ -98,6 +98,22 @@ TEST(CacheExport, SpellsOutTheProblemAndFollowsTheSchema) {
   EXPECT_EQ(document.at("entries").at(0).at("candidates").at(1).at("versions").at("cudnn"), "9.19.0");
 }
 
+TEST(CacheExport, HasVersionTwoOnlyForWhatVersionOneCannotDescribe) {
+  std::vector entries{full_entry(), full_entry()};
+  Measurement& candidate = entries[1].candidates.at(0);
+  candidate.second_size = "41x43";
+  candidate.plan = {.prepared_bytes = 64, .any_size = true};
+  EXPECT_EQ(Json::parse(export_json(entries)).at("version"), 1);
+  entries[1].problem = parse_problem("n1c4h4w4_k4r1s1_pre:silu_residual_xof5_yof6_residualof7_const").problem;
+  const Json document = Json::parse(export_json(entries));
+  const Json schema = Json::parse(export_schema());
+  expect_described(document, schema, schema);
+  EXPECT_EQ(document.at("version"), 2);
+  EXPECT_THAT(document.at("entries").at(1).at("problem").dump(),
+              testing::EndsWith(R"("prologue":"silu","x_channels":5,"y_channels":6,"residual_channels":7,)"
+                                R"("constant_filter":true})"));
+}
+
 template <class Enum>
 void expect_listed(const Json& schema, const char* pointer) {
   EXPECT_EQ(schema.at("$defs").at(Json::json_pointer(pointer)).at("enum"), Json(enum_names(Enum{}))) << pointer;

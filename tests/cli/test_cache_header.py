@@ -103,6 +103,18 @@ def test_a_consumer_finds_the_best_single_calls_for_its_gpu_and_cudnn(user):
     ]
 
 
+def test_what_the_header_cannot_describe_is_left_out(user):
+    others = ["dgrad_bias", "relu+residual", "leakyrelu0.1", "pre:relu", "yof64", "const"]
+    relaid = entry_of(PLAIN, "9.19.0", "relaid engine=34")
+    relaid["searched"][1]["name"] = relaid["candidates"][0]["provider"] = "cudnn-relaid"
+    write_cache(user, [relaid, *(entry_of(f"{PLAIN}_{steps}", "9.19.0", "engine=34") for steps in others)])
+    run = user.run("cache", "export", "--format", "header")
+    assert "0 legacy and 0 graph choices, from 0 entries" in run.stderr
+    assert "6 entries with steps, slices or a constant filter" in run.stderr
+    assert "1 candidate that cuDNN cannot run alone" in run.stderr
+    assert "enum class Activation { none, relu, relu6, silu, gelu };" in run.stdout
+
+
 def test_limits_choose_among_the_candidates_and_apply_to_no_other_format(user):
     write_cache(user, [entry_of(PLAIN, "9.19.0", "engine=34", "engine=35")])
     assert "{false, 34, " in user.run("cache", "export", "--format", "header").stdout

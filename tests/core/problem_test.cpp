@@ -69,7 +69,7 @@ TEST(Problem, DefectsAreNamedByColumn) {
   EXPECT_THAT(defect_after([](Problem& p) { p.h.dilation = 39; }), Optional(HasSubstr("spans 235 positions")));
   EXPECT_EQ(defect_after([](Problem& p) { p.h.dilation = 38; }), std::nullopt);
   EXPECT_THAT(defect_after([](Problem& p) {
-                p.pass = Pass::dgrad;
+                p.pass = Pass::wgrad;
                 p.epilogue.bias = true;
               }),
               Optional(HasSubstr("forward pass")));
