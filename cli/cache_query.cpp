@@ -10,6 +10,7 @@
 #include "core/text.hpp"
 #include "formats/cell_text.hpp"
 #include "report/figures.hpp"
+#include "report/labels.hpp"
 #include "report/table.hpp"
 #include "tuner/search.hpp"
 
@@ -77,12 +78,14 @@ std::string query_json(const std::vector<QueryRow>& rows) {
 
 /// A table for each GPU model. A reason is mostly the same for many layers, so it is given once, below.
 std::string query_table(std::span<const QueryRow> rows, const GpuModel& model) {
+  LayerLabels labels;
+  for (const QueryRow& row : rows) labels.add(row.layer);
   std::vector<TableRow> table;
   std::map<std::pair<AnswerStatus, std::string>, int> reasons;
   for (const auto& [layer, key, answer] : rows) {
     if (GpuModel{key.gpu, key.multiprocessors} != model) continue;
     const auto& shown = answer.choice ? answer.choice : answer.stale_choice;
-    table.push_back({label_of(layer), std::string(name_of(answer.status)), shown ? format_time(shown->time_us()) : "",
+    table.push_back({labels.of(layer), std::string(name_of(answer.status)), shown ? format_time(shown->time_us()) : "",
                      shown && shown->plan ? format_bytes(static_cast<double>(shown->plan->workspace_bytes)) : "",
                      shown ? shown->provider : "", shown ? shown->config : ""});
     if (!answer.reason.empty()) ++reasons[{answer.status, answer.reason}];

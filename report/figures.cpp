@@ -23,6 +23,11 @@ const Measurement* winner_of(const LayerResult& result) {
   return fastest_finalist(result.candidates, Role::winner, is_timed_ok);
 }
 
+const Measurement* relaid_cudnn_of(const LayerResult& result) {
+  const auto is_relaid = [](const Measurement& m) { return m.provider == kRelaidCudnn && is_timed_ok(m); };
+  return fastest_finalist(result.candidates, Role::cudnn_best, is_relaid, result.objective);
+}
+
 bool is_unreached(const LayerResult& result) {
   return winner_of(result) == nullptr && ran_out_of_time(result.candidates);
 }

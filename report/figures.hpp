@@ -21,6 +21,9 @@ const Measurement* timed_role(const LayerResult& result, Role role);
 /// The winner; in results that name none, the fastest finalist. Null if the layer has no valid candidate.
 const Measurement* winner_of(const LayerResult& result);
 
+/// The fastest verified finalist of cuDNN on copies in the other layout, or null.
+const Measurement* relaid_cudnn_of(const LayerResult& result);
+
 /// Whether it has no winner because the time budget ran out.
 bool is_unreached(const LayerResult& result);
 

@@ -83,7 +83,7 @@ std::string roles_text(const Measurement& candidate) {
 /// `tile_m=128` gives `tm128`, `stages=4` gives `st4`, and `algo=winograd` gives `winograd`.
 std::string abbreviate_setting(std::string_view word) {
   const std::size_t equals = word.find('=');
-  if (equals == std::string_view::npos) return std::string(word);
+  if (equals == std::string_view::npos || word.starts_with("unfused=")) return std::string(word);
   const std::string_view key = word.substr(0, equals);
   const std::string_view value = word.substr(equals + 1);
   if (!to_integer(value)) return std::string(value);

@@ -10,6 +10,7 @@
 
 #include "report/analysis/verdict.hpp"
 #include "report/figures.hpp"
+#include "report/labels.hpp"
 #include "report/table.hpp"
 
 namespace convtune {
@@ -17,10 +18,11 @@ namespace {
 
 constexpr std::size_t kSummaryIndent = 2;
 
-std::string costs_table(const LayerRefs& solved) {
+std::string costs_table(const LayerRefs& solved, const LayerLabels& labels) {
   ModelTotals totals = total_up(solved);
   totals.limit.worst = nullptr;
   const std::vector<std::pair<std::string, ChoiceTotal>> costs{{"convtune's winners", totals.by_role[Role::winner]},
+                                                               {"cuDNN, relaid", totals.relaid_cudnn},
                                                                {"cuDNN's best", totals.by_role[Role::cudnn_best]},
                                                                {"graph heuristic", totals.by_role[Role::heuristic]},
                                                                {"Find", totals.by_role[Role::find]},
@@ -35,7 +37,7 @@ std::string costs_table(const LayerRefs& solved) {
     const bool has_worst = cost.worst != nullptr;
     rows.push_back({name, format_time(cost.time_us), format_ratio(cost.ratio()),
                     is_partial ? fmt::format("{} of {}", cost.layers, solved.size()) : "",
-                    has_worst ? format_ratio(cost.worst_ratio) : "", has_worst ? label_of(cost.worst->layer) : ""});
+                    has_worst ? format_ratio(cost.worst_ratio) : "", has_worst ? labels.of(cost.worst->layer) : ""});
   }
   const std::vector<Column> columns{{"choice"},
                                     {"total time", Align::right},
@@ -76,6 +78,7 @@ std::string unsolved_line(std::string_view why, std::vector<std::string> labels)
 
 std::string device_summary(const DeviceResults& device) {
   const LayerRefs& layers = device.layers;
+  const LayerLabels labels(layers);
   LayerRefs solved;
   std::vector<std::string> unsolved;
   std::vector<std::string> unreached;
@@ -85,13 +88,13 @@ std::string device_summary(const DeviceResults& device) {
     if (winner_of(*result)) {
       solved.push_back(result);
     } else {
-      (is_unreached(*result) ? unreached : unsolved).push_back(label_of(result->layer));
+      (is_unreached(*result) ? unreached : unsolved).push_back(labels.of(result->layer));
     }
   }
   std::string text =
       wrap(fmt::format("Summary of {} ({}) on {}, weighted by count",
                        count_of(static_cast<double>(layers.size()), "layer"), count_of(calls, "call"), device.title));
-  if (!solved.empty()) text += costs_table(solved) + wins_line(solved);
+  if (!solved.empty()) text += costs_table(solved, labels) + wins_line(solved);
   if (!unsolved.empty()) text += unsolved_line("No valid candidate", std::move(unsolved));
   if (!unreached.empty()) text += unsolved_line("No time within --time-budget", std::move(unreached));
   return text;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "core/problem_text.hpp"
@@ -28,6 +29,18 @@ SweptFields swept_fields(const Problem& p) {
           p.w.stride,    p.d.dilation, p.h.dilation, p.w.dilation, p.d.pad,         p.h.pad,
           p.w.pad,       p.d.pad_end,  p.h.pad_end,  p.w.pad_end,  number(p.dtype), number(p.layout),
           number(p.pass)};
+}
+
+/// What surrounds the convolution, which no axis moves.
+auto steps_around(const Problem& p) { return std::tuple(p.prologue, p.epilogue, p.slices, p.constant_filter); }
+
+/// As the problem's text ends, with a space before each part: ` pre:silu bias yof128`.
+std::string steps_around_text(const Problem& problem) {
+  Problem bare = without_steps(problem);
+  bare.constant_filter = false;
+  std::string text = to_text(problem).substr(to_text(bare).size());
+  std::ranges::replace(text, '_', ' ');
+  return text;
 }
 
 using AxisKind = SweptAxis::Kind;
@@ -94,13 +107,13 @@ std::vector<LayerIndices> gather_along(std::initializer_list<const SweptAxis*> a
                                        const LayerIndices& chosen) {
   std::vector<std::pair<const SweptAxis*, std::vector<std::size_t>>> moves;
   for (const SweptAxis* axis : axes) moves.emplace_back(axis, fields_moved_by(*axis));
-  std::map<std::pair<SweptFields, Epilogue>, LayerIndices> groups;
+  std::map<std::pair<SweptFields, decltype(steps_around({}))>, LayerIndices> groups;
   for (const std::size_t index : chosen) {
     const Problem& problem = layers[index]->layer.problem;
     SweptFields rest = swept_fields(problem);
     if (std::ranges::all_of(moves,
                             [&](const auto& move) { return blank_out(rest, *move.first, move.second, problem); }))
-      groups[{rest, problem.epilogue}].push_back(index);
+      groups[{rest, steps_around(problem)}].push_back(index);
   }
   std::vector<LayerIndices> sets;
   for (auto& [rest, group] : groups) {
@@ -214,7 +227,7 @@ std::string shared_fields_text(const LayerRefs& layers, const std::vector<std::s
     text += field >= kFirstNamedField ? axis.value_text(values.at(field)) + ' '
                                       : fmt::format("{}={} ", axis.symbols, values.at(field));
   }
-  return first.epilogue == Epilogue{} ? text.substr(0, text.size() - 1) : text + to_text(first.epilogue);
+  return text.substr(0, text.size() - 1) + steps_around_text(first);
 }
 
 }  // namespace convtune

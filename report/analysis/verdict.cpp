@@ -7,6 +7,7 @@
 
 #include "report/analysis/algorithm.hpp"
 #include "report/figures.hpp"
+#include "report/labels.hpp"
 
 namespace convtune {
 namespace {
@@ -102,6 +103,18 @@ std::string shortfall_finding(Role baseline, const ModelTotals& totals, const La
                      typeset_time(totals.by_role.at(Role::winner).time_us));
 }
 
+/// Nothing if it wins no layer.
+std::optional<std::string> relaid_finding(const LayerRefs& layers) {
+  const auto won = std::ranges::count_if(layers, [](const LayerResult* result) {
+    return winner_of(*result) != nullptr && winner_of(*result)->provider == kRelaidCudnn;
+  });
+  if (won == 0) return std::nullopt;
+  return fmt::format(
+      "On {} the winner is cuDNN on NHWC copies of the operands, which counts neither as cuDNN's best nor as "
+      "convtune's own kernels.",
+      count_of(static_cast<double>(won), "layer"));
+}
+
 std::string limits_finding(const ModelTotals& totals) {
   const ChoiceTotal& unlimited = totals.without_limits;
   const double cost_us = unlimited.winners_us - unlimited.time_us;
@@ -122,11 +135,24 @@ std::string concentration_finding(const LayerRefs& layers, double total_us) {
   std::size_t heavy = 0;
   double heavy_us = 0;
   while (heavy < times.size() && heavy_us < total_us / 2) heavy_us += times[heavy++].first;
-  const std::string heaviest = fmt::format("The heaviest layer, {}, takes {} of the tuned time",
-                                           label_of(times[0].second->layer), format_share(times[0].first / total_us));
+  const std::string heaviest =
+      fmt::format("The heaviest layer, {}, takes {} of the tuned time", LayerLabels(layers).of(times[0].second->layer),
+                  format_share(times[0].first / total_us));
   if (heavy == 1) return heaviest + '.';
   return fmt::format("{}; the {} heaviest of {} take {}.", heaviest, heavy, times.size(),
                      format_share(heavy_us / total_us));
+}
+
+/// Unnamed layers do not count: a model may well run one convolution at several sizes.
+bool has_several_sizes_or_steps(const LayerRefs& layers) {
+  std::map<std::pair<std::string, Problem>, Problem> first;
+  return std::ranges::any_of(layers, [&](const LayerResult* result) {
+    if (!is_named(result->layer)) return false;
+    const Problem problem = with_batch(result->layer.problem, 1);
+    Problem key = layer_key(without_steps(problem));
+    key.constant_filter = false;
+    return first.try_emplace({result->layer.name, key}, problem).first->second != problem;
+  });
 }
 
 std::vector<std::string> verdict_caveats(const ModelTotals& totals, const LayerRefs& layers) {
@@ -135,6 +161,10 @@ std::vector<std::string> verdict_caveats(const ModelTotals& totals, const LayerR
   if (totals.solved < layers.size()) {
     caveats.push_back(fmt::format("The totals leave out {} with no winner.",
                                   count_of(static_cast<double>(layers.size() - totals.solved), "layer")));
+  }
+  if (has_several_sizes_or_steps(layers)) {
+    caveats.emplace_back(
+        "Some layers were measured at several image sizes or with different steps. The totals add them all up.");
   }
   if (is_cpu(layers.front()->environment)) {
     caveats.emplace_back(
@@ -187,6 +217,8 @@ ModelTotals total_up(const LayerRefs& layers) {
       if (const Measurement* choice = choice_of(*result, role))
         add_layer_time(totals.by_role[role], *result, choice->cost_us(result->objective));
     }
+    if (const Measurement* relaid = relaid_cudnn_of(*result))
+      add_layer_time(totals.relaid_cudnn, *result, relaid->cost_us(result->objective));
     if (const auto limit = limit_us(result->layer.problem, result->ceilings))
       add_layer_time(totals.limit, *result, *limit);
     if (const Measurement* plain =
@@ -208,6 +240,7 @@ ModelVerdict judge_model(const LayerRefs& layers) {
                                                : "Open a layer below for the reason that each candidate was rejected.");
   if (const auto baseline = totals.baseline(); baseline && totals.by_role.at(*baseline).layers < totals.solved)
     verdict.findings.push_back(shortfall_finding(*baseline, totals, layers));
+  if (auto finding = relaid_finding(layers)) verdict.findings.push_back(std::move(*finding));
   if (totals.without_limits.layers > 0) verdict.findings.push_back(limits_finding(totals));
   if (totals.solved > 1)
     verdict.findings.push_back(concentration_finding(layers, totals.by_role.at(Role::winner).time_us));

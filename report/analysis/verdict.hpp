@@ -25,6 +25,7 @@ struct ChoiceTotal {
 
 struct ModelTotals {
   std::map<Role, ChoiceTotal> by_role;  ///< only roles with a valid time somewhere
+  ChoiceTotal relaid_cudnn;
   ChoiceTotal limit;
   ChoiceTotal without_overlap;  ///< the fastest candidates that use no dependent launch
   ChoiceTotal without_limits;   ///< on the layers where a limit excludes a faster finalist

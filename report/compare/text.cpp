@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 
 #include "report/compare/writers.hpp"
 #include "report/table.hpp"
@@ -13,16 +14,35 @@ namespace {
 constexpr std::size_t kMostListedLosses = 30;
 constexpr std::size_t kMostListedGains = 10;
 
-std::vector<Column> comparison_columns() {
-  return {{"layer", Align::left, 24}, {"device", Align::left, 12}, {"calls", Align::right},     {"old", Align::right},
-          {"new", Align::right},      {"change", Align::right},    {"time lost", Align::right}, {"verdict"},
+/// Long problems may differ only in the middle, which a narrow column leaves out.
+std::size_t least_layer_width(const std::vector<TableRow>& rows) {
+  const auto distinct_at = [&](std::size_t width) {
+    std::set<std::string> labels;
+    for (const TableRow& row : rows) labels.insert(shorten(row.front(), width));
+    return labels.size();
+  };
+  const std::size_t all = distinct_at(std::string::npos);
+  std::size_t width = 24;
+  while (distinct_at(width) < all) width += width / 4;
+  return width;
+}
+
+std::vector<Column> comparison_columns(const std::vector<TableRow>& rows) {
+  return {{"layer", Align::left, least_layer_width(rows)},
+          {"device", Align::left, 12},
+          {"calls", Align::right},
+          {"old", Align::right},
+          {"new", Align::right},
+          {"change", Align::right},
+          {"time lost", Align::right},
+          {"verdict"},
           {"choice", Align::left, 20}};
 }
 
 /// `quote` is given all text that came from the files.
 template <class Quote>
 std::vector<TableRow> listed_rows(const ComparisonWording& wording, bool list_all, Quote quote) {
-  // With --batch, --dtype or --pass, one name stands for several problems.
+  // With --batch, --size, --dtype or --pass, one name stands for several problems.
   std::map<std::pair<std::string, std::string>, int> uses;
   for (const ComparedRow& row : wording.rows) ++uses[{row.layer, row.device}];
   std::vector<TableRow> rows;
@@ -72,7 +92,7 @@ std::string markdown_table(const std::vector<Column>& columns, const std::vector
 std::string comparison_text(const ComparisonWording& wording, bool list_all) {
   const auto rows = listed_rows(wording, list_all, std::identity{});
   std::string text = wrap("Old: " + wording.old_run) + wrap("New: " + wording.new_run) + '\n';
-  text += format_table(comparison_columns(), rows, 2) + wrap(unlisted_line(wording, rows), 2) + '\n';
+  text += format_table(comparison_columns(rows), rows, 2) + wrap(unlisted_line(wording, rows), 2) + '\n';
   for (const NamedList& list : wording.uncompared)
     text += wrap(fmt::format("{}{}", list.lead, fmt::join(list.names, ", ")));
   return text + wrap(wording.method) + '\n' + wrap(wording.tally) + wrap(wording.headline);
@@ -83,7 +103,7 @@ std::string comparison_markdown(const ComparisonWording& wording, bool list_all)
   std::vector<std::string> blocks{
       fmt::format("**{}**", wording.headline), wording.tally,
       fmt::format("- Old: {}\n- New: {}", markdown_code(wording.old_run, false), markdown_code(wording.new_run, false)),
-      markdown_table(comparison_columns(), rows), unlisted_line(wording, rows)};
+      markdown_table(comparison_columns(rows), rows), unlisted_line(wording, rows)};
   for (const NamedList& list : wording.uncompared) {
     std::vector<std::string> names;
     for (const std::string& name : list.names) names.push_back(markdown_code(name, false));

@@ -8,6 +8,7 @@
 
 #include "core/problem_text.hpp"
 #include "report/figures.hpp"
+#include "report/labels.hpp"
 
 namespace convtune {
 namespace {
@@ -83,6 +84,12 @@ ComparedRow word_compared_row(const ComparedProblem& problem, const std::vector<
 
 std::vector<NamedList> uncompared_lists(const RunComparison& comparison) {
   constexpr std::size_t most_named = 5;
+  LayerLabels labels;
+  for (const auto* devices : {&comparison.old_devices, &comparison.new_devices}) {
+    for (const DeviceResults& device : *devices) {
+      for (const LayerResult* result : device.layers) labels.add(result->layer);
+    }
+  }
   std::vector<NamedList> lists;
   for (const auto& [layers, what] :
        {std::pair(&comparison.only_old, "only in the old run"), std::pair(&comparison.only_new, "only in the new run"),
@@ -92,7 +99,7 @@ std::vector<NamedList> uncompared_lists(const RunComparison& comparison) {
     list.lead = fmt::format("Not compared, {} {}{}: ", count_of(static_cast<double>(layers->size()), "problem"), what,
                             layers->size() > most_named ? ", such as" : "");
     for (std::size_t i = 0; i < std::min(layers->size(), most_named); ++i)
-      list.names.push_back(label_of((*layers)[i]->layer));
+      list.names.push_back(labels.of((*layers)[i]->layer));
   }
   return lists;
 }

@@ -17,7 +17,10 @@ std::string coverage_note(const ChoiceTotal& total, std::size_t solved) {
 
 /// A bar's length is its ratio, not its time, which may cover fewer layers than its neighbour's.
 std::string choice_bars(const ModelTotals& totals) {
-  double longest = totals.limit.layers > 0 ? totals.limit.ratio() : 0;
+  double longest = 0;
+  for (const ChoiceTotal* total : {&totals.limit, &totals.relaid_cudnn}) {
+    if (total->layers > 0) longest = std::max(longest, total->ratio());
+  }
   for (const auto& [role, total] : totals.by_role) longest = std::max(longest, total.ratio());
   const auto bar = [&](std::string_view id, std::string_view title, std::string_view meaning,
                        const ChoiceTotal& total) {
@@ -27,8 +30,11 @@ std::string choice_bars(const ModelTotals& totals) {
                          fmt::arg("coverage", html_element("small", coverage_note(total, totals.solved))));
   };
   std::string html;
-  for (const auto& [role, total] : totals.by_role)
+  for (const auto& [role, total] : totals.by_role) {
+    if (role == Role::winner && totals.relaid_cudnn.layers > 0)
+      html += bar("relaid", "cuDNN, relaid", "cuDNN on NHWC copies, with the time to make them", totals.relaid_cudnn);
     html += bar(name_of(role), title_of(role), description_of(role), total);
+  }
   if (totals.limit.layers > 0)
     html += bar("bound", "Hardware limit", "a direct algorithm at the measured ceilings", totals.limit);
   return html;

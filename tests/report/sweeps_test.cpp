@@ -51,6 +51,16 @@ TEST(SweepLines, RiseAndLeaveOutWhatDiffersOtherwise) {
             "c=8 k=8 h=9 w=9 r=3 s=3 stride_h=2 stride_w=2 fp16 nhwc");
 }
 
+TEST(SweepLines, KeepStepsApartAndNameThem) {
+  std::vector results = swept_over("nXc8h9w9_k8r1s1_pre:silu_bias_yof9_const", {1, 2, 4});
+  for (const std::string steps : {"bias_yof9_const", "pre:silu_bias_const", "pre:silu_bias_yof9"})
+    results.push_back(shaped("n8c8h9w9_k8r1s1_" + steps, 1));
+  const std::vector<SweepLine> lines = find_sweep_lines(refs(results));
+  ASSERT_EQ(lines.size(), 1);
+  EXPECT_THAT(lines[0].layers, ElementsAre(0, 1, 2));
+  EXPECT_THAT(shared_fields_text(refs(results), lines[0].layers), testing::EndsWith(" nhwc pre:silu bias yof9 const"));
+}
+
 TEST(SweepLines, AreNotThreeLayersOfAModel) {
   std::vector results = swept_over("n1cXh9w9_k8r1s1", {8, 16, 32});
   for (LayerResult& result : results) result.layer.name = "conv" + std::to_string(result.layer.problem.c);

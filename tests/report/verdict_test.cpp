@@ -4,6 +4,9 @@
 
 #include "report/analysis/algorithm.hpp"
 #include "report/analysis/reproduce.hpp"
+#include "report/labels.hpp"
+#include "report/page/verdict_html.hpp"
+#include "report/summary.hpp"
 #include "shaped.hpp"
 
 namespace convtune::samples {
@@ -34,6 +37,40 @@ TEST(ModelVerdict, DoesNotCountIm2colAsAKernelOfOurs) {
   std::vector results{contested("a", 1, 20, 15, 10), contested("b", 1, 20, 20, 10)};
   results[1].candidates[2].provider = "im2col";
   EXPECT_THAT(judge_model(refs(results)).findings, Contains(HasSubstr("own kernels win 1 of 2")));
+}
+
+TEST(ModelVerdict, KeepsRelaidCudnnApartFromCudnnAndFromOurKernels) {
+  std::vector results{contested("a", 1, 40, 30, 10), contested("b", 1, 40, 30, 10)};
+  EXPECT_THAT(format_summary(results) + verdict_html(refs(results)), testing::Not(HasSubstr("relaid")));
+  results[1].candidates[2].provider = kRelaidCudnn;
+  results[0].candidates.push_back(timed("cudnn-relaid", "relaid engine=3", 1));
+  results[0].candidates.back().status = Status::wrong;
+  EXPECT_THAT(
+      judge_model(refs(results)).findings,
+      testing::IsSupersetOf({HasSubstr("own kernels win 1 of 2"), HasSubstr("On 1 layer the winner is cuDNN")}));
+  EXPECT_THAT(squeeze(format_summary(results)), HasSubstr("cuDNN, relaid 10.0 us 1.00x 1 of 2\n cuDNN's best 60.0 us"));
+  EXPECT_THAT(verdict_html(refs(results)), HasSubstr("cuDNN, relaid"));
+}
+
+TEST(ModelVerdict, SaysThatItAddsUpSizesAndSteps) {
+  const auto adds_up = [](const char* other, const char* name) {
+    const std::vector results{shaped("n1c8h8w8_k8r1s1", 1, name), shaped(other, 1, name)};
+    return testing::Value(judge_model(refs(results)).caveats, Contains(HasSubstr("add them all up")));
+  };
+  EXPECT_TRUE(adds_up("n1c8h9w9_k8r1s1", "a"));
+  EXPECT_TRUE(adds_up("n1c8h8w8_k8r1s1_const", "a"));
+  EXPECT_FALSE(adds_up("n2c8h8w8_k8r1s1", "a"));
+  EXPECT_FALSE(adds_up("n1c8h9w9_k8r1s1", ""));
+}
+
+TEST(LayerLabels, AddWhatTellsNamesakesApart) {
+  const std::vector results{shaped("n1c8h8w8_k8r1s1", 1, "a"),       shaped("n1c8h8w8_k8r1s1_yof9", 1, "a"),
+                            shaped("n1c8h8w8_k8r1s1_yof9", 1, "b"),  shaped("n1c8h9w9_k8r1s1_yof9", 1, "b"),
+                            shaped("n1c8h8w8_k8r1s1_const", 1, "c"), shaped("n1c8h8w8_k8r1s1", 1)};
+  const LayerLabels labels(refs(results));
+  std::string text;
+  for (const LayerResult& result : results) text += labels.of(result.layer) + ';';
+  EXPECT_EQ(text, "a;a yof9;b n1c8h8w8;b n1c8h9w9;c;n1c8h8w8_k8r1s1_fp16_nhwc;");
 }
 
 TEST(ModelVerdict, SaysWhenCudnnIsEnough) {

@@ -47,6 +47,28 @@ def test_only_our_verified_finalists_count(tmp_path):
     assert figures(score(tmp_path, rows), "all")[1] == "1.50"
 
 
+def test_relaid_cudnn_is_neither_ours_nor_the_yardstick(tmp_path):
+    rows = [result(DENSE, "cudnn-graph", 40), result(DENSE, "cudnn-relaid", 10), result(DENSE, "tiled", 20)]
+    rows += [result(POINTWISE, "cudnn-graph", 40), result(POINTWISE, "tiled", 20)]
+    run = score(tmp_path, rows)
+    assert run.stdout.split()[:4] == ["layers", "speed-up", "+relaid", "won"]
+    assert figures(run, "dense")[:4] == ["1", "2.00", "0.50", "1"]
+    assert figures(run, "all")[:4] == ["2", "2.00", "1.00", "2"]
+
+
+def test_steps_and_slices_keep_layers_apart(tmp_path):
+    plain = {**DENSE, "prologue": "none", "y_channels": "", "constant_filter": "false"}
+    changes = [{}, {"prologue": "silu"}, {"y_channels": 96}, {"y_channels": 128}, {"constant_filter": "true"}]
+    lines = score(tmp_path, [result(plain | change, "cudnn-graph", 10) for change in changes]).stdout.splitlines()
+    classes = [line.partition(" all ") for line in lines if " all " in line]
+    assert {variant.strip(): rest.split()[0] for variant, _, rest in classes} == {
+        "fp16 nhwc": "1",
+        "fp16 nhwc const": "1",
+        "fp16 nhwc pre:silu": "1",
+        "fp16 nhwc y-slice": "2",
+    }
+
+
 def test_cudnn_is_held_to_the_recorded_baseline_on_an_h100_alone(tmp_path):
     layer = {**POINTWISE, "name": "resnet50_n1.01"}  # recorded at 3.16 us
     assert figures(score(tmp_path, [result(layer, "cudnn-graph", 6.32)]), "all")[3] == "2.00"
