@@ -144,7 +144,8 @@ void add_graph_convolution(const LoggedStruct& operation, const LoggedPass& pass
                            const std::vector<LoggedStruct>& others, bool may_use_tf32, ImportedLayers& layers) {
   Problem problem = logged_problem(operation, pass);
   auto tensors = logged_tensors(operation, pass);
-  const auto fusion = pass.pass == Pass::fwd ? find_logged_fusion(tensors[2], others) : std::nullopt;
+  const LoggedStruct& output = tensors[pass.pass == Pass::fwd ? 2 : 0];
+  const auto fusion = pass.pass != Pass::wgrad ? find_logged_fusion(output, others) : std::nullopt;
   if (fusion) {
     problem.epilogue = fusion->epilogue;
     tensors.insert(tensors.end(), fusion->tensors.begin(), fusion->tensors.end());

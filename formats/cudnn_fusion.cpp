@@ -9,15 +9,29 @@ bool takes_logged(const LoggedStruct& operation, std::string_view port, const Lo
   return operation.has(port) && operation.member(port).says("uid", tensor.text("uid"));
 }
 
-std::optional<Activation> logged_activation(const LoggedStruct& pointwise) {
-  if (pointwise.says("mode", "CUDNN_POINTWISE_SWISH_FWD")) return Activation::silu;
-  if (pointwise.says("mode", "CUDNN_POINTWISE_GELU_FWD")) return Activation::gelu;
-  if (!pointwise.says("mode", "CUDNN_POINTWISE_RELU_FWD")) return std::nullopt;
-  const auto is_set = [&](std::string_view name) { return pointwise.has(name) && pointwise.real(name) != 0; };
-  if (is_set("ReluLowerClip") || is_set("ReluLowerClipSlope")) return std::nullopt;
-  // No clip is written as the largest float or double.
-  if (!pointwise.has("ReluUpperClip") || pointwise.real("ReluUpperClip") > 1e38) return Activation::relu;
-  return pointwise.real("ReluUpperClip") == 6 ? std::optional(Activation::relu6) : std::nullopt;
+constexpr std::pair<std::string_view, Activation> kLoggedActivations[] = {
+    {"CUDNN_POINTWISE_SWISH_FWD", Activation::silu},
+    {"CUDNN_POINTWISE_GELU_FWD", Activation::gelu},
+    {"CUDNN_POINTWISE_GELU_APPROX_TANH_FWD", Activation::gelutanh},
+    {"CUDNN_POINTWISE_SIGMOID_FWD", Activation::sigmoid},
+    {"CUDNN_POINTWISE_TANH_FWD", Activation::tanh}};
+
+bool fuse_logged_activation(const LoggedStruct& pointwise, Epilogue& epilogue) {
+  for (const auto& [mode, activation] : kLoggedActivations) {
+    if (pointwise.says("mode", mode)) epilogue.activation = activation;
+  }
+  if (!pointwise.says("mode", "CUDNN_POINTWISE_RELU_FWD")) return epilogue.activation != Activation::none;
+  const auto setting = [&](std::string_view name, double usual) {
+    return pointwise.has(name) ? pointwise.real(name) : usual;
+  };
+  if (setting("ReluLowerClip", 0) != 0) return false;
+  epilogue.slope = setting("ReluLowerClipSlope", 0);
+  constexpr double kNoClip = 1e38;  // written as the largest float or double
+  const double upper_clip = setting("ReluUpperClip", kNoClip);
+  epilogue.activation = upper_clip == 6       ? Activation::relu6
+                        : epilogue.slope != 0 ? Activation::leakyrelu
+                                              : Activation::relu;
+  return (upper_clip == 6 || upper_clip >= kNoClip) && !find_defect(epilogue);
 }
 
 bool fuse_logged_addend(const LoggedStruct& sum, const LoggedStruct& source, LoggedFusion& fusion) {
@@ -29,12 +43,14 @@ bool fuse_logged_addend(const LoggedStruct& sum, const LoggedStruct& source, Log
   const LoggedSizes sizes = source.sizes("dimA");
   LoggedSizes per_channel(sizes.size(), 1);
   per_channel[1] = sizes[1];
-  if (!fusion.epilogue.bias && addend.sizes("dimA") == per_channel) {
+  const bool follows_activation = fusion.epilogue.activation != Activation::none;
+  if (!fusion.epilogue.bias && !follows_activation && addend.sizes("dimA") == per_channel) {
     fusion.epilogue.bias = true;
     return true;
   }
   if (fusion.epilogue.residual || addend.sizes("dimA") != sizes) return false;
   fusion.epilogue.residual = true;
+  fusion.epilogue.residual_last = follows_activation;
   fusion.tensors.push_back(addend);
   return true;
 }
@@ -43,10 +59,8 @@ bool fuse_logged(const LoggedStruct& operation, const LoggedStruct& source, Logg
   if (!operation.has("pwDesc") || operation.member("yDesc").sizes("dimA") != source.sizes("dimA")) return false;
   const LoggedStruct pointwise = operation.member("pwDesc");
   if (pointwise.says("mode", "CUDNN_POINTWISE_IDENTITY")) return true;
-  if (fusion.epilogue.activation != Activation::none) return false;
   if (pointwise.says("mode", "CUDNN_POINTWISE_ADD")) return fuse_logged_addend(operation, source, fusion);
-  fusion.epilogue.activation = logged_activation(pointwise).value_or(Activation::none);
-  return fusion.epilogue.activation != Activation::none;
+  return fusion.epilogue.activation == Activation::none && fuse_logged_activation(pointwise, fusion.epilogue);
 }
 
 }  // namespace

@@ -143,8 +143,16 @@ TEST(CudnnLog, AFusedGraphGivesAnEpilogueOrElseANote) {
            {fused_entry({{"RELU_FWD", "", "ReluUpperClip 6"}}), "relu6"},
            {fused_entry({bias, {"SWISH_FWD"}}), "bias+silu"},
            {fused_entry({{"GELU_FWD"}}), "gelu"},
-           {fused_entry({{"RELU_FWD", "", "ReluLowerClipSlope 0.1"}}), "none"},
-           {fused_entry({relu, residual}), "none"},
+           {fused_entry({{"RELU_FWD", "", "ReluLowerClipSlope 0.1"}}), "leakyrelu0.1"},
+           {fused_entry({{"RELU_FWD", "", "ReluLowerClipSlope 0.1\n   ReluUpperClip 6"}}), "none"},
+           {fused_entry({{"RELU_FWD", "", "ReluLowerClipSlope 100"}}), "none"},
+           {fused_entry({{"RELU_FWD", "", "ReluUpperClip 20"}}), "none"},
+           {fused_entry({{"GELU_APPROX_TANH_FWD"}}), "gelutanh"},
+           {fused_entry({bias, {"SIGMOID_FWD"}}), "bias+sigmoid"},
+           {fused_entry({{"TANH_FWD"}, residual}), "tanh+residual"},
+           {fused_entry({residual, relu, residual}), "none"},
+           {fused_entry({relu, bias}), "none"},
+           {fused_entry({relu, relu}), "none"},
            {fused_entry({bias, bias}), "none"},
            {fused_entry({{"MUL", "[1,6,1,1]"}, relu}), "none"},
            {log_with(fused_entry({bias, relu}), {{"val=true", "val=false"}}), "none"},
@@ -153,6 +161,21 @@ TEST(CudnnLog, AFusedGraphGivesAnEpilogueOrElseANote) {
     EXPECT_EQ(to_text(inputs.layers.at(0).problem.epilogue), epilogue) << log;
     EXPECT_EQ(inputs.notes.size(), epilogue == "none" ? 1 : 0) << log;
   }
+}
+
+TEST(CudnnLog, ADataGradientHasAnEpilogueToo) {
+  const std::string tensor = "\n   type CUDNN_DATA_FLOAT (0)\n   dimA [2,4,5,7]\n   strideA [140,1,28,4]\n   uid ";
+  const std::string log = graph_entry(
+      {{"FORWARD", "BACKWARD_DATA"}, {"yDesc", "dyDesc"}, {"xDesc", "dxDesc\n   uid 1\n   isVirtual true"}});
+  const std::string step = log_entry("",
+                                     " operation =CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR\n  pwDesc\n"
+                                     "   mode CUDNN_POINTWISE_TANH_FWD\n  xDesc" +
+                                         tensor + "1\n  yDesc" + tensor + "2");
+  const std::size_t first = step.find("i! ");
+  const std::string notes = "i!      numericalNotes";
+  EXPECT_THAT(
+      texts_of(read_contents(log_with(log, {{notes, step.substr(first, step.find("i! Time") - first) + notes}}))),
+      ElementsAre(testing::EndsWith("_fp32_nhwc_dgrad_tanh")));
 }
 
 TEST(CudnnLog, ALegacyCallCountsOnceThoughItRunsAnEngine) {

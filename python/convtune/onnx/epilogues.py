@@ -19,9 +19,18 @@ ACTIVATIONS = {
     "relu6": np.clip(PROBE, 0, 6),
     "silu": PROBE * (1 + np.tanh(PROBE / 2)) / 2,
     "gelu": np.array([x * (1 + math.erf(x / math.sqrt(2))) / 2 for x in PROBE]),
+    "gelutanh": PROBE * (1 + np.tanh(math.sqrt(2 / math.pi) * (PROBE + 0.044715 * PROBE**3))) / 2,
+    "hardsigmoid": np.clip(PROBE / 6 + 0.5, 0, 1),
+    "hardswish": PROBE * np.clip(PROBE / 6 + 0.5, 0, 1),
+    "sigmoid": (1 + np.tanh(PROBE / 2)) / 2,
+    "tanh": np.tanh(PROBE),
 }
+LARGEST_SLOPE = 16
 PROBE_TOLERANCE = 1e-4  # above the effect of constants in fp16, and below the error of GELU's tanh approximation
-ELEMENTWISE = {"Add", "Clip", "Div", "Erf", "Gelu", "Identity", "Max", "Min", "Mul", "Relu", "Sigmoid", "Swish"}
+ELEMENTWISE = {
+    *("Add", "Clip", "Div", "Erf", "Identity", "Max", "Min", "Mul", "Pow"),
+    *("Gelu", "HardSigmoid", "HardSwish", "LeakyRelu", "PRelu", "Relu", "Sigmoid", "Swish", "Tanh"),
+}
 ESCAPES = -1  # stands among a tensor's readers for the graph's outputs
 
 
@@ -51,14 +60,28 @@ class Fuser:
 
     def epilogue(self, convolution: onnx.NodeProto) -> str:
         chain = Chain(convolution.output[0], bias=any(convolution.input[2:3]))
-        while len(readers := self.readers[chain.end]) == 1 and not readers & (self.taken | {ESCAPES}):
-            (index,) = readers
+        while (index := self.sole_reader(chain.end)) is not None:
             if not self.absorb(self.here.graph.node[index], chain):
                 break
             self.taken.add(index)
             chain.end = self.here.graph.node[index].output[0]
-        steps = ["bias"] * chain.bias + ["residual"] * chain.residual + self.activation(chain.end)
+        steps = ["bias"] * chain.bias + ["residual"] * chain.residual
+        if activated := self.activation(chain.end):
+            name, end = activated
+            steps += [name] + ["residual"] * (not chain.residual and self.take_last_residual(end))
         return "+".join(steps) or "none"
+
+    def sole_reader(self, tensor: str) -> int | None:
+        readers = self.readers[tensor]
+        return min(readers) if len(readers) == 1 and not readers & (self.taken | {ESCAPES}) else None
+
+    def take_last_residual(self, activated: str) -> bool:
+        chain = Chain(activated, bias=False)
+        index = self.sole_reader(activated)
+        if index is None or not self.absorb(self.here.graph.node[index], chain) or not chain.residual:
+            return False
+        self.taken.add(index)
+        return True
 
     def absorb(self, node: onnx.NodeProto, chain: Chain) -> bool:
         """Whether the node keeps the chain of the form convolution + bias + residual. A scale goes into the weights."""
@@ -85,11 +108,11 @@ class Fuser:
         scales = kind == "Mul" or (kind == "Div" and is_first)
         return scales and per_channel and others[0].is_constant and not chain.residual
 
-    def activation(self, source: str) -> list[str]:
-        """The activation that the longest closed run of elementwise nodes computes, if any."""
+    def activation(self, source: str) -> tuple[str, str] | None:
+        """The activation that the longest closed run of elementwise nodes computes, if any, and its output."""
         values = {source: PROBE}
         run: set[int] = set()
-        found: list[str] = []
+        found = None
         waiting = self.readers[source] - {ESCAPES}
         while waiting:
             index = min(waiting)  # nodes are stored in an order that they can run in
@@ -98,8 +121,8 @@ class Fuser:
             if index in run or (result := self.probe(node, values)) is None:
                 continue
             run.add(index)
-            if all(self.readers[name] <= run for name in values):
-                found = [name for name, wanted in ACTIVATIONS.items() if is_close(result, wanted)] or found
+            if all(self.readers[name] <= run for name in values) and (known := activation_of(result)):
+                found = known, node.output[0]
             values[node.output[0]] = result
             waiting |= self.readers[node.output[0]] - {ESCAPES}
         return found
@@ -117,5 +140,15 @@ class Fuser:
         return results[0] if results else None
 
 
-def is_close(result: Array, wanted: Array) -> bool:
-    return bool(np.allclose(result, wanted, rtol=0, atol=PROBE_TOLERANCE))
+def activation_of(result: Array) -> str | None:
+    """The one that turns PROBE into `result`."""
+    candidates = dict(ACTIVATIONS)
+    slope = -np.float32(result[PROBE == -1][0])
+    if slope not in (0, 1) and abs(slope) <= LARGEST_SLOPE:
+        candidates[f"leakyrelu{np.format_float_positional(slope, trim='-')}"] = np.where(
+            PROBE < 0, PROBE * slope, PROBE
+        )
+    close = (
+        name for name, wanted in candidates.items() if np.allclose(result, wanted, rtol=1e-6, atol=PROBE_TOLERANCE)
+    )
+    return next(close, None)

@@ -156,10 +156,8 @@ class ModelReader:
                 continue
             except InputError as error:
                 raise InputError(f"{node.op_type} {name}: {error}") from error
-            if fuser and problem.direction == "fwd":
+            if fuser:
                 problem = replace(problem, epilogue=fuser.epilogue(node))
-            elif fuser:
-                self.remark("fused nothing into a transposed convolution, since a gradient has no epilogue", name)
             if dequantised.issuperset(node.input[:2]):
                 self.remark("took a convolution of dequantised tensors, which a runtime may run on integers", name)
             if here.runs.doubt:
