@@ -27,7 +27,7 @@ std::optional<std::int64_t> number_within(std::string_view text, std::int64_t le
 }  // namespace
 
 bool takes_several_calls(std::string_view config) {
-  return config.starts_with("chunk=") || config.starts_with("unfused ");
+  return config.starts_with("chunk=") || config.starts_with("unfused");
 }
 
 std::optional<LegacySetting> parse_legacy_setting(std::string_view config, Pass pass) {

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "cache/cudnn_choice.hpp"
+#include "core/text.hpp"
 
 namespace convtune {
 namespace {
@@ -43,6 +44,7 @@ bool dominates(const Measurement& rival, const Measurement& candidate, std::span
 bool is_worth_keeping(const Measurement& candidate, const CacheEntry& entry) {
   // A wrong one stays on record, so that it displaces an older search's good opinion of it.
   if (!candidate.roles.empty() || candidate.config.empty() || candidate.status == Status::wrong) return true;
+  if (!candidate.second_size.empty() && is_selectable(candidate)) return true;  // it may be the best at another size
   return is_selectable(candidate) && std::ranges::none_of(entry.candidates, [&](const Measurement& rival) {
            return dominates(rival, candidate, entry.searched);
          });
@@ -70,8 +72,23 @@ bool denies_what_was_kept(const CacheEntry& entry, const ProviderSearch& done, c
 /// Whether `search` was done again, at least as widely, or its provider has changed version since.
 bool is_superseded(const ProviderSearch& search, const CacheEntry& newer) {
   return std::ranges::any_of(newer.searched, [&](const ProviderSearch& later) {
-    return later.provider.name == search.provider.name && (later.provider != search.provider || covers(later, search));
+    return later.provider.name == search.provider.name &&
+           (!is_current(search.provider, later.provider) || covers(later, search));
   });
+}
+
+/// So that a change to a detour's kernels leaves fresh the entries that never ran them.
+ProviderInfo without_untaken_detours(ProviderInfo provider, const Candidates& tried) {
+  std::set<std::string> taken;
+  for (const Measurement& candidate : tried) {
+    if (candidate.provider != provider.name) continue;
+    for (const std::string_view word : split(candidate.config, ' '))
+      taken.insert(std::string(kDetourComponent).append(word.substr(0, word.find('='))));
+  }
+  std::erase_if(provider.versions, [&](const auto& part) {
+    return part.first.starts_with(kDetourComponent) && !taken.contains(part.first);
+  });
+  return provider;
 }
 
 bool has_vendor(const CacheEntry& entry) {
@@ -128,21 +145,26 @@ void award_roles(CacheEntry& entry, const Limits& limits, Objective objective) {
         entry.candidates, role,
         [&](const Measurement& candidate) {
           const ProviderInfo* provider = provider_of(entry, candidate);
-          return allows(limits, candidate) && (role == Role::winner || (provider != nullptr && provider->vendor));
+          return allows(limits, candidate) &&
+                 (role == Role::winner || (provider != nullptr && is_yardstick(*provider)));
         },
         objective);
   }
 }
 
+bool is_installed(const ProviderInfo& tuned, std::span<const ProviderInfo> installed) {
+  return std::ranges::any_of(installed, [&](const ProviderInfo& now) { return is_current(tuned, now); });
+}
+
 bool is_fresh(const CacheEntry& entry, const Measurement& candidate, std::span<const ProviderInfo> current) {
   const ProviderInfo* provider = provider_of(entry, candidate);
-  return provider != nullptr && std::ranges::find(current, *provider) != current.end();
+  return provider != nullptr && is_installed(*provider, current);
 }
 
 CacheEntry make_entry(const LayerResult& result, const Search& search) {
   CacheEntry entry{result.layer.name, result.layer.problem, result.environment, result.l2, result.ceilings};
   for (const ProviderInfo& provider : search.providers) {
-    entry.searched.push_back({provider, search.effort, search.limits});
+    entry.searched.push_back({without_untaken_detours(provider, result.candidates), search.effort, search.limits});
   }
   entry.candidates = result.candidates;
   keep_best(entry);

@@ -40,6 +40,9 @@ struct CacheEntry {
 /// The provider of `candidate`, at the versions that it was measured with, or null.
 const ProviderInfo* provider_of(const CacheEntry& entry, const Measurement& candidate);
 
+/// Whether `installed` has the provider at those versions.
+bool is_installed(const ProviderInfo& tuned, std::span<const ProviderInfo> installed);
+
 /// Whether the candidate's provider is in `current` at the versions that it was measured with.
 bool is_fresh(const CacheEntry& entry, const Measurement& candidate, std::span<const ProviderInfo> current);
 
@@ -50,9 +53,9 @@ void sort_best_first(std::vector<Measurement>& candidates);
 void award_roles(CacheEntry& entry, const Limits& limits, Objective objective = Objective::device);
 
 /// Keeps each provider's Pareto front of verified finalists over device time, host time, workspace, error and
-/// determinism; every candidate with a role, whatever its status; those found wrong; and the reason of a provider that
-/// had no candidate. The front is taken within a provider, so that what it offers does not hang on a rival that may go
-/// stale.
+/// determinism; every candidate with a role, whatever its status; those found wrong; those that may be lent to other
+/// sizes; and the reason of a provider that had no candidate. The front is taken within a provider, so that what it
+/// offers does not hang on a rival that may go stale.
 CacheEntry make_entry(const LayerResult& result, const Search& search);
 
 /// `newer`, with what it does not supersede in `older`, which has the same key: other providers, and deeper searches at

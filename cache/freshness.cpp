@@ -18,6 +18,7 @@ std::string describe_changes(const ProviderInfo& tuned, const ProviderInfo& now)
   for (const auto& [component, unused] : components) {
     const std::string before = version_in(tuned.versions, component);
     const std::string after = version_in(now.versions, component);
+    if (component.starts_with(kDetourComponent) && !tuned.versions.contains(component)) continue;
     if (before != after) changes.push_back(fmt::format("{} {}, now {}", component, before, after));
   }
   return changes.empty() ? "another provider of that name" : fmt::format("{}", fmt::join(changes, "; "));
@@ -30,7 +31,7 @@ std::vector<std::string> describe_stale(const CacheEntry& entry, std::span<const
   for (const ProviderSearch& search : entry.searched) {
     const ProviderInfo& tuned = search.provider;
     const auto now = std::ranges::find(installed, tuned.name, &ProviderInfo::name);
-    if (now != installed.end() && *now == tuned) continue;
+    if (now != installed.end() && is_current(tuned, *now)) continue;
     const std::string line =
         fmt::format("{} is stale ({})", tuned.name,
                     now == installed.end() ? "this program has no such provider" : describe_changes(tuned, *now));
@@ -41,9 +42,8 @@ std::vector<std::string> describe_stale(const CacheEntry& entry, std::span<const
 
 CacheEntry without_stale(CacheEntry entry, std::span<const ProviderInfo> installed) {
   std::erase_if(entry.candidates, [&](const Measurement& m) { return !is_fresh(entry, m, installed); });
-  const auto dropped = std::erase_if(entry.searched, [&](const ProviderSearch& search) {
-    return std::ranges::count(installed, search.provider) == 0;
-  });
+  const auto dropped = std::erase_if(
+      entry.searched, [&](const ProviderSearch& search) { return !is_installed(search.provider, installed); });
   if (dropped > 0) award_roles(entry, {});
   return entry;
 }

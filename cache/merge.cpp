@@ -72,7 +72,7 @@ ProviderParts parts_of(const CacheEntry& entry) {
   ProviderParts parts;
   for (const ProviderSearch& search : entry.searched) {
     auto& searched = parts[search.provider.name].own.searched;
-    if (searched.empty() || searched.front().provider == search.provider) searched.push_back(search);
+    if (searched.empty() || is_current(searched.front().provider, search.provider)) searched.push_back(search);
   }
   for (const Measurement& candidate : entry.candidates) add_to_part(parts.at(candidate.provider), candidate);
   for (auto& [name, part] : parts) {
@@ -87,10 +87,11 @@ ProviderParts parts_of(const CacheEntry& entry) {
 auto version_rank(const ProviderInfo& provider, Installed installed) {
   std::vector<std::vector<std::int64_t>> numbers;
   for (const auto& [component, text] : provider.versions) {
+    if (component.starts_with(kDetourComponent)) continue;  // a digest has no order
     auto& fields = *numbers.emplace(provider.name.starts_with(component) ? numbers.begin() : numbers.end());
     for (const std::string_view field : split(text, '.')) fields.push_back(to_integer(field).value_or(0));
   }
-  return std::tuple(provider.vendor, std::ranges::count(installed, provider) > 0, numbers, provider.versions);
+  return std::tuple(provider.vendor, is_installed(provider, installed), numbers, provider.versions);
 }
 
 auto part_rank(const ProviderPart& part, Installed installed) {
@@ -106,7 +107,7 @@ ProviderPart join_parts(const ProviderPart& a, const ProviderPart& b, Installed 
   const bool a_is_less = part_rank(a, installed) < part_rank(b, installed);
   ProviderPart joined = a_is_less ? b : a;
   const ProviderPart& other = a_is_less ? a : b;
-  if (other.provider() == joined.provider()) {
+  if (is_current(other.provider(), joined.provider())) {
     joined.wrong_configs.insert(other.wrong_configs.begin(), other.wrong_configs.end());
   }
   return joined;
@@ -172,7 +173,7 @@ bool join_into(CacheContents& contents, const CacheEntry& entry, std::string_vie
   }
   const bool versions_differ = std::ranges::any_of(entry.searched, [&](const ProviderSearch& search) {
     const ProviderInfo* other = provider_of(*held, {.provider = search.provider.name});
-    return other != nullptr && *other != search.provider;
+    return other != nullptr && !is_current(*other, search.provider);
   });
   const CacheEntry outcome = join_entries(*held, entry, installed);
   if (outcome != *held) contents.read(outcome == entry ? std::string(line) : entry_line(outcome));

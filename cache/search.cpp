@@ -34,7 +34,8 @@ bool allows(const Limits& limits, const Measurement& candidate) {
 }
 
 bool covers(const ProviderSearch& done, const ProviderSearch& wanted) {
-  return done.provider == wanted.provider && done.effort >= wanted.effort && is_no_tighter(done.limits, wanted.limits);
+  return is_current(done.provider, wanted.provider) && done.effort >= wanted.effort &&
+         is_no_tighter(done.limits, wanted.limits);
 }
 
 }  // namespace convtune

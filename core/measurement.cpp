@@ -41,10 +41,14 @@ std::optional<double> limit_us(const Problem& problem, const Ceilings& ceilings)
 
 bool is_current(const ProviderInfo& tuned, const ProviderInfo& now) {
   if (tuned.name != now.name || tuned.vendor != now.vendor) return false;
-  return std::ranges::includes(now.versions, tuned.versions) &&
-         std::ranges::all_of(now.versions, [&](const auto& part) {
-           return part.first.starts_with(kDetourComponent) || tuned.versions.contains(part.first);
-         });
+  const auto is_matched_in = [](const Versions& others) {
+    return [&others](const auto& part) {
+      const auto other = others.find(part.first);
+      return other == others.end() ? part.first.starts_with(kDetourComponent) : other->second == part.second;
+    };
+  };
+  return std::ranges::all_of(tuned.versions, is_matched_in(now.versions)) &&
+         std::ranges::all_of(now.versions, is_matched_in(tuned.versions));
 }
 
 const Measurement* find_role(const std::vector<Measurement>& candidates, Role role) {

@@ -132,7 +132,7 @@ struct ProviderInfo {
 /// detour depends on it.
 inline constexpr std::string_view kDetourComponent = "detour ";
 
-/// Whether what was measured with `tuned` holds for `now`: they differ at most in detours that `tuned` does not list.
+/// Whether what was measured with `tuned` holds for `now`: they differ at most in detours that one does not list.
 bool is_current(const ProviderInfo& tuned, const ProviderInfo& now);
 
 /// cuDNN on copies of the operands in the other layout.

@@ -28,10 +28,10 @@ std::vector<std::string> nvrtc_options(int capability) {
   return options;
 }
 
-std::string headers_digest(std::span<const EmbeddedFile> headers) {
-  std::string all;
-  for (const auto& header : headers) all.append(header.path).append(header.text);
-  return digest(all);
+std::vector<EmbeddedFile> with_kernel_sources(std::span<const EmbeddedFile> more) {
+  std::vector headers(kernel_sources().begin(), kernel_sources().end());
+  headers.insert(headers.end(), more.begin(), more.end());
+  return headers;
 }
 
 void destroy_program(nvrtcProgram program) { nvrtcDestroyProgram(&program); }
@@ -75,20 +75,26 @@ Compiler::Compiler(int capability, std::filesystem::path cache_folder, std::span
                    CompilerOptions use)
     : use_(use),
       options_(nvrtc_options(capability)),
-      headers_(kernel_sources().begin(), kernel_sources().end()),
+      headers_(with_kernel_sources(more_headers)),
+      key_prefix_(fmt::format("// NVRTC {} {}", nvrtc_version(), fmt::join(options_, " "))),
+      digests_(headers_),
       disk_(std::move(cache_folder)),
-      cubins_(kMaxCompilerThreads, kRememberedCubins) {
-  key_prefix_ =
-      fmt::format("// NVRTC {} {} headers {}\n", nvrtc_version(), fmt::join(options_, " "), headers_digest(headers_));
-  more_headers_key_ = fmt::format("// more headers {}\n", headers_digest(more_headers));
-  headers_.insert(headers_.end(), more_headers.begin(), more_headers.end());
-}
+      cubins_(kMaxCompilerThreads, kRememberedCubins) {}
 
 std::string Compiler::key_of(const std::string& source) const {
-  const bool names_more =
-      std::ranges::any_of(std::span(headers_).subspan(kernel_sources().size()),
-                          [&](const auto& header) { return source.find(header.path) != std::string::npos; });
-  return key_prefix_ + (names_more ? more_headers_key_ : "") + source;
+  return fmt::format("{} headers {}\n{}", key_prefix_, digests_.of_includes(source), bare_code(source));
+}
+
+std::shared_ptr<const Kernel> Compiler::kernel(const std::string& source, int shared_bytes) {
+  const std::string key = std::to_string(shared_bytes) + source;
+  std::unique_lock lock(kernels_mutex_);
+  if (const auto known = kernels_.find(key); known != kernels_.end()) return known->second;
+  lock.unlock();
+  auto loaded = std::make_shared<const Kernel>(compile(source), kKernelEntry, shared_bytes);
+  lock.lock();
+  if (kernels_.emplace(key, loaded).second) kernels_by_age_.push_back(key);
+  for (; kernels_.size() > use_.kept_kernels; kernels_by_age_.pop_front()) kernels_.erase(kernels_by_age_.front());
+  return loaded;
 }
 
 void Compiler::start(const std::string& source, Need need) {

@@ -1,16 +1,18 @@
 #pragma once
 
+#include <deque>
+#include <memory>
+#include <mutex>
 #include <vector>
 
 #include "core/background.hpp"
 #include "core/embedded.hpp"
 #include "core/error.hpp"
+#include "kernels/code_digest.hpp"
 #include "kernels/disk_cache.hpp"
+#include "kernels/kernel.hpp"
 
 namespace convtune {
-
-/// The .cuh files of kernels/.
-std::span<const EmbeddedFile> kernel_sources();
 
 /// "13.0".
 std::string nvrtc_version();
@@ -28,6 +30,7 @@ struct CompilerOptions {
   const Cubins* bundled = nullptr;  ///< looked at before the disk
   bool may_compile = true;
   std::vector<std::string>* started = nullptr;  ///< is given each source that `start` is, by the thread that calls it
+  std::size_t kept_kernels = 16;                ///< that stay loaded with no plan, for the next one
 };
 
 /// Compiles CUDA source with NVRTC for one GPU architecture, on all cores. It needs no GPU.
@@ -43,7 +46,11 @@ class Compiler {
   /// The cubin. Throws Unsupported, with the compiler's message, if the source does not compile, and NotCompiled.
   std::string compile(const std::string& source);
 
-  /// `more_headers` count only for a source that names one, so programs with different ones share their kernels.
+  /// The source's kKernelEntry, loaded on the current GPU. Throws as `compile` does.
+  std::shared_ptr<const Kernel> kernel(const std::string& source, int shared_bytes = 0);
+
+  /// Only the code counts, of the source and of the headers that it includes. So programs with different `more_headers`
+  /// share their kernels.
   std::string key_of(const std::string& source) const;
 
  private:
@@ -54,7 +61,10 @@ class Compiler {
   std::vector<std::string> options_;
   std::vector<EmbeddedFile> headers_;
   std::string key_prefix_;
-  std::string more_headers_key_;
+  CodeDigests digests_;
+  std::mutex kernels_mutex_;
+  std::map<std::string, std::shared_ptr<const Kernel>> kernels_;
+  std::deque<std::string> kernels_by_age_;
   DiskCache disk_;
   Background<std::string> cubins_;
 };

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/error.hpp"
+#include "core/tensors.hpp"
 
 namespace convtune {
 namespace {
@@ -16,31 +18,59 @@ std::size_t climbers(Effort effort, int round) {
 }
 
 constexpr std::size_t kRelaunchedCandidates = 2;
+// One in so many of the first round is tried for any size, if it is among the fastest.
+constexpr std::size_t kCandidatesPerAnySize = 4;
 
 }  // namespace
 
 void require_planar_forward(const Problem& problem) {
   if (problem.pass != Pass::fwd) throw Unsupported(fmt::format("has no kernel for {}", name_of(problem.pass)));
   if (problem.is_3d()) throw Unsupported("has no kernel for three dimensions");
+  if (problem.prologue != Prologue{}) throw Unsupported("fuses no prologue");
+  for (const Tensor tensor : {Tensor::x, Tensor::y, Tensor::residual}) {
+    const TensorShape shape = shape_of(problem, tensor);
+    const std::int64_t piece = std::gcd(shape.channels, 16 / element_bytes(problem.dtype));
+    if (problem.layout == Layout::nhwc && shape.pitch() % piece != 0)
+      throw Unsupported(fmt::format("needs {}_channels to be a multiple of {}", name_of(tensor), piece));
+  }
 }
 
-KernelFamily::KernelFamily(std::string name, int revision, Device device, Compiler& compiler)
-    : name_(std::move(name)), revision_(revision), device_(std::move(device)), compiler_(compiler) {}
+KernelFamily::KernelFamily(std::string name, int revision, Device device, Compiler& compiler,
+                           std::vector<std::string> step_files)
+    : name_(std::move(name)),
+      revision_(revision),
+      files_(std::move(step_files)),
+      device_(std::move(device)),
+      compiler_(compiler) {
+  files_.push_back("kernels/" + name_ + "/" + name_ + ".cuh");
+}
 
 ProviderInfo KernelFamily::info() const {
-  std::string sources;
-  for (const auto& file : kernel_sources()) {
-    const auto is_in = [&](const std::string& folder) { return file.path.starts_with("kernels/" + folder + "/"); };
-    if (is_in("device") || is_in("steps") || is_in(name_)) sources += file.text;
+  return {
+      .name = name_,
+      .versions = {{name_, fmt::format("{}.{}", revision_, kernel_code_version(files_))}, {"nvrtc", nvrtc_version()}}};
+}
+
+std::vector<std::string> KernelFamily::any_size_variants(const Problem& problem, const std::string& config) const {
+  if (is_for_any_size(config)) return {};
+  const std::string variant = config + std::string(kAnySizeSetting);
+  try {
+    source(problem, variant);
+    return {variant};
+  } catch (const Unsupported&) {
+    return {};
   }
-  return {.name = name_,
-          .versions = {{name_, fmt::format("{}.{:.8}", revision_, digest(sources))}, {"nvrtc", nvrtc_version()}}};
+}
+
+std::vector<std::string> KernelFamily::first_round(const Problem& problem, Effort effort) const {
+  std::vector<std::string> configs = rank(problem, first_round_size(problem, effort));
+  std::ranges::copy(any_size_variants(problem, configs.at(0)), std::back_inserter(configs));
+  return configs;
 }
 
 std::vector<Proposal> KernelFamily::propose(const Problem& problem, Effort effort) {
   std::vector<Proposal> proposals;
-  for (auto& config : rank(problem, first_round_size(problem, effort)))
-    proposals.push_back({.config = std::move(config)});
+  for (auto& config : first_round(problem, effort)) proposals.push_back({.config = std::move(config)});
   return proposals;
 }
 
@@ -64,6 +94,8 @@ std::vector<Proposal> KernelFamily::refine(const Problem& problem, Effort effort
   };
   add_for_fastest(climbers(effort, feedback.round), [&](const auto& config) { return neighbours(problem, config); });
   add_for_fastest(kRelaunchedCandidates, [&](const auto& config) { return launch_variants(config); });
+  add_for_fastest(effort == Effort::quick ? 0 : first_round_size(problem, effort) / kCandidatesPerAnySize,
+                  [&](const auto& config) { return any_size_variants(problem, config); });
   return proposals;
 }
 
@@ -71,9 +103,7 @@ void KernelFamily::start_compiling(const Problem& problem, std::span<const std::
   for (const auto& config : configs) {
     try {
       compiler_.start(source(problem, config), need);
-      if (&config == &configs.front()) {
-        if (const auto step = step_source(problem)) compiler_.start(*step, need);
-      }
+      for (const std::string& step : step_sources(problem, config)) compiler_.start(step, need);
     } catch (const Unsupported&) {
       continue;  // plan says why
     }
@@ -81,7 +111,7 @@ void KernelFamily::start_compiling(const Problem& problem, std::span<const std::
 }
 
 void KernelFamily::anticipate(const Problem& problem, Effort effort) {
-  start_compiling(problem, rank(problem, first_round_size(problem, effort)), Need::later);
+  start_compiling(problem, first_round(problem, effort), Need::later);
 }
 
 void KernelFamily::prepare(const Problem& problem, std::span<const std::string> configs) {
@@ -89,7 +119,7 @@ void KernelFamily::prepare(const Problem& problem, std::span<const std::string> 
 }
 
 std::unique_ptr<Plan> KernelFamily::plan(const Problem& problem, const std::string& config) {
-  return make_plan(problem, config, compiler_.compile(source(problem, config)));
+  return make_plan(problem, config, source(problem, config));
 }
 
 }  // namespace convtune

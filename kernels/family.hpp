@@ -12,8 +12,10 @@ namespace convtune {
 class KernelFamily : public Provider {
  public:
   /// `name` is also the family's folder in kernels/. Raise `revision` when a configuration's text comes to mean
-  /// something else; a change to the device source is noticed without it.
-  KernelFamily(std::string name, int revision, Device device, Compiler& compiler);
+  /// something else; a change to the device code is noticed without it. That is the code of kernels/NAME/NAME.cuh and
+  /// of `step_files`, with all that they include.
+  KernelFamily(std::string name, int revision, Device device, Compiler& compiler,
+               std::vector<std::string> step_files = {});
 
   /// Up to `count` configurations, best estimate first. Throws Unsupported, saying why, if there is none.
   virtual std::vector<std::string> rank(const Problem& problem, std::size_t count) const = 0;
@@ -25,7 +27,6 @@ class KernelFamily : public Provider {
   /// The detours of providers/detour.hpp that are worth trying with this family.
   struct Needs {
     bool relaid = false;
-    bool unfused = false;
     bool winograd = false;
   };
   virtual Needs needs() const { return {}; }
@@ -40,6 +41,7 @@ class KernelFamily : public Provider {
 
  protected:
   const Device& device() const { return device_; }
+  Compiler& compiler() { return compiler_; }
 
   /// How many of the ranked configurations a search starts with.
   virtual std::size_t first_round_size(const Problem& problem, Effort effort) const = 0;
@@ -52,24 +54,37 @@ class KernelFamily : public Provider {
   /// Other ways to launch the same cubin.
   virtual std::vector<std::string> launch_variants(const std::string& /*config*/) const { return {}; }
 
-  /// A second kernel that every plan for the problem needs, if there is one.
-  virtual std::optional<std::string> step_source(const Problem& /*problem*/) const { return std::nullopt; }
-  std::string step_cubin(const Problem& problem) { return compiler_.compile(step_source(problem).value()); }
+  /// The other kernels that the configuration's plan needs.
+  virtual std::vector<std::string> step_sources(const Problem& /*problem*/, const std::string& /*config*/) const {
+    return {};
+  }
 
-  /// `config` has passed `source`.
-  virtual std::unique_ptr<Plan> make_plan(const Problem& problem, const std::string& config, std::string cubin) = 0;
+  /// `source` is the configuration's own.
+  virtual std::unique_ptr<Plan> make_plan(const Problem& problem, const std::string& config,
+                                          const std::string& source) = 0;
 
  private:
+  /// With the best also for any size, so that a quick search too leaves a kernel to borrow.
+  std::vector<std::string> first_round(const Problem& problem, Effort effort) const;
+  /// The same configuration with the sizes as run-time arguments, if that is another one, and valid.
+  std::vector<std::string> any_size_variants(const Problem& problem, const std::string& config) const;
   void start_compiling(const Problem& problem, std::span<const std::string> configs, Need need);
 
   std::string name_;
   int revision_;
+  std::vector<std::string> files_;
   Device device_;
   Compiler& compiler_;
 };
 
-/// Throws Unsupported unless the problem is a forward pass in one or two dimensions.
+/// Throws Unsupported unless the problem is a forward pass in one or two dimensions, with no prologue, and with slices
+/// that are aligned as well as packed tensors would be.
 void require_planar_forward(const Problem& problem);
+
+/// Every family's last setting: its kernels take the height and width as arguments, and so serve other sizes.
+inline constexpr std::string_view kAnySizeSetting = " any_size=1";
+
+inline bool is_for_any_size(std::string_view config) { return config.ends_with(kAnySizeSetting); }
 
 /// A configuration's text with its `overlap` setting, which turns on dependent launch, switched.
 template <class Config>
@@ -78,9 +93,6 @@ std::string with_other_overlap(const std::string& text) {
   config.overlap = 1 - config.overlap;
   return format_config(config);
 }
-
-/// The entry point of every family's source.
-inline constexpr const char* kKernelEntry = "convolve";
 
 constexpr bool has_tensor_core_type(const Problem& problem) {
   return problem.dtype != DataType::fp32 && problem.dtype != DataType::fp64;

@@ -11,8 +11,16 @@ namespace convtune {
 /// Each part of a workspace starts at a multiple of this.
 inline constexpr std::int64_t kWorkspacePartBytes = 256;
 
-/// The kernels' parameter of type `Addends`.
-inline std::array<const void*, 2> addends_of(const Operands& operands) { return {operands.bias, operands.residual}; }
+/// Makes room for `bytes` after the `total` so far, and returns where that starts.
+inline std::int64_t append_room(std::int64_t& total, std::int64_t bytes) {
+  if (bytes == 0) return total;
+  const std::int64_t start = round_up(total, kWorkspacePartBytes);
+  total = start + bytes;
+  return start;
+}
+
+/// The entry point of every source of kernels/.
+inline constexpr const char* kKernelEntry = "convolve";
 
 struct LaunchShape {
   dim3 grid;

@@ -12,29 +12,32 @@ namespace convtune {
 struct KernelLayout {
   LaunchShape launch;
   Constants constants;  ///< the kernel's `Layout`
+  Tiling tiling;
 };
 
-/// A kernel whose parameters are x, w, y, the number of output pixels, and the epilogue's addends.
+/// A kernel whose parameters are x, w, y, the sizes, and the steps' operands.
 class PointerPlan : public Plan {
  public:
-  PointerPlan(const Problem& problem, const LaunchShape& shape, std::string cubin)
-      : Plan({.numerics = direct_numerics(problem.dtype), .dependent_launch = shape.dependent_launch}),
-        pixels_(problem.pixels()),
-        shape_(shape),
-        kernel_(std::move(cubin), kKernelEntry, shape.shared_bytes) {}
+  PointerPlan(const Problem& problem, const KernelLayout& layout, bool any_size, std::shared_ptr<const Kernel> kernel)
+      : Plan({.numerics = direct_numerics(problem.dtype),
+              .dependent_launch = layout.launch.dependent_launch,
+              .any_size = any_size}),
+        sizes_(kernel_sizes(problem, layout.tiling)),
+        shape_(layout.launch),
+        kernel_(std::move(kernel)) {}
 
   void launch(const Operands& operands, cudaStream_t stream) const override {
-    kernel_.launch(shape_, stream, operands.x, operands.w, operands.y, pixels_, addends_of(operands));
+    kernel_->launch(shape_, stream, operands.x, operands.w, operands.y, sizes_, step_tensors_of(operands));
   }
 
  private:
-  std::int64_t pixels_;
+  KernelSizes sizes_;
   LaunchShape shape_;
-  Kernel kernel_;
+  std::shared_ptr<const Kernel> kernel_;
 };
 
 /// A family of such kernels, in kernels/NAME/NAME.cuh, described by pure functions. `Config` has an `overlap` setting,
-/// which turns on dependent launch where the GPU has it.
+/// which turns on dependent launch where the GPU has it, and then `any_size`.
 template <class Config>
 struct PointerKernels {
   const char* name;
@@ -44,6 +47,8 @@ struct PointerKernels {
   std::optional<std::string> (*find_obstacle)(const Problem&);
   /// Nothing if the configuration does not suit the problem or fit the device.
   std::optional<KernelLayout> (*lay_out)(const Problem&, const Device&, const Config&);
+  /// The cost model, for a configuration that has a layout.
+  double (*clocks)(const Problem&, const Device&, const Config&);
   /// Every valid configuration worth compiling.
   std::vector<Estimated<Config>> (*estimate)(const Problem&, const Device&);
   /// What to try once a configuration has proved fast, valid or not. May be null.
@@ -72,8 +77,21 @@ class PointerFamily : public KernelFamily {
     const KernelLayout layout = checked_layout(problem, config);
     config.overlap = 0;  // the launch decides it, so both share one cubin
     const std::string name = kernels_.name;
-    return shape_definition(problem) + config_definition(config) + constants_definition("Layout", layout.constants) +
-           include_line("kernels/" + name + "/" + name + ".cuh");
+    return shape_definition(problem, config.any_size != 0, layout.tiling) + config_definition(config) +
+           constants_definition("Layout", layout.constants) + include_line("kernels/" + name + "/" + name + ".cuh");
+  }
+
+  /// Only between sizes. Between batches a tile keeps its fit to the image, and the recorded times serve as they are.
+  std::optional<double> scaling(const Problem& problem, const Problem& other, const std::string& text) const override {
+    if (has_same_size(problem, other)) return std::nullopt;
+    try {
+      const auto config = parse_config<Config>(text);
+      checked_layout(problem, config);
+      checked_layout(other, config);
+      return kernels_.clocks(other, device(), config) / kernels_.clocks(problem, device(), config);
+    } catch (const Unsupported&) {
+      return std::nullopt;  // plan says why
+    }
   }
 
  protected:
@@ -96,11 +114,12 @@ class PointerFamily : public KernelFamily {
     return {with_other_overlap<Config>(text)};
   }
 
-  std::unique_ptr<Plan> make_plan(const Problem& problem, const std::string& text, std::string cubin) override {
+  std::unique_ptr<Plan> make_plan(const Problem& problem, const std::string& text, const std::string& source) override {
     const auto config = parse_config<Config>(text);
-    LaunchShape shape = checked_layout(problem, config).launch;
-    shape.dependent_launch = config.overlap != 0 && has_dependent_launch();
-    return std::make_unique<PointerPlan>(problem, shape, std::move(cubin));
+    KernelLayout layout = checked_layout(problem, config);
+    layout.launch.dependent_launch = config.overlap != 0 && has_dependent_launch();
+    return std::make_unique<PointerPlan>(problem, layout, config.any_size != 0,
+                                         compiler().kernel(source, layout.launch.shared_bytes));
   }
 
  private:
@@ -109,6 +128,7 @@ class PointerFamily : public KernelFamily {
   void require_no_obstacle(const Problem& problem) const {
     require_planar_forward(problem);
     if (device().capability < 80) throw Unsupported("needs compute capability 8.0 or later");
+    if (problem.epilogue.statistics != Per::none) throw Unsupported("fuses no statistics");
     if (const auto obstacle = kernels_.find_obstacle(problem)) throw Unsupported(*obstacle);
   }
 

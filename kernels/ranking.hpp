@@ -8,7 +8,7 @@
 
 #include "core/config.hpp"
 #include "core/device.hpp"
-#include "core/problem.hpp"
+#include "kernels/arguments.hpp"
 
 namespace convtune {
 
@@ -27,10 +27,17 @@ inline std::int64_t blocks_that_fit(const Device& device, std::int64_t shared_by
   return (device.block_shared_bytes + kReservedSharedBytes) / (shared_bytes + kReservedSharedBytes);
 }
 
-/// As OutputTiles::count in the kernels.
+/// For a kernel that takes tile_p by tile_q outputs at a time.
+template <class Config>
+Tiling image_tiling(const Problem& problem, const Config& config) {
+  return {ceil_div(problem.p(), config.tile_p), ceil_div(problem.q(), config.tile_q)};
+}
+
+/// Over the batch.
 template <class Config>
 std::int64_t output_tiles(const Problem& problem, const Config& config) {
-  return problem.n * ceil_div(problem.p(), config.tile_p) * ceil_div(problem.q(), config.tile_q);
+  const Tiling tiling = image_tiling(problem, config);
+  return problem.n * tiling.down * tiling.across;
 }
 
 /// For each limit, the least size that covers `extent` in as few tiles.

@@ -11,8 +11,17 @@ namespace {
 /// Offsets are formed for positions in the padding, and for tiles past the end, before they are checked.
 double indexed_elements(const Problem& problem) {
   const auto padded = [](const Axis& axis) { return static_cast<double>(axis.size + axis.pad + axis.pad_end); };
-  const double input = static_cast<double>(problem.n * problem.c) * padded(problem.h) * padded(problem.w);
-  return std::max(input, static_cast<double>(std::max(problem.w_elements(), problem.y_elements())));
+  const double input =
+      static_cast<double>(problem.n * shape_of(problem, Tensor::x).pitch()) * padded(problem.h) * padded(problem.w);
+  const std::int64_t widest = std::max({problem.k, problem.slices.y, problem.slices.residual});
+  return std::max(input, static_cast<double>(std::max(problem.w_elements(), problem.pixels() * widest)));
+}
+
+/// A struct of the constants, and of `activation` and its `slope`.
+std::string step_definition(std::string_view name, Constants constants, Activation activation, double slope) {
+  constants.emplace_back("activation", static_cast<int>(activation));
+  std::string text = constants_definition(name, constants);
+  return text.insert(text.rfind('}'), fmt::format("  static constexpr double slope = {:a};\n", slope));
 }
 
 }  // namespace
@@ -36,23 +45,49 @@ std::string index_definition(double elements) {
   return fmt::format("using Index = {};\n", elements >= 0x1p30 ? "i64" : "int");
 }
 
-std::string epilogue_definition(const Epilogue& epilogue) {
-  return constants_definition("Epilogue", {{"bias", epilogue.bias},
-                                           {"residual", epilogue.residual},
-                                           {"activation", static_cast<int>(epilogue.activation)}});
+std::string prologue_definition(const Prologue& prologue) {
+  return step_definition("Prologue",
+                         {{"affine", prologue.affine != Per::none},
+                          {"by_image", prologue.affine == Per::image},
+                          {"upsamples_d", prologue.upsampled[0]},
+                          {"upsamples_h", prologue.upsampled[1]},
+                          {"upsamples_w", prologue.upsampled[2]}},
+                         prologue.activation, prologue.slope);
 }
 
-std::string shape_definition(const Problem& problem) {
+std::string epilogue_definition(const Epilogue& epilogue) {
+  return step_definition("Epilogue",
+                         {{"scale", epilogue.scale},
+                          {"bias", epilogue.bias},
+                          {"residual", epilogue.residual},
+                          {"residual_last", epilogue.residual_last},
+                          {"statistics_by_image", epilogue.statistics == Per::image}},
+                         epilogue.activation, epilogue.slope);
+}
+
+std::string fixed_definition(const KernelSizes& sizes, bool any_size) {
+  Constants fixed{{"h", sizes.h.value},
+                  {"w", sizes.w.value},
+                  {"p", sizes.p.value},
+                  {"q", sizes.q.value},
+                  {"positions", sizes.positions.value},
+                  {"tiles_across", sizes.tiles_across.value},
+                  {"image_tiles", sizes.image_tiles.value}};
+  for (auto& [name, value] : fixed) value = any_size ? 0 : value;
+  return constants_definition("Fixed", fixed);
+}
+
+std::string shape_definition(const Problem& problem, bool any_size, const Tiling& tiling) {
   const Constants shape{{"channels_last", problem.layout == Layout::nhwc},
                         {"pointwise", problem.is_pointwise()},
                         {"c", problem.c},
-                        {"h", problem.h.size},
-                        {"w", problem.w.size},
+                        {"x_pitch", shape_of(problem, Tensor::x).pitch()},
+                        {"y_pitch", shape_of(problem, Tensor::y).pitch()},
+                        {"residual_pitch", shape_of(problem, Tensor::residual).pitch()},
                         {"k", problem.k},
                         {"r", problem.h.taps},
                         {"s", problem.w.taps},
-                        {"p", problem.p()},
-                        {"q", problem.q()},
+
                         {"pad_h", problem.h.pad},
                         {"pad_w", problem.w.pad},
                         {"stride_h", problem.h.stride},
@@ -64,7 +99,8 @@ std::string shape_definition(const Problem& problem) {
                         {"group_k", problem.group_k()},
                         {"depth", problem.depth()}};
   return element_definition(problem.dtype) + index_definition(indexed_elements(problem)) +
-         epilogue_definition(problem.epilogue) + constants_definition("Shape", shape);
+         epilogue_definition(problem.epilogue) + constants_definition("Shape", shape) +
+         fixed_definition(kernel_sizes(problem, tiling), any_size);
 }
 
 std::string wgmma_definition(DataType type, int width, bool is_transposed) {

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/problem.hpp"
+#include "kernels/arguments.hpp"
 
 namespace convtune {
 
@@ -28,11 +28,15 @@ std::string element_definition(DataType type);
 /// `Index`: the narrowest integer that holds every offset into that many elements, and some way past them.
 std::string index_definition(double elements);
 
+std::string prologue_definition(const Prologue& prologue);
 std::string epilogue_definition(const Epilogue& epilogue);
 
-/// `Element`, `Index`, `Epilogue` and `Shape`. The batch is left out, so that one kernel serves all batches that agree
-/// on `Index`.
-std::string shape_definition(const Problem& problem);
+/// `Fixed`, which says of each of the `Sizes` what it is, or with `any_size` that it comes at run time.
+std::string fixed_definition(const KernelSizes& sizes, bool any_size);
+
+/// `Element`, `Index`, `Epilogue`, `Shape` and `Fixed`, for a forward pass. The batch is left out, so that one kernel
+/// serves all batches that agree on `Index`, and with `any_size`, all such sizes too.
+std::string shape_definition(const Problem& problem, bool any_size, const Tiling& tiling = {});
 
 /// `wgmma(float (&sums)[width / 2], a, u64 b, bool accumulate)` for a 64 x width product that is 32 bytes deep. `a` and
 /// `b` describe shared memory. If `a` is transposed, its 64 rows lie side by side there, or for TF32, which cannot be

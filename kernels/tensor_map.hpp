@@ -1,4 +1,4 @@
-// Descriptors for the tensor copy engine, over packed tensors of 16-bit or TF32 elements, which it rounds as it loads
+// Descriptors for TMA, over tensors of 16-bit or TF32 elements, which it rounds as it loads
 // them. The swizzle is as wide as a row of the box, which must be 32, 64 or 128 bytes.
 #pragma once
 
@@ -16,15 +16,17 @@ namespace convtune {
 struct BoxedDimension {
   std::int64_t size;
   int box;
+  std::int64_t pitch = size;  ///< what the next dimension's stride counts, which is more in a slice
 };
 
 /// Dimensions go from the fastest to the slowest.
-CUtensorMap box_map(DataType type, const void* tensor, std::initializer_list<BoxedDimension> dimensions);
+CUtensorMap tiled_map(DataType type, const void* tensor, std::initializer_list<BoxedDimension> dimensions);
 
-/// Why the copy engine cannot unroll this problem's input; nothing if it can.
-std::optional<std::string> find_unrolling_obstacle(const Problem& problem);
+/// Why TMA's im2col mode cannot read this problem's input; nothing if it can.
+std::optional<std::string> find_im2col_obstacle(const Problem& problem);
 
-/// A copy takes `channels` channels of one filter tap for `pixels` consecutive output pixels.
-CUtensorMap unrolling_map(const void* x, const Problem& problem, int channels, int pixels);
+/// A copy takes `channels` channels of one filter tap for `pixels` consecutive output pixels. The input's
+/// pixels lie `pitch` elements apart.
+CUtensorMap im2col_map(const void* x, const Problem& problem, std::int64_t pitch, int channels, int pixels);
 
 }  // namespace convtune

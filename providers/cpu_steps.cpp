@@ -19,9 +19,10 @@ struct HostMath {
 
 HostTensors::HostTensors(const Problem& problem, const Operands& operands)
     : problem_(problem), input_(input_of(problem.pass)), has_prologue_(problem.prologue != Prologue{}) {
-  for (const Tensor tensor : tensors_of(problem)) {
-    tensors_.at(static_cast<std::size_t>(tensor)) = {shape_of(problem, tensor), type_of(problem, tensor),
-                                                     pointer_to(operands, tensor)};
+  // Every role, since listing the problem's own would allocate.
+  for (std::size_t role = 0; role < kTensorRoles; ++role) {
+    const auto tensor = static_cast<Tensor>(role);
+    tensors_.at(role) = {shape_of(problem, tensor), type_of(problem, tensor), pointer_to(operands, tensor)};
   }
 }
 

@@ -1,101 +1,110 @@
 #include "providers/detour.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "core/config.hpp"
 #include "core/error.hpp"
+#include "kernels/family.hpp"
 
 namespace convtune {
 namespace {
 
-/// A role goes to the detour only where the provider has no choice of its own to give it to.
-void append_with_word(std::vector<Proposal>& own, const std::string& word, std::vector<Proposal> more) {
-  for (Proposal& proposal : more) {
-    std::erase_if(proposal.roles, [&](Role role) {
-      return std::ranges::any_of(own, [&](const Proposal& other) { return other.roles.contains(role); });
-    });
-    proposal.config.insert(0, word + " ");
-    own.push_back(std::move(proposal));
-  }
-}
+/// The word of the route that takes no detour.
+constexpr std::string_view kDirect;
+
+class DetouredMemory : public TrialMemory {
+ public:
+  DetouredMemory(const Detour& detour, const Trip& trip, TrialMemory& memory)
+      : detour_(detour), trip_(trip), memory_(memory) {}
+
+  Operands lend(std::int64_t workspace_bytes) override { return detour_.lend(trip_, memory_, workspace_bytes); }
+
+ private:
+  const Detour& detour_;
+  const Trip& trip_;
+  TrialMemory& memory_;
+};
 
 class DetouringProvider : public Provider {
  public:
-  DetouringProvider(std::unique_ptr<Provider> provider, std::unique_ptr<Detour> detour)
-      : provider_(std::move(provider)), detour_(std::move(detour)) {}
+  /// With a name of its own, it has no direct route.
+  DetouringProvider(std::string own_name, std::unique_ptr<Provider> provider, std::unique_ptr<Detour> detour)
+      : own_name_(std::move(own_name)), provider_(std::move(provider)), detour_(std::move(detour)) {}
 
-  ProviderInfo info() const override { return provider_->info(); }
-  ProviderInfo outline() const override { return provider_->outline(); }
+  ProviderInfo info() const override { return with_own_version(provider_->info()); }
+  ProviderInfo outline() const override { return with_own_version(provider_->outline()); }
 
-  std::optional<double> scaling(const Problem& problem, const Problem& other,
-                                const std::string& config) const override {
-    std::string rest = config;
-    return take_own_word(rest) ? std::nullopt : provider_->scaling(problem, other, config);
+  /// The detour's own kernels are not in the provider's estimate. Between sizes that is still the best guide there is.
+  std::optional<double> scaling(const Problem& problem, const Problem& other, const std::string& whole) const override {
+    std::string config = whole;
+    const std::string word = take_own_word(config);
+    std::optional<double> factor;
+    if (word == kDirect || !has_same_size(problem, other))
+      ignoring_refusal([&] { factor = provider_->scaling(inner(problem, word), inner(other, word), config); });
+    return factor;
   }
 
   std::vector<Proposal> propose(const Problem& problem, Effort effort) override {
-    const auto word = detour_->word_for(problem);
-    if (!word) return provider_->propose(problem, effort);
     std::vector<Proposal> proposals;
-    ignoring_refusal([&] { proposals = provider_->propose(problem, effort); });
-    try {
-      append_with_word(proposals, *word, provider_->propose(detour_->inner(problem, *word), effort));
-    } catch (const Unsupported&) {
-      if (proposals.empty()) throw;
-    }
+    for_routes(problem, [&](const std::string& word) {
+      append(proposals, word, provider_->propose(inner(problem, word), effort));
+    });
     return proposals;
   }
 
   std::vector<Proposal> refine(const Problem& problem, Effort effort, const Feedback& feedback,
                                TrialMemory& memory) override {
-    const auto word = detour_->word_for(problem);
-    if (!word) return provider_->refine(problem, effort, feedback, memory);
-    Feedback own{.round = feedback.round};
-    Feedback detoured{.round = feedback.round};
+    std::map<std::string, Feedback> by_word;
     for (Measurement candidate : feedback.measured) {
       if (candidate.config.empty()) continue;
-      Feedback& route = take_own_word(candidate.config) ? detoured : own;
+      Feedback& route = by_word[take_own_word(candidate.config)];
+      route.round = feedback.round;
       route.measured.push_back(std::move(candidate));
     }
     std::vector<Proposal> proposals;
-    if (!own.measured.empty()) proposals = provider_->refine(problem, effort, own, memory);
-    if (!detoured.measured.empty())
-      append_with_word(proposals, *word, provider_->refine(detour_->inner(problem, *word), effort, detoured, memory));
+    for (const auto& [word, own] : by_word) {
+      const Trip trip{problem, inner(problem, word)};
+      DetouredMemory detoured(*detour_, trip, memory);
+      append(proposals, word, provider_->refine(trip.inner, effort, own, word == kDirect ? memory : detoured));
+    }
     return proposals;
   }
 
   void anticipate(const Problem& problem, Effort effort) override {
-    ignoring_refusal([&] { provider_->anticipate(problem, effort); });
-    if (const auto word = detour_->word_for(problem)) {
-      provider_->anticipate(detour_->inner(problem, *word), effort);
-      detour_->prepare(problem, Need::later);
-    }
+    for_routes(problem, [&](const std::string& word) {
+      provider_->anticipate(inner(problem, word), effort);
+      if (word == kDirect) return;
+      for (const bool any_size : {false, true})
+        detour_->prepare({problem, inner(problem, word), any_size}, Need::later);
+    });
   }
 
   void prepare(const Problem& problem, std::span<const std::string> configs) override {
-    std::map<std::optional<std::string>, std::vector<std::string>> by_word;
+    std::map<std::pair<std::string, bool>, std::vector<std::string>> batches;
     for (std::string config : configs) {
-      const auto word = take_own_word(config);
-      by_word[word].push_back(std::move(config));
+      const std::string word = take_own_word(config);
+      batches[{word, is_for_any_size(config)}].push_back(std::move(config));
     }
-    for (const auto& route : by_word) {
+    for (const auto& batch : batches) {
       ignoring_refusal([&] {
-        provider_->prepare(route.first ? detour_->inner(problem, *route.first) : problem, route.second);
-        if (route.first) detour_->prepare(problem, Need::soon);
+        const auto& [word, any_size] = batch.first;
+        provider_->prepare(inner(problem, word), batch.second);
+        if (word != kDirect) detour_->prepare({problem, inner(problem, word), any_size}, Need::soon);
       });
     }
   }
 
   std::unique_ptr<Plan> plan(const Problem& problem, const std::string& whole) override {
     std::string config = whole;
-    const auto word = take_own_word(config);
-    if (!word) return provider_->plan(problem, config);
-    return detour_->plan(problem, detour_->inner(problem, *word),
-                         [&](const Problem& inner) { return provider_->plan(inner, config); });
+    const std::string word = take_own_word(config);
+    const Trip trip{problem, inner(problem, word), is_for_any_size(config)};
+    if (word == kDirect) return provider_->plan(problem, config);
+    return detour_->plan(trip, [&](const Problem& asked) { return provider_->plan(asked, config); });
   }
 
  private:
-  /// The other route may still serve, or `plan` will say why.
+  /// `plan` will say why.
   static void ignoring_refusal(const std::function<void()>& work) {
     try {
       work();
@@ -104,14 +113,57 @@ class DetouringProvider : public Provider {
     }
   }
 
-  std::optional<std::string> take_own_word(std::string& config) const {
+  ProviderInfo with_own_version(ProviderInfo info) const {
+    if (!own_name_.empty()) info.name = own_name_;
+    if (const auto files = detour_->files(); !files.empty())
+      info.versions[std::string(kDetourComponent).append(detour_->name())] = kernel_code_version(files);
+    return info;
+  }
+
+  Problem inner(const Problem& problem, const std::string& word) const {
+    if (word != kDirect) return detour_->inner(problem, word);
+    if (!own_name_.empty()) throw Unsupported("takes only what the " + std::string(detour_->name()) + " detour suits");
+    return problem;
+  }
+
+  /// Does `work` for each route that a search tries. Throws the last refusal if all are refused.
+  void for_routes(const Problem& problem, const std::function<void(const std::string& word)>& work) const {
+    std::vector<Route> routes = detour_->routes_for(problem);
+    routes.insert(routes.begin(), {std::string(kDirect)});
+    bool is_served = false;
+    for (const Route& route : routes) {
+      try {
+        if (!is_served || !route.is_last_resort) work(route.word);
+        is_served = true;
+      } catch (const Unsupported&) {
+        if (!is_served && &route == &routes.back()) throw;
+      }
+    }
+  }
+
+  /// A role goes to a detour only where no earlier route has a choice to give it to.
+  void append(std::vector<Proposal>& all, const std::string& word, std::vector<Proposal> more) const {
+    for (Proposal& proposal : more) {
+      if (word != kDirect) {
+        std::erase_if(proposal.roles, [&](Role role) {
+          return !own_name_.empty() ||
+                 std::ranges::any_of(all, [&](const Proposal& other) { return other.roles.contains(role); });
+        });
+        proposal.config.insert(0, word + " ");
+      }
+      all.push_back(std::move(proposal));
+    }
+  }
+
+  std::string take_own_word(std::string& config) const {
     std::string_view rest = config;
     std::string word(take_word(rest));
-    if (word.substr(0, word.find('=')) != detour_->name()) return std::nullopt;
+    if (word.substr(0, word.find('=')) != detour_->name()) return std::string(kDirect);
     config = std::string(rest);
     return word;
   }
 
+  std::string own_name_;
   std::unique_ptr<Provider> provider_;
   std::unique_ptr<Detour> detour_;
 };
@@ -119,7 +171,12 @@ class DetouringProvider : public Provider {
 }  // namespace
 
 std::unique_ptr<Provider> with_detour(std::unique_ptr<Provider> provider, std::unique_ptr<Detour> detour) {
-  return std::make_unique<DetouringProvider>(std::move(provider), std::move(detour));
+  return only_by_detour("", std::move(provider), std::move(detour));
+}
+
+std::unique_ptr<Provider> only_by_detour(std::string name, std::unique_ptr<Provider> provider,
+                                         std::unique_ptr<Detour> detour) {
+  return std::make_unique<DetouringProvider>(std::move(name), std::move(provider), std::move(detour));
 }
 
 }  // namespace convtune

@@ -31,10 +31,16 @@ Providers make_own_providers(const Device& device, Compiler& compiler) {
     std::unique_ptr<Provider> provider = std::move(family);
     if (needs.relaid) provider = with_detour(std::move(provider), make_relaid_detour(compiler));
     if (needs.winograd) provider = with_detour(std::move(provider), make_winograd_detour(compiler));
-    if (needs.unfused) provider = with_detour(std::move(provider), make_unfused_detour(device, compiler));
+    provider = with_detour(std::move(provider), make_unfused_detour(device, compiler, Fusion::trusted));
     providers.push_back(with_detour(std::move(provider), make_flipped_detour(compiler)));
   }
   return providers;
+}
+
+std::unique_ptr<Provider> as_relaid_cudnn(std::unique_ptr<Provider> cudnn, const Device& device, Compiler& compiler) {
+  return only_by_detour(std::string(kRelaidCudnn),
+                        with_detour(std::move(cudnn), make_unfused_detour(device, compiler, Fusion::doubted)),
+                        make_relaid_detour(compiler));
 }
 
 Providers make_providers(const Device& device, Compiler& compiler) {
@@ -48,8 +54,10 @@ Providers make_providers(const Device& device, Compiler& compiler) {
   providers.push_back(make_cudnn_legacy_provider());
   providers.push_back(make_cudnn_graph_provider(*device.gpu_index));
   for (auto& cudnn : providers) {
-    cudnn = with_detour(with_detour(std::move(cudnn), make_unfused_detour(device, compiler)), make_chunk_detour());
+    cudnn = with_detour(with_detour(std::move(cudnn), make_unfused_detour(device, compiler, Fusion::doubted)),
+                        make_chunk_detour());
   }
+  providers.push_back(as_relaid_cudnn(make_cudnn_graph_provider(*device.gpu_index), device, compiler));
   for (auto& own : make_own_providers(device, compiler)) providers.push_back(std::move(own));
   return providers;
 }

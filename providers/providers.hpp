@@ -13,6 +13,9 @@ std::vector<std::unique_ptr<KernelFamily>> make_families(const Device& device, C
 /// The families, each with its detours.
 Providers make_own_providers(const Device& device, Compiler& compiler);
 
+/// One of cuDNN's providers as kRelaidCudnn.
+std::unique_ptr<Provider> as_relaid_cudnn(std::unique_ptr<Provider> cudnn, const Device& device, Compiler& compiler);
+
 /// All that run on this kind of device, in the order to try them. Nothing touches the GPU until it is first used.
 Providers make_providers(const Device& device, Compiler& compiler);
 

@@ -1,5 +1,5 @@
 convtune_folder(EXCEPT c_api.cpp USES providers cache)
-convtune_embed(convtune_runtime plain_kernel_files plain.cuh)
+convtune_embed(convtune_runtime plain_kernel_files plain_task.hpp plain.cuh)
 target_include_directories(convtune_runtime PUBLIC ${PROJECT_SOURCE_DIR}/include)
 
 # libconvtune. The target `convtune` is the command. The API only grows, so the SONAME stays libconvtune.so.1.

@@ -2,6 +2,7 @@
 
 #include "cache/format.hpp"
 #include "core/text.hpp"
+#include "providers/cudnn/legacy.hpp"
 #include "runtime/plain_kernel.hpp"
 
 namespace convtune {
@@ -13,7 +14,8 @@ class KernelCollector {
   KernelCollector(const Device& device, const std::filesystem::path& kernel_folder, ProviderList list)
       : capability_(device.capability),
         compiler_(device.capability, kernel_folder, {}, {.started = &sources_}),
-        providers_(list(device, compiler_)) {
+        providers_(list(device, compiler_)),
+        relaid_cudnn_(as_relaid_cudnn(make_cudnn_legacy_provider(), device, compiler_)) {
     for (const auto& provider : providers_) installed_.push_back(provider->info());
   }
 
@@ -44,8 +46,9 @@ class KernelCollector {
   /// cuDNN's providers have the same detours, and only the detours have kernels of ours. The first of them, the legacy
   /// API, prepares nothing of its own, and so needs no GPU.
   Provider& preparer_for(const ProviderInfo& provider) {
+    if (provider.name == kRelaidCudnn) return *relaid_cudnn_;
     const auto found = provider.vendor ? std::ranges::find_if(installed_, &ProviderInfo::vendor)
-                                       : std::ranges::find(installed_, provider);
+                                       : std::ranges::find(installed_, provider.name, &ProviderInfo::name);
     return *providers_.at(static_cast<std::size_t>(found - installed_.begin()));
   }
 
@@ -53,6 +56,7 @@ class KernelCollector {
   std::vector<std::string> sources_;
   Compiler compiler_;
   Providers providers_;
+  std::unique_ptr<Provider> relaid_cudnn_;
   std::vector<ProviderInfo> installed_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <map>
 
 namespace convtune {
@@ -9,6 +10,11 @@ namespace {
 
 // Beyond this ratio of batches, another tile or split is likely to be better.
 constexpr double kFarthestDoublings = 2;
+// The same for pixels, between sizes. It is wider, since the tuner picks the candidates to suit a spread of them.
+constexpr double kFarthestSizeDoublings = 4;
+// Sizes may change from call to call, and each new one costs cuDNN milliseconds of planning. So between sizes, a kernel
+// of ours is borrowed even if it was this much slower.
+constexpr double kSlownessBetweenSizes = 1.15;
 // A kernel this slow has filled the GPU many times over, and a larger batch only repeats its work.
 constexpr double kSaturatedUs = 100;
 // The lead over the heuristic that each doubling or halving of the batch may use up.
@@ -16,8 +22,8 @@ constexpr double kLeadPerDoubling = 0.02;
 // The heuristic's time rises in steps too, so it is often above the line between two batches.
 constexpr double kRivalOverLine = 1.05;
 
-double doublings_between(const CacheEntry& entry, std::int64_t batch) {
-  return std::abs(std::log2(static_cast<double>(batch) / static_cast<double>(entry.problem.n)));
+double doublings_between(const CacheEntry& entry, const Problem& problem) {
+  return std::abs(std::log2(static_cast<double>(problem.pixels()) / static_cast<double>(entry.problem.pixels())));
 }
 
 bool is_saturated(const CacheEntry& entry) {
@@ -46,17 +52,36 @@ const Measurement* rival_in(const CacheEntry& entry, const PlanRequest& request)
   return rival != nullptr && rival->status == Status::ok && allows(request.limits, *rival) ? rival : nullptr;
 }
 
+/// Those of an entry's usable candidates, which come best first, that are worth borrowing for `problem`.
+std::vector<const Measurement*> promising_among(std::vector<const Measurement*> usable, const CacheEntry& entry,
+                                                const Problem& problem, const PlanRequest& request) {
+  const auto cost_us = [&](const Measurement* candidate) { return candidate->cost_us(request.objective); };
+  const Measurement* rival = rival_in(entry, request);
+  const double rival_us = rival == nullptr ? std::numeric_limits<double>::infinity() : cost_us(rival);
+  if (!has_same_size(entry.problem, problem)) {
+    // Ours stand or fall together: one that is slow here was kept for being fast elsewhere.
+    std::vector<const Measurement*> ours = usable;
+    std::erase_if(ours, [&](const Measurement* candidate) { return provider_of(entry, *candidate)->vendor; });
+    if (!ours.empty() && cost_us(ours.front()) <= kSlownessBetweenSizes * std::min(rival_us, cost_us(usable.front())))
+      return ours;
+  }
+  const double lead = 1 + kLeadPerDoubling * std::min(doublings_between(entry, problem), kFarthestDoublings);
+  std::erase_if(usable, [&](const Measurement* candidate) { return cost_us(candidate) * lead > rival_us; });
+  return usable;
+}
+
 /// On the line between the tuned batches on either side. Beyond them all, an estimate on the high side.
-std::optional<double> expected_rival_us(const LayerEntries& entries, std::int64_t batch, L2Mode l2,
+std::optional<double> expected_rival_us(const LayerEntries& entries, const Problem& problem, L2Mode l2,
                                         std::span<const ProviderInfo> installed, const PlanRequest& request) {
   std::map<double, double> costs_us;
   for (const CacheEntry& entry : entries) {
     const Measurement* rival = rival_in(entry, request);
-    if (rival != nullptr && entry.l2 == l2 && is_fresh(entry, *rival, installed))
+    if (rival != nullptr && entry.l2 == l2 && has_same_size(entry.problem, problem) &&
+        is_fresh(entry, *rival, installed))
       costs_us[static_cast<double>(entry.problem.n)] = rival->cost_us(request.objective);
   }
   if (costs_us.empty()) return std::nullopt;
-  const auto wanted = static_cast<double>(batch);
+  const auto wanted = static_cast<double>(problem.n);
   const auto above = costs_us.lower_bound(wanted);
   if (above == costs_us.begin()) return above->second;
   const auto [below, below_us] = *std::prev(above);
@@ -81,18 +106,18 @@ bool was_found_wrong(const LayerEntries& entries, std::string_view provider, std
   });
 }
 
-std::vector<const CacheEntry*> entries_at(const LayerEntries& entries, std::int64_t batch, L2Mode preferred) {
+std::vector<const CacheEntry*> entries_at(const LayerEntries& entries, const Problem& problem, L2Mode preferred) {
   std::vector<const CacheEntry*> found;
   for (const CacheEntry& entry : entries) {
-    if (entry.problem.n == batch) found.insert(entry.l2 == preferred ? found.begin() : found.end(), &entry);
+    if (entry.problem == problem) found.insert(entry.l2 == preferred ? found.begin() : found.end(), &entry);
   }
   return found;
 }
 
-std::vector<RecordedChoice> tuned_choices(const LayerEntries& entries, std::int64_t batch,
+std::vector<RecordedChoice> tuned_choices(const LayerEntries& entries, const Problem& problem,
                                           std::span<const ProviderInfo> installed, const PlanRequest& request) {
-  const auto own = entries_at(entries, batch, request.l2);
-  // Being wrong at another batch does not undo having been verified at this one.
+  const auto own = entries_at(entries, problem, request.l2);
+  // Being wrong at another batch or size does not undo having been verified at this one.
   LayerEntries witnesses;
   for (const CacheEntry* entry : own) witnesses.push_back(*entry);
   std::vector<RecordedChoice> choices;
@@ -103,35 +128,34 @@ std::vector<RecordedChoice> tuned_choices(const LayerEntries& entries, std::int6
   return choices;
 }
 
-std::vector<const CacheEntry*> entries_near(const LayerEntries& entries, std::int64_t batch, L2Mode preferred) {
+std::vector<const CacheEntry*> entries_near(const LayerEntries& entries, const Problem& problem, L2Mode preferred) {
   std::vector<const CacheEntry*> near;
   for (const CacheEntry& entry : entries) {
-    const bool scales_up = entry.problem.n < batch && is_saturated(entry);
-    if (entry.problem.n != batch && (scales_up || doublings_between(entry, batch) <= kFarthestDoublings))
+    const bool scales_up = entry.problem.pixels() < problem.pixels() && is_saturated(entry);
+    const double farthest = has_same_size(entry.problem, problem) ? kFarthestDoublings : kFarthestSizeDoublings;
+    if (entry.problem != problem && (scales_up || doublings_between(entry, problem) <= farthest))
       near.push_back(&entry);
   }
   std::ranges::sort(near, {}, [&](const CacheEntry* entry) {
-    return std::tuple(doublings_between(*entry, batch), -entry->problem.n, entry->l2 != preferred);
+    return std::tuple(doublings_between(*entry, problem), !has_same_size(entry->problem, problem),
+                      -entry->problem.pixels(), entry->l2 != preferred);
   });
   return near;
 }
 
-std::vector<RecordedChoice> nearest_choices(const LayerEntries& entries, std::int64_t batch,
+std::vector<RecordedChoice> nearest_choices(const LayerEntries& entries, const Problem& problem,
                                             std::span<const ProviderInfo> installed, const PlanRequest& request) {
   PlanRequest any_workspace = request;
   any_workspace.limits.max_workspace_bytes.reset();
   std::vector<RecordedChoice> choices;
-  for (const CacheEntry* entry : entries_near(entries, batch, request.l2)) {
-    const Measurement* rival = rival_in(*entry, request);
-    const double lead = 1 + kLeadPerDoubling * std::min(doublings_between(*entry, batch), kFarthestDoublings);
-    const auto usable = usable_in_order(*entry, installed, any_workspace, entries);
-    const std::size_t before = choices.size();
-    for (const auto* candidate : usable) {
-      if (rival == nullptr || candidate->cost_us(request.objective) * lead <= rival->cost_us(request.objective))
-        choices.push_back({entry, candidate});
-    }
+  for (const CacheEntry* entry : entries_near(entries, problem, request.l2)) {
+    auto usable = usable_in_order(*entry, installed, any_workspace, entries);
+    if (!has_same_size(entry->problem, problem))
+      std::erase_if(usable, [](const Measurement* candidate) { return candidate->second_size.empty(); });
+    const auto promising = promising_among(usable, *entry, problem, request);
+    for (const Measurement* candidate : promising) choices.push_back({entry, candidate});
     // The nearest evidence is the best: where it favours the heuristic, none from farther off overrules it.
-    if (!usable.empty() && choices.size() == before) break;
+    if (!usable.empty() && promising.empty()) break;
   }
   return choices;
 }
@@ -148,10 +172,11 @@ void sort_by_estimate(std::vector<RecordedChoice>& choices, const Scaling& scali
   for (std::size_t i = 0; const auto& [rank, choice] : sorted) *places[i++] = choice;
 }
 
-bool is_expected_to_lose(const RecordedChoice& choice, const LayerEntries& entries, std::int64_t batch,
+bool is_expected_to_lose(const RecordedChoice& choice, const LayerEntries& entries, const Problem& problem,
                          std::span<const ProviderInfo> installed, const Scaling& scaling, const PlanRequest& request) {
+  if (!has_same_size(choice.entry->problem, problem)) return false;
   const auto own_us = estimate_us(choice, scaling, request.objective);
-  const auto rival_us = expected_rival_us(entries, batch, choice.entry->l2, installed, request);
+  const auto rival_us = expected_rival_us(entries, problem, choice.entry->l2, installed, request);
   return own_us && rival_us && *own_us > *rival_us * kRivalOverLine;
 }
 

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include "core/tensors.hpp"
-#include "kernels/family.hpp"
 #include "kernels/kernel.hpp"
 #include "kernels/source.hpp"
+#include "runtime/plain_task.hpp"
 
 namespace convtune {
 
@@ -16,55 +16,67 @@ namespace {
 constexpr int kPlainThreads = 128;
 constexpr std::int64_t kMostPlainBlocks = 1 << 20;
 
-/// As in the kernel.
-struct PlainTask {
-  std::array<std::int64_t, 6> sizes;
-  std::array<std::array<std::int64_t, 6>, 3> axes;
-  std::array<std::array<std::int64_t, 2>, 3> tensors;
-};
-
-std::int64_t output_elements(const Problem& problem) { return shape_of(problem, output_of(problem.pass)).elements(); }
-
-PlainTask plain_task(const Problem& problem) {
-  const auto axis = [](const Axis& a) { return std::array{a.size, a.taps, a.pad, a.stride, a.dilation, a.output()}; };
+plain::PlainTask plain_task(const Problem& problem) {
+  const auto axis = [&](std::size_t i) {
+    const Axis a = problem.axes().at(i);
+    return plain::PlainAxis{
+        a.size, a.taps, a.pad, a.stride, a.dilation, a.output(), problem.prologue.upsampled.at(i) ? 2 : 1};
+  };
   const auto tensor = [&](Tensor which) {
     const TensorShape shape = shape_of(problem, which);
-    return std::array{shape.channels, shape.positions()};
+    return plain::PlainTensor{shape.channels, shape.positions(), shape.pitch()};
   };
-  return {{static_cast<std::int64_t>(problem.pass), problem.layout == Layout::nhwc ? 1 : 0, problem.n,
-           problem.group_c(), problem.group_k(), output_elements(problem)},
-          {axis(problem.w), axis(problem.h), axis(problem.d)},
-          {tensor(Tensor::x), tensor(Tensor::w), tensor(Tensor::y)}};
+  return {.work = problem.pass == Pass::wgrad ? plain::PlainWork::filter_gradient : plain::PlainWork::convolution,
+          .writes_x = problem.pass == Pass::dgrad,
+          .channels_last = problem.layout == Layout::nhwc,
+          .images = problem.n,
+          .group_c = problem.group_c(),
+          .group_k = problem.group_k(),
+          .outputs = shape_of(problem, output_of(problem.pass)).elements(),
+          .axes = {axis(2), axis(1), axis(0)},
+          .x = tensor(Tensor::x),
+          .w = tensor(Tensor::w),
+          .y = tensor(Tensor::y),
+          .residual = tensor(Tensor::residual)};
 }
 
 class PlainPlan : public Plan {
  public:
-  PlainPlan(const Problem& problem, std::string cubin)
+  PlainPlan(const Problem& problem, std::shared_ptr<const Kernel> kernel)
       : Plan({.alignment_bytes = element_bytes(problem.dtype)}),
-        task_(plain_task(problem)),
-        blocks_(std::min(ceil_div(output_elements(problem), kPlainThreads), kMostPlainBlocks)),
-        kernel_(std::move(cubin), kKernelEntry) {}
+        tasks_{plain_task(problem)},
+        kernel_(std::move(kernel)) {
+    if (problem.epilogue.statistics == Per::none) return;
+    tasks_.push_back(tasks_.front());
+    tasks_.back().work = plain::PlainWork::statistics;
+    tasks_.back().outputs = shape_of(problem, Tensor::statistics).elements() / 2;
+  }
 
   void launch(const Operands& operands, cudaStream_t stream) const override {
-    kernel_.launch({.grid = static_cast<unsigned>(blocks_), .threads = kPlainThreads}, stream, operands.x, operands.w,
-                   operands.y, addends_of(operands), task_, blocks_ * kPlainThreads);
+    for (const plain::PlainTask& task : tasks_) {
+      const std::int64_t blocks = std::min(ceil_div(task.outputs, kPlainThreads), kMostPlainBlocks);
+      kernel_->launch({.grid = static_cast<unsigned>(blocks), .threads = kPlainThreads}, stream, operands.x, operands.w,
+                      operands.y, step_tensors_of(operands), task, blocks * kPlainThreads);
+    }
   }
 
  private:
-  PlainTask task_;
-  std::int64_t blocks_;
-  Kernel kernel_;
+  std::vector<plain::PlainTask> tasks_;
+  std::shared_ptr<const Kernel> kernel_;
 };
 
 }  // namespace
 
 std::string plain_kernel_source(const Problem& problem) {
-  return fmt::format("{}{}constexpr int kThreads = {};\n{}", element_definition(problem.dtype),
-                     epilogue_definition(problem.epilogue), kPlainThreads, plain_kernel_files().front().text);
+  std::string source = element_definition(problem.dtype) + prologue_definition(problem.prologue) +
+                       epilogue_definition(problem.epilogue) +
+                       fmt::format("constexpr int kThreads = {};\n", kPlainThreads);
+  for (const EmbeddedFile& file : plain_kernel_files()) source += file.text;
+  return source;
 }
 
 std::unique_ptr<Plan> make_plain_plan(const Problem& problem, Compiler& compiler) {
-  return std::make_unique<PlainPlan>(problem, compiler.compile(plain_kernel_source(problem)));
+  return std::make_unique<PlainPlan>(problem, compiler.kernel(plain_kernel_source(problem)));
 }
 
 }  // namespace convtune

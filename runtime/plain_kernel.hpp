@@ -6,7 +6,7 @@
 
 namespace convtune {
 
-/// It depends only on the data type and the epilogue.
+/// It depends only on the data type and the steps.
 std::string plain_kernel_source(const Problem& problem);
 
 std::unique_ptr<Plan> make_plain_plan(const Problem& problem, Compiler& compiler);

@@ -17,6 +17,7 @@ constexpr std::string_view kCompilingNote = "compiled at run time";
 
 /// cuDNN's graph API, as a framework would ask it; then its legacy API; then ours, the most specialised first.
 std::vector<ProviderInfo> in_guessing_order(std::vector<ProviderInfo> providers) {
+  std::erase_if(providers, [](const ProviderInfo& provider) { return provider.name == kRelaidCudnn; });
   std::ranges::reverse(providers);
   std::ranges::stable_partition(providers, &ProviderInfo::vendor);
   return providers;
@@ -51,10 +52,9 @@ class Planner {
 
   /// The tuned choice that is best even if every doubtful rival is fresh, unless its own freshness is in doubt.
   std::optional<ChosenPlan> choose_from_outlines() {
-    const auto own = entries_at(*entries_, problem_.n, request_.l2);
+    const auto own = entries_at(*entries_, problem_, request_.l2);
     if (own.empty()) return std::nullopt;
-    const auto choices =
-        tuned_choices(*entries_, problem_.n, as_presumed(providers_.outlines(), *own.front()), request_);
+    const auto choices = tuned_choices(*entries_, problem_, as_presumed(providers_.outlines(), *own.front()), request_);
     if (choices.empty() || choices.front().entry != own.front()) return std::nullopt;
     const RecordedChoice& best = choices.front();
     const auto outline = std::ranges::find(providers_.outlines(), best.candidate->provider, &ProviderInfo::name);
@@ -67,13 +67,13 @@ class Planner {
   }
 
   ChosenPlan choose() {
-    note_stale(entries_at(*entries_, problem_.n, request_.l2), installed());
-    for (const auto& choice : tuned_choices(*entries_, problem_.n, installed(), request_)) {
+    note_stale(entries_at(*entries_, problem_, request_.l2), installed());
+    for (const auto& choice : tuned_choices(*entries_, problem_, installed(), request_)) {
       if (auto runner = build_recorded(choice)) return recorded(std::move(*runner), PlanSource::tuned, choice);
     }
     note_why_not_tuned();
     if (request_.tuned_only) fail();
-    note_stale(entries_near(*entries_, problem_.n, request_.l2), installed());
+    note_stale(entries_near(*entries_, problem_, request_.l2), installed());
     if (auto plan = borrow()) return std::move(*plan);
     if (!request_.may_guess) fail();
     if (auto plan = guess(Guessing::anything)) return std::move(*plan);
@@ -84,23 +84,24 @@ class Planner {
   const std::vector<ProviderInfo>& installed() const { return providers_.installed(); }
 
   std::function<Record()> record(std::optional<RecordedChoice> choice) const {
-    return [entries = entries_, batch = problem_.n, &providers = providers_, request = request_, choice] {
-      return make_record(*entries, batch, providers.installed(), request, choice);
+    return [entries = entries_, problem = problem_, &providers = providers_, request = request_, choice] {
+      return make_record(*entries, problem, providers.installed(), request, choice);
     };
   }
 
-  /// From another batch, or the suggestion that is expected to beat the best of those.
+  /// From another batch or size, or the suggestion that is expected to beat the best of those.
   std::optional<ChosenPlan> borrow() {
-    auto choices = nearest_choices(*entries_, problem_.n, installed(), request_);
+    auto choices = nearest_choices(*entries_, problem_, installed(), request_);
     const auto scaling = [&](const RecordedChoice& choice) {
       return providers_.scaling(*provider_of(*choice.entry, *choice.candidate), choice.entry->problem, problem_,
                                 choice.candidate->config);
     };
     sort_by_estimate(choices, scaling, request_);
+    if (!choices.empty() && !has_same_size(choices.front().entry->problem, problem_)) load_all_lenders();
     // Without compiling, the suggestion is the legacy API's, which costs the host many times what a nearest plan does.
     bool may_give_way = request_.may_guess && request_.may_compile;
     for (const RecordedChoice& choice : choices) {
-      if (may_give_way && is_expected_to_lose(choice, *entries_, problem_.n, installed(), scaling, request_)) {
+      if (may_give_way && is_expected_to_lose(choice, *entries_, problem_, installed(), scaling, request_)) {
         notes_.push_back(fmt::format("the plan of batch {} is expected to be slower than cuDNN's suggestion here",
                                      choice.entry->problem.n));
         if (auto plan = guess(Guessing::first_suggestion)) return plan;
@@ -109,6 +110,26 @@ class Planner {
       if (auto runner = build_recorded(choice)) return recorded(std::move(*runner), PlanSource::nearest, choice);
     }
     return std::nullopt;
+  }
+
+  /// The next size may suit another of them, and should wait for no compiler.
+  void load_all_lenders() {
+    if (!providers_.is_first_at_another_size(problem_)) return;
+    std::vector<ProviderPool::Wanted> lenders;
+    for (const CacheEntry& entry : *entries_) {
+      for (const Measurement& candidate : entry.candidates) {
+        const ProviderInfo* provider = provider_of(entry, candidate);
+        if (!candidate.second_size.empty() && !provider->vendor && is_fresh(entry, candidate, installed()))
+          lenders.push_back({*provider, entry.problem, candidate.config});
+      }
+    }
+    providers_.load_kernels(lenders);
+  }
+
+  /// `batch 32`, or `size 56x56 and batch 32`.
+  std::string place_of(const CacheEntry& entry) const {
+    if (has_same_size(entry.problem, problem_)) return fmt::format("batch {}", entry.problem.n);
+    return fmt::format("size {} and batch {}", size_text(entry.problem), entry.problem.n);
   }
 
   std::optional<ChosenPlan> guess(Guessing guessing) {
@@ -129,14 +150,14 @@ class Planner {
   void note_stale(const std::vector<const CacheEntry*>& entries, std::span<const ProviderInfo> current) {
     for (const CacheEntry* entry : entries) {
       for (const std::string& line : describe_stale(*entry, current)) {
-        notes_.push_back(fmt::format("at batch {}, {}: tune it again", entry->problem.n, line));
+        notes_.push_back(fmt::format("at {}, {}: tune it again", place_of(*entry), line));
         has_met_stale_ = true;
       }
     }
   }
 
   void note_why_not_tuned() {
-    const AnswerStatus status = make_record(*entries_, problem_.n, installed(), request_, std::nullopt).entry;
+    const AnswerStatus status = make_record(*entries_, problem_, installed(), request_, std::nullopt).entry;
     if (status == AnswerStatus::missing) notes_.push_back("the cache has no entry for this problem on " + device_.name);
     if (status == AnswerStatus::over_limit) notes_.emplace_back("no tuned candidate is within the limits");
     if (status == AnswerStatus::none_valid) notes_.emplace_back("no tuned candidate is valid");
@@ -175,7 +196,7 @@ class Planner {
   std::optional<Runner> build_recorded(const RecordedChoice& choice) {
     const Measurement& candidate = *choice.candidate;
     return attempt(*provider_of(*choice.entry, candidate), candidate.config, [&] {
-      const bool may_compile = candidate.provider == kCompilingProvider &&
+      const bool may_compile = (candidate.provider == kCompilingProvider || candidate.provider == kRelaidCudnn) &&
                                (!candidate.plan || candidate.plan->notes.find(kCompilingNote) != std::string::npos);
       if (may_compile && !request_.may_compile) throw NotCompiled("cuDNN compiles it, and compiling is forbidden");
     });
@@ -207,8 +228,7 @@ class Planner {
     return finish(
         {std::move(runner), source, candidate->provider, candidate->config, record(choice)},
         fmt::format("tuned {}, with a {} L2",
-                    source == PlanSource::tuned ? "on this problem" : fmt::format("at batch {}", entry->problem.n),
-                    name_of(entry->l2)));
+                    source == PlanSource::tuned ? "on this problem" : "at " + place_of(*entry), name_of(entry->l2)));
   }
 
   ChosenPlan finish(ChosenPlan plan, const std::string& origin) {

@@ -3,6 +3,9 @@
 namespace convtune {
 namespace {
 
+// Enough for all that the layers of a few large models may borrow.
+constexpr std::size_t kKeptKernels = 4096;
+
 class LockedPlan : public Plan {
  public:
   LockedPlan(std::unique_ptr<Plan> plan, std::mutex& mutex)
@@ -11,6 +14,11 @@ class LockedPlan : public Plan {
   void launch(const Operands& operands, CUstream_st* stream) const override {
     const std::scoped_lock lock(mutex_);
     plan_->launch(operands, stream);
+  }
+
+  void prepare_filter(const Operands& operands, CUstream_st* stream) const override {
+    const std::scoped_lock lock(mutex_);
+    plan_->prepare_filter(operands, stream);
   }
 
  private:
@@ -25,6 +33,10 @@ class PlanWithProvider : public Plan {
 
   void launch(const Operands& operands, CUstream_st* stream) const override { plan_->launch(operands, stream); }
 
+  void prepare_filter(const Operands& operands, CUstream_st* stream) const override {
+    plan_->prepare_filter(operands, stream);
+  }
+
  private:
   std::unique_ptr<Provider> provider_;
   std::unique_ptr<Plan> plan_;
@@ -36,7 +48,8 @@ ProviderPool::ProviderPool(Device device, ProviderList list, const std::filesyst
                            const Cubins& bundled, bool may_compile)
     : device_(std::move(device)),
       list_(list),
-      compiler_(device_.capability, kernel_folder, {}, {.bundled = &bundled, .may_compile = may_compile}),
+      compiler_(device_.capability, kernel_folder, {},
+                {.bundled = &bundled, .may_compile = may_compile, .kept_kernels = kKeptKernels}),
       shared_(list(device_, compiler_)),
       mutexes_(shared_.size()) {
   for (const auto& provider : shared_) outlines_.push_back(provider->outline());
@@ -75,6 +88,23 @@ std::unique_ptr<Plan> ProviderPool::plan(const ProviderInfo& provider, const Pro
   auto own = std::move(list_(device_, compiler_).at(index));
   auto plan = own->plan(problem, config);
   return std::make_unique<PlanWithProvider>(std::move(own), std::move(plan));
+}
+
+bool ProviderPool::is_first_at_another_size(const Problem& problem) {
+  const std::scoped_lock lock(resized_mutex_);
+  return resized_layers_.insert(layer_key(problem)).second;
+}
+
+void ProviderPool::load_kernels(std::span<const Wanted> all) {
+  const Providers own = list_(device_, compiler_);
+  for (const auto& [provider, problem, config] : all) own.at(index_of(provider))->prepare(problem, {&config, 1});
+  for (const auto& [provider, problem, config] : all) {
+    try {
+      plan(provider, problem, config);
+    } catch (const Unsupported&) {
+      continue;  // a plan that needs it says why
+    }
+  }
 }
 
 }  // namespace convtune

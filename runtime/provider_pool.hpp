@@ -34,6 +34,18 @@ class ProviderPool {
   std::optional<double> scaling(const ProviderInfo& provider, const Problem& problem, const Problem& other,
                                 const std::string& config);
 
+  /// True only the first time that it is asked of a layer.
+  bool is_first_at_another_size(const Problem& problem);
+
+  struct Wanted {
+    ProviderInfo provider;
+    Problem problem;
+    std::string config;
+  };
+
+  /// Compiles those kernels of ours side by side, and keeps them loaded for later plans. One that fails is left out.
+  void load_kernels(std::span<const Wanted> all);
+
  private:
   std::size_t index_of(const ProviderInfo& provider) const;
 
@@ -45,6 +57,8 @@ class ProviderPool {
   std::vector<ProviderInfo> outlines_;
   std::mutex installed_mutex_;
   std::vector<ProviderInfo> installed_;  ///< empty until asked for
+  std::mutex resized_mutex_;
+  std::set<Problem> resized_layers_;
 };
 
 }  // namespace convtune

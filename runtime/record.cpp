@@ -3,11 +3,11 @@
 namespace convtune {
 namespace {
 
-AnswerStatus status_at(const LayerEntries& entries, std::int64_t batch, std::span<const ProviderInfo> installed,
+AnswerStatus status_at(const LayerEntries& entries, const Problem& problem, std::span<const ProviderInfo> installed,
                        const PlanRequest& request) {
-  const auto own = entries_at(entries, batch, request.l2);
+  const auto own = entries_at(entries, problem, request.l2);
   if (own.empty()) return AnswerStatus::missing;
-  const auto choices = tuned_choices(entries, batch, installed, request);
+  const auto choices = tuned_choices(entries, problem, installed, request);
   const Answer answer =
       answer_from(choices.empty() ? own.front() : choices.front().entry, installed, request.limits, request.objective);
   return answer.choice && choices.empty() ? AnswerStatus::none_valid : answer.status;
@@ -15,9 +15,9 @@ AnswerStatus status_at(const LayerEntries& entries, std::int64_t batch, std::spa
 
 }  // namespace
 
-Record make_record(const LayerEntries& entries, std::int64_t batch, std::span<const ProviderInfo> installed,
+Record make_record(const LayerEntries& entries, const Problem& problem, std::span<const ProviderInfo> installed,
                    const PlanRequest& request, std::optional<RecordedChoice> choice) {
-  Record record{.entry = status_at(entries, batch, installed, request)};
+  Record record{.entry = status_at(entries, problem, installed, request)};
   if (!choice) return record;
   const CacheEntry& entry = *choice->entry;
   record.batch = entry.problem.n;
@@ -25,7 +25,7 @@ Record make_record(const LayerEntries& entries, std::int64_t batch, std::span<co
   record.is_vendor = provider_of(entry, *choice->candidate)->vendor;
   record.choice = *choice->candidate;
   std::vector<ProviderInfo> vendors(installed.begin(), installed.end());
-  std::erase_if(vendors, [](const ProviderInfo& provider) { return !provider.vendor; });
+  std::erase_if(vendors, [](const ProviderInfo& provider) { return !is_yardstick(provider); });
   const auto is_rival = [&](const Measurement& candidate) {
     return is_fresh(entry, candidate, vendors) && allows(request.limits, candidate);
   };

@@ -11,7 +11,7 @@ Runtime::Runtime(Tuning tuning, Device device, const std::filesystem::path& kern
       precompiled_(device_, list, kernel_folder, tuning_.cubins, false) {
   for (CacheKey& key : tuning_.contents.keys()) {
     if (key.gpu == device_.name && key.multiprocessors == device_.multiprocessors) {
-      keys_by_layer_[with_batch(key.problem, 1)].push_back(std::move(key));
+      keys_by_layer_[layer_key(key.problem)].push_back(std::move(key));
     } else {
       ++other_models_entries_;
     }
@@ -19,7 +19,7 @@ Runtime::Runtime(Tuning tuning, Device device, const std::filesystem::path& kern
 }
 
 LayerEntries Runtime::entries_of(const Problem& problem) {
-  const auto keys = keys_by_layer_.find(with_batch(problem, 1));
+  const auto keys = keys_by_layer_.find(layer_key(problem));
   if (keys == keys_by_layer_.end()) return {};
   LayerEntries entries;
   const std::scoped_lock lock(contents_mutex_);
@@ -41,11 +41,11 @@ std::vector<std::string> Runtime::warnings() {
 
 Record Runtime::lookup(const Problem& problem, const PlanRequest& request) {
   const LayerEntries entries = entries_of(problem);
-  auto choices = tuned_choices(entries, problem.n, compiling_.installed(), request);
+  auto choices = tuned_choices(entries, problem, compiling_.installed(), request);
   std::erase_if(choices, [](const RecordedChoice& choice) {
     return !serves_many_streams(*provider_of(*choice.entry, *choice.candidate));
   });
-  return make_record(entries, problem.n, compiling_.installed(), request,
+  return make_record(entries, problem, compiling_.installed(), request,
                      choices.empty() ? std::nullopt : std::optional(choices.front()));
 }
 

@@ -23,7 +23,7 @@ class Runtime {
   Device device_;
   std::mutex contents_mutex_;  ///< the contents parse a line when it is first asked for
   Tuning tuning_;
-  std::map<Problem, std::vector<CacheKey>> keys_by_layer_;  ///< under a batch of 1
+  std::map<Problem, std::vector<CacheKey>> keys_by_layer_;  ///< under their layer_key
   std::size_t other_models_entries_ = 0;
   ProviderPool compiling_;
   ProviderPool precompiled_;

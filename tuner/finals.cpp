@@ -94,13 +94,17 @@ void recall_pruned(Testbed& testbed, std::vector<Measurement>& candidates, const
 
 }  // namespace
 
-void run_finals(Testbed& testbed, std::vector<Measurement>& candidates, int operand_sets, Effort effort,
-                const Judge& judge) {
+void run_finals(Testbed& testbed, std::vector<Measurement>& candidates, std::span<const std::size_t> invited,
+                int operand_sets, Effort effort, const Judge& judge) {
   while (true) {
     recall_pruned(testbed, candidates, judge);
     const int launches = judge.final_launches(candidates, operand_sets);
     std::vector<Finalist> finalists;
-    for (const std::size_t i : judge.choose_finalists(candidates, effort)) {
+    std::vector<std::size_t> chosen = judge.choose_finalists(candidates, effort);
+    std::ranges::copy_if(invited, std::back_inserter(chosen), [&](std::size_t i) {
+      return candidates[i].status == Status::ok && std::ranges::count(chosen, i) == 0;
+    });
+    for (const std::size_t i : chosen) {
       finalists.push_back({&candidates[i], judge.turns_for(candidates, candidates[i], launches, effort)});
     }
     if (finalists.empty()) return;

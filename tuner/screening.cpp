@@ -145,12 +145,13 @@ class Screening {
     return std::nullopt;
   }
 
-  /// However fast our kernels are, they must not keep the vendors' best from being found.
+  /// However fast our kernels are, or cuDNN is by way of our copies, they must not keep its own best from being found.
   double give_up_us(const Measurement& candidate) const {
     if (!is_vendor(options_.providers, candidate.provider)) return judge_.give_up_us(candidates_, candidate);
     std::vector<Measurement> theirs;
     std::ranges::copy_if(candidates_, std::back_inserter(theirs), [&](const Measurement& other) {
-      return other.status == Status::ok && is_vendor(options_.providers, other.provider);
+      const bool is_rival = other.provider != kRelaidCudnn || candidate.provider == kRelaidCudnn;
+      return other.status == Status::ok && is_vendor(options_.providers, other.provider) && is_rival;
     });
     return judge_.give_up_us(theirs, candidate);
   }

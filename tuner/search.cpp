@@ -7,6 +7,7 @@
 
 #include "core/error.hpp"
 #include "tuner/finals.hpp"
+#include "tuner/lending.hpp"
 #include "tuner/screening.hpp"
 #include "tuner/trial.hpp"
 
@@ -53,9 +54,19 @@ LayerResult search(Testbed& testbed, const Layer& layer, const Environment& envi
                                     loaded.operand_sets);
   result.candidates = screen_candidates(testbed, options, launches);
   const Judge judge(options.criteria);
-  run_finals(testbed, result.candidates, loaded.operand_sets,
-             ran_out_of_time(result.candidates) ? Effort::quick : options.effort, judge);
+  const bool has_time = !ran_out_of_time(result.candidates);
+  std::vector<std::size_t> lenders;
+  if (has_time) lenders = choose_lenders(testbed, layer.problem, result.candidates, options);
+  run_finals(testbed, result.candidates, lenders, loaded.operand_sets, has_time ? options.effort : Effort::quick,
+             judge);
   judge.award_roles(result.candidates, options.providers);
+  for (std::size_t i = 0; has_time && i < result.candidates.size(); ++i) {
+    // What stays of a wider search is measured anew, and would otherwise lose its second size.
+    const Measurement& candidate = result.candidates[i];
+    if (candidate.roles.contains(Role::winner) || std::ranges::count(options.precedent.lasting, id_of(candidate)) > 0)
+      lenders.push_back(i);
+  }
+  verify_lenders(testbed, layer.problem, result.candidates, lenders, options.l2);
   return result;
 }
 

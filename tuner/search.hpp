@@ -34,9 +34,9 @@ std::vector<ProviderInfo> select_providers(std::span<const ProviderInfo> availab
 /// Lets the providers start compiling for a problem that will be searched soon.
 void anticipate(Testbed& testbed, const Problem& problem, const SearchOptions& options);
 
-/// Screens and verifies all that the providers propose, holds the finals and awards the roles. A measured candidate
-/// that breaks a limit cannot win, but keeps its status until `exclude_all`. Throws OutOfMemory if the problem's own
-/// tensors do not fit.
+/// Screens and verifies all that the providers propose, holds the finals and awards the roles. Those that may be lent
+/// to other sizes are then verified at one. A measured candidate that breaks a limit cannot win, but keeps its status
+/// until `exclude_all`. Throws OutOfMemory if the problem's own tensors do not fit.
 LayerResult search(Testbed& testbed, const Layer& layer, const Environment& environment, const SearchOptions& options);
 
 }  // namespace convtune

@@ -8,10 +8,6 @@ constexpr int kRepeatedRuns = 4;
 
 constexpr std::string_view kDisturbedNote = "timed while ";
 
-void add_plan_note(PlanInfo& plan, std::string_view note) {
-  plan.notes.append(plan.notes.empty() ? "" : "; ").append(note);
-}
-
 void withdraw_determinism(PlanInfo& plan) {
   plan.deterministic = false;
   add_plan_note(plan, "claims to be deterministic, but its runs differ");
@@ -57,6 +53,10 @@ void refresh_plan(Testbed& testbed, Measurement& candidate) {
   PlanInfo plan = testbed.plan(id_of(candidate));
   if (plan.deterministic && candidate.plan && !candidate.plan->deterministic) withdraw_determinism(plan);
   candidate.plan = std::move(plan);
+}
+
+void add_plan_note(PlanInfo& plan, std::string_view note) {
+  plan.notes.append(plan.notes.empty() ? "" : "; ").append(note);
 }
 
 void note_disturbance(Measurement& candidate, const std::string& disturbance) {

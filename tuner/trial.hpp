@@ -21,6 +21,8 @@ void check_determinism(Testbed& testbed, Measurement& candidate);
 /// Asks what the plan says of itself now that it has been timed. A claim that was withdrawn stays so.
 void refresh_plan(Testbed& testbed, Measurement& candidate);
 
+void add_plan_note(PlanInfo& plan, std::string_view note);
+
 /// Flags the candidate's time in its notes, unless `disturbance` is empty.
 void note_disturbance(Measurement& candidate, const std::string& disturbance);
 

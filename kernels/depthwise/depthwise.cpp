@@ -16,6 +16,7 @@ struct DepthwiseConfig {
   int lanes = 0;   ///< threads of a block along the channels
   int tiles = 0;   ///< threads of a block along the pixels
   int overlap = 1;
+  int any_size = 0;
 
   static constexpr auto settings() {
     using Self = DepthwiseConfig;
@@ -24,7 +25,8 @@ struct DepthwiseConfig {
                                          {"tile_q", &Self::tile_q, 1, 8},
                                          {"lanes", &Self::lanes, 1, 64},
                                          {"tiles", &Self::tiles, 1, 256},
-                                         {"overlap", &Self::overlap, 0, 1, true}});
+                                         {"overlap", &Self::overlap, 0, 1, true},
+                                         {"any_size", &Self::any_size, 0, 1, true}});
   }
 };
 
@@ -89,7 +91,8 @@ std::optional<KernelLayout> lay_out_depthwise(const Problem& problem, const Devi
   return KernelLayout{{.grid = static_cast<unsigned>(work.blocks),
                        .threads = config.lanes * config.tiles,
                        .shared_bytes = static_cast<int>(shared_bytes)},
-                      {{"gap_p", work.rows.gap}, {"gap_q", work.columns.gap}, {"rows_ahead", work.rows_ahead}}};
+                      {{"gap_p", work.rows.gap}, {"gap_q", work.columns.gap}, {"rows_ahead", work.rows_ahead}},
+                      {work.rows.tiles, work.columns.tiles}};
 }
 
 /// Clocks on one multiprocessor: issuing instructions, the L1's traffic, the memory's, and the latency of each wave.
@@ -143,8 +146,13 @@ std::vector<Estimated<DepthwiseConfig>> estimate_depthwise_configs(const Problem
 }  // namespace
 
 std::unique_ptr<KernelFamily> make_depthwise_family(const Device& device, Compiler& compiler) {
-  const PointerKernels<DepthwiseConfig> kernels{
-      "depthwise", 1, {3, 18, 128}, find_depthwise_obstacle, lay_out_depthwise, estimate_depthwise_configs};
+  const PointerKernels<DepthwiseConfig> kernels{"depthwise",
+                                                1,
+                                                {3, 18, 128},
+                                                find_depthwise_obstacle,
+                                                lay_out_depthwise,
+                                                depthwise_clocks,
+                                                estimate_depthwise_configs};
   return std::make_unique<PointerFamily<DepthwiseConfig>>(kernels, device, compiler);
 }
 

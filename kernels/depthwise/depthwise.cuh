@@ -5,22 +5,22 @@
 // rows of threads share their filters through shared memory.
 #include "kernels/device/dependent_launch.cuh"
 #include "kernels/device/epilogue.cuh"
+#include "kernels/device/sizes.cuh"
 
 using Elements = Packed<Element, Config::vector>;
 using Sums = Vector<Sum, Config::vector>;
 
 /// A thread's outputs along one axis lie `kGap` apart, so that under dilation too they share their inputs.
-template <int kOutputs, int kTile, int kTaps, int kStride, int kDilation, int kGap>
+template <int kTile, int kTaps, int kStride, int kDilation, int kGap>
 struct Walk {
   static constexpr int kHop = kGap * kStride / kDilation;  ///< from one output's window to the next, in taps
   static constexpr int kInputs = (kTile - 1) * kHop + kTaps;
-  static constexpr u32 kTiles = kGap * ceil_div(kOutputs, kGap* kTile);
 
   static __device__ int first_output(u32 tile) { return tile / kGap * kGap * kTile + tile % kGap; }
 };
 
-using Rows = Walk<Shape::p, Config::tile_p, Shape::r, Shape::stride_h, Shape::dilation_h, Layout::gap_p>;
-using Columns = Walk<Shape::q, Config::tile_q, Shape::s, Shape::stride_w, Shape::dilation_w, Layout::gap_q>;
+using Rows = Walk<Config::tile_p, Shape::r, Shape::stride_h, Shape::dilation_h, Layout::gap_p>;
+using Columns = Walk<Config::tile_q, Shape::s, Shape::stride_w, Shape::dilation_w, Layout::gap_q>;
 
 constexpr int kThreads = Config::lanes * Config::tiles;
 constexpr int kTaps = Shape::r * Shape::s;
@@ -60,28 +60,29 @@ __device__ inline void add_row(Sums (&sums)[Config::tile_p][Config::tile_q], con
 }
 
 extern "C" __global__ void __launch_bounds__(kThreads)
-    convolve(const Element* x, const Element* w, Element* y, i64 pixels, Addends addends) {
+    convolve(const Element* x, const Element* w, Element* y, const __grid_constant__ Sizes sizes, StepTensors steps) {
   auto& filters = *reinterpret_cast<Filters*>(shared_memory);
   const int lane = threadIdx.x % Config::lanes;
   const int first_channel = blockIdx.x % kSlices * kBlockChannels;
   const u32 tile = blockIdx.x / kSlices * Config::tiles + threadIdx.x / Config::lanes;
-  const u32 image = tile / (Rows::kTiles * Columns::kTiles);
-  const bool is_used = i64{image} * Shape::p * Shape::q < pixels;
-  const int p = Rows::first_output(tile / Columns::kTiles % Rows::kTiles);
-  const int q = Columns::first_output(tile % Columns::kTiles);
+  const u32 image = sizes.image_tiles.quotient(tile);
+  const u32 in_image = sizes.image_tiles.remainder(tile);
+  const bool is_used = i64{image} * sizes.positions < sizes.pixels;
+  const int p = Rows::first_output(sizes.tiles_across.quotient(in_image));
+  const int q = Columns::first_output(sizes.tiles_across.remainder(in_image));
   const int top = p * Shape::stride_h - Shape::pad_h;
   const int left = q * Shape::stride_w - Shape::pad_w;
   const int channel = first_channel + lane * Config::vector;
-  const Element* corner = x + ((i64{image} * Shape::h + top) * Shape::w + left) * Shape::c + channel;
+  const Element* corner = x + ((i64{image} * sizes.h + top) * sizes.w + left) * Shape::x_pitch + channel;
 
   Elements patch[Rows::kInputs][Columns::kInputs];
   const auto load_row = [&](int i) {
-    const bool has_row = is_used && static_cast<u32>(top + i * Shape::dilation_h) < Shape::h;
+    const bool has_row = is_used && static_cast<u32>(top + i * Shape::dilation_h) < sizes.h;
 #pragma unroll
     for (int j = 0; j < Columns::kInputs; ++j) {
-      const i64 offset = (i64{i} * Shape::dilation_h * Shape::w + j * Shape::dilation_w) * Shape::c;
+      const i64 offset = (i64{i} * Shape::dilation_h * sizes.w + j * Shape::dilation_w) * Shape::x_pitch;
       patch[i][j] =
-          Elements::load_or_zero(corner + offset, has_row && static_cast<u32>(left + j * Shape::dilation_w) < Shape::w);
+          Elements::load_or_zero(corner + offset, has_row && static_cast<u32>(left + j * Shape::dilation_w) < sizes.w);
     }
   };
 
@@ -99,21 +100,21 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     add_row(sums, patch[i], i, filters, lane);
   }
 
-  const i64 first = ((i64{image} * Shape::p + p) * Shape::q + q) * Shape::c + channel;
+  const i64 first = (i64{image} * sizes.p + p) * sizes.q + q;
   const auto for_outputs = [&](auto visit) {
 #pragma unroll
     for (int i = 0; i < Config::tile_p; ++i) {
 #pragma unroll
       for (int j = 0; j < Config::tile_q; ++j) {
-        const bool present = is_used && p + i * Layout::gap_p < Shape::p && q + j * Layout::gap_q < Shape::q;
-        visit(sums[i][j], (i64{i} * Layout::gap_p * Shape::q + j * Layout::gap_q) * Shape::c, present);
+        const bool present = is_used && p + i * Layout::gap_p < sizes.p && q + j * Layout::gap_q < sizes.q;
+        visit(sums[i][j], i64{i} * Layout::gap_p * sizes.q + j * Layout::gap_q, present);
       }
     }
   };
-  for_outputs([&](Sums& own, i64 offset, bool present) {
-    finish<Config::vector>(own.at, addends, channel, first + offset, present);
+  for_outputs([&, corner = first * Shape::residual_pitch + channel](Sums& own, i64 apart, bool present) {
+    finish<Config::vector>(own.at, steps, channel, corner + apart * Shape::residual_pitch, present);
   });
-  for_outputs([&, corner = y + first](const Sums& own, i64 offset, bool present) {
-    if (present) Elements::store(corner + offset, own);
+  for_outputs([&, corner = y + (first * Shape::y_pitch + channel)](const Sums& own, i64 apart, bool present) {
+    if (present) Elements::store(corner + apart * Shape::y_pitch, own);
   });
 }

@@ -10,7 +10,7 @@ __device__ inline void init_barrier(u32 barrier, int arrivals) {
   asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
 }
 
-/// Makes this thread's writes to shared memory visible to the copy engine and to wgmma.
+/// Makes this thread's writes to shared memory visible to TMA and to wgmma.
 __device__ inline void fence_async_proxy() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
 /// Makes newly initialised barriers visible to the rest of the cluster at the next sync_cluster.

@@ -1,65 +1,52 @@
-// What happens to a sum on its way out: activation(sum + bias + residual), in the sum's own precision.
+// What happens to a sum on its way out, in the sum's own precision: the scale, the bias, and the activation with the
+// residual before or after it. The statistics are in moments.cuh.
 #pragma once
+#include "kernels/device/activation.cuh"
 
-#include "kernels/device/vectors.cuh"
+constexpr bool kHasEpilogue = Epilogue::scale || Epilogue::bias || Epilogue::residual || Epilogue::activation != 0;
 
-using Sum = SumOf<Element>::Type;
-
-struct Addends {
-  const Element* bias;
-  const Element* residual;
-};
-
-enum Activation { kNoActivation, kRelu, kRelu6, kSilu, kGelu };
-constexpr bool kHasEpilogue = Epilogue::bias || Epilogue::residual || Epilogue::activation != kNoActivation;
-
-/// A NaN stays one.
-__device__ inline Sum activated(Sum value) {
-  if constexpr (Epilogue::activation == kRelu) {
-    return value < 0 ? 0 : value;
-  } else if constexpr (Epilogue::activation == kRelu6) {
-    return value < 0 ? 0 : value > 6 ? 6 : value;
-  } else if constexpr (Epilogue::activation == kSilu && sizeof(Element) == 2) {
-    return __fdividef(value, 1 + __expf(-value));
-  } else if constexpr (Epilogue::activation == kSilu) {
-    return value / (1 + (sizeof(Sum) == 4 ? expf(-value) : Sum(exp(-value))));
-  } else if constexpr (Epilogue::activation == kGelu) {
-    const Sum scaled = value * Sum(0.70710678118654752);
-    return value / 2 * (1 + (sizeof(Sum) == 4 ? erff(scaled) : Sum(erf(scaled))));
-  } else {
-    return value;
+/// The scale and the bias, of kCount sums in kChannels neighbouring channels: one each, or one for all.
+template <int kCount, int kChannels = kCount>
+__device__ void scale_and_shift(Sum* sums, const StepTensors& steps, int channel, bool present = true) {
+  if constexpr (Epilogue::scale) {
+    const ChannelValues<kChannels, Sum> scale(steps.scale + channel, present);
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) sums[i] *= scale[i % kChannels];
+  }
+  if constexpr (Epilogue::bias) {
+    const ChannelValues<kChannels, Element> bias(steps.bias + channel, present);
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) sums[i] += bias[i % kChannels];
   }
 }
 
-template <int kCount>
-__device__ void activate(Sum* sums) {
+/// The rest of the epilogue. `residual` is a Packed of as many elements, and is not read if the problem has none.
+template <int kCount, class Residual>
+__device__ void activate_with(Sum* sums, const Residual& residual) {
 #pragma unroll
-  for (int i = 0; i < kCount; ++i) sums[i] = activated(sums[i]);
+  for (int i = 0; i < kCount; ++i) {
+    if constexpr (Epilogue::residual && !Epilogue::residual_last) sums[i] += residual.widened(i);
+    sums[i] = activated<Epilogue>(sums[i]);
+    if constexpr (Epilogue::residual_last) sums[i] += residual.widened(i);
+  }
 }
 
-/// Adds kCount neighbouring elements, which must be aligned as a whole.
+/// kCount neighbouring elements of the residual, which must be aligned as a whole.
 template <int kCount>
-__device__ void add_elements(Sum* sums, const Element* source, bool present = true) {
-  const auto loaded = Packed<Element, kCount>::load_or_zero(source, present);
-#pragma unroll
-  for (int i = 0; i < kCount; ++i) sums[i] += loaded.widened(i);
+__device__ Packed<Element, kCount> load_residual(const StepTensors& steps, i64 offset, bool present) {
+  return Packed<Element, kCount>::load_or_zero(steps.residual + offset, Epilogue::residual && present);
 }
 
-/// The whole epilogue, for neighbouring channels of one pixel. `offset` is their place in the output.
+/// The whole epilogue, for neighbouring channels of one pixel.
 template <int kCount>
-__device__ void finish(Sum* sums, const Addends& addends, int channel, i64 offset, bool present = true) {
-  if constexpr (Epilogue::bias) add_elements<kCount>(sums, addends.bias + channel);
-  if constexpr (Epilogue::residual) add_elements<kCount>(sums, addends.residual + offset, present);
-  activate<kCount>(sums);
+__device__ void finish(Sum* sums, const StepTensors& steps, int channel, i64 residual_offset, bool present = true) {
+  scale_and_shift<kCount>(sums, steps, channel);
+  activate_with<kCount>(sums, load_residual<kCount>(steps, residual_offset, present));
 }
 
 /// The same for neighbouring pixels of one channel.
 template <int kCount>
-__device__ void finish_within_channel(Sum* sums, const Addends& addends, int channel, i64 offset) {
-  if constexpr (Epilogue::bias) {
-#pragma unroll
-    for (int i = 0; i < kCount; ++i) sums[i] += widen(addends.bias[channel]);
-  }
-  if constexpr (Epilogue::residual) add_elements<kCount>(sums, addends.residual + offset);
-  activate<kCount>(sums);
+__device__ void finish_within_channel(Sum* sums, const StepTensors& steps, int channel, i64 residual_offset) {
+  scale_and_shift<kCount, 1>(sums, steps, channel);
+  activate_with<kCount>(sums, load_residual<kCount>(steps, residual_offset, true));
 }

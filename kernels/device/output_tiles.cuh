@@ -1,7 +1,6 @@
 // The output, cut within each image into tiles of Config::tile_p rows by Config::tile_q columns.
 #pragma once
-
-#include "kernels/device/types.cuh"
+#include "kernels/device/sizes.cuh"
 
 struct Tile {
   int image;
@@ -9,14 +8,18 @@ struct Tile {
   int q;
 };
 
-struct OutputTiles {
-  static constexpr u32 kDown = ceil_div(Shape::p, Config::tile_p);
-  static constexpr u32 kAcross = ceil_div(Shape::q, Config::tile_q);
+__device__ inline u32 count_tiles(const Sizes& sizes) {
+  return sizes.positions.quotient(static_cast<u32>(sizes.pixels)) * sizes.image_tiles;
+}
 
-  static __device__ u32 count(i64 pixels) { return static_cast<u32>(pixels) / (Shape::p * Shape::q) * kDown * kAcross; }
+__device__ inline Tile tile_at(const Sizes& sizes, u32 index) {
+  const u32 in_image = sizes.image_tiles.remainder(index);
+  return {static_cast<int>(sizes.image_tiles.quotient(index)),
+          static_cast<int>(sizes.tiles_across.quotient(in_image) * Config::tile_p),
+          static_cast<int>(sizes.tiles_across.remainder(in_image) * Config::tile_q)};
+}
 
-  static __device__ Tile at(u32 index) {
-    return {static_cast<int>(index / (kDown * kAcross)), static_cast<int>(index / kAcross % kDown * Config::tile_p),
-            static_cast<int>(index % kAcross * Config::tile_q)};
-  }
-};
+/// Counted over the batch.
+__device__ inline Index pixel_at(const Sizes& sizes, int image, int p, int q) {
+  return (Index{image} * sizes.p + p) * sizes.q + q;
+}

@@ -1,15 +1,24 @@
 // Two neighbouring channels of one output pixel, which is how a lane holds the tensor cores' sums.
 #pragma once
-
 #include "kernels/device/epilogue.cuh"
+#include "kernels/device/sizes.cuh"
 
-constexpr Index kOutputPositions = Index{Shape::p} * Shape::q;
-constexpr Index kOutputChannelStep = Shape::channels_last ? 1 : kOutputPositions;
+/// Where a pixel's first channel lies. The output and the residual may be slices of tensors of different widths.
+struct PixelPlace {
+  Index y;
+  Index residual;
+  Index channel_step;
+};
 
-/// Of a pixel's first channel.
-__device__ inline Index output_offset(Index pixel) {
-  if (Shape::channels_last) return pixel * Shape::k;
-  return pixel / kOutputPositions * kOutputPositions * Shape::k + pixel % kOutputPositions;
+/// For channels first.
+__device__ inline PixelPlace place_in_image(const Sizes& sizes, Index image, Index position) {
+  const Index start = image * sizes.positions;
+  return {start * Shape::y_pitch + position, start * Shape::residual_pitch + position, sizes.positions};
+}
+
+__device__ inline PixelPlace place_of(const Sizes& sizes, Index pixel) {
+  if (Shape::channels_last) return {pixel * Shape::y_pitch, pixel * Shape::residual_pitch, 1};
+  return place_in_image(sizes, sizes.positions.quotient(pixel), sizes.positions.remainder(pixel));
 }
 
 /// With kWhole, every pair starts at an even channel, and has both of its channels or neither.
@@ -17,24 +26,34 @@ template <bool kWhole = Shape::group_k % 2 == 0>
 struct OutputPair {
   static constexpr bool kIsPacked = kWhole && Shape::channels_last;
 
-  Index pixel_offset;
+  PixelPlace pixel;
   bool has_pixel;
   int channel;
   int channel_end;
 
-  __device__ Index offset() const { return pixel_offset + channel * kOutputChannelStep; }
+  __device__ Index offset() const { return pixel.y + channel * pixel.channel_step; }
+  __device__ Index residual_offset() const { return pixel.residual + channel * pixel.channel_step; }
   __device__ bool has(int i) const { return channel + (kWhole ? 0 : i) < channel_end; }
 
-  template <bool kResidual = Epilogue::residual>
-  __device__ void add(Sum* pair, const Addends& addends) const {
-    if constexpr (Epilogue::bias) add_from<kWhole>(pair, addends.bias + channel, 1, true);
-    if constexpr (kResidual) add_from<kIsPacked>(pair, addends.residual + offset(), kOutputChannelStep, has_pixel);
+  /// The first half of the epilogue.
+  __device__ void scale_and_shift(Sum* pair, const StepTensors& steps) const {
+    if constexpr (kWhole) {
+      ::scale_and_shift<2>(pair, steps, channel, has(0));
+    } else {
+      ::scale_and_shift<1>(pair, steps, channel, has(0));
+      ::scale_and_shift<1>(pair + 1, steps, channel + 1, has(1));
+    }
   }
 
-  /// Finish all pairs before storing any: the compiler may not move a load above a store.
-  __device__ void finish(Sum* pair, const Addends& addends) const {
-    add(pair, addends);
-    activate<2>(pair);
+  /// The whole of it. Finish all pairs before storing any: the compiler may not move a load above a store.
+  __device__ void finish(Sum* pair, const StepTensors& steps) const {
+    scale_and_shift(pair, steps);
+    if constexpr (kIsPacked) {
+      activate_with<2>(pair, load_residual<2>(steps, residual_offset(), has_pixel && has(0)));
+    } else {
+      activate_with<1>(pair, load_residual<1>(steps, residual_offset(), has_pixel && has(0)));
+      activate_with<1>(pair + 1, load_residual<1>(steps, residual_offset() + pixel.channel_step, has_pixel && has(1)));
+    }
   }
 
   __device__ void store(Element* y, const Sum* pair) const {
@@ -43,17 +62,7 @@ struct OutputPair {
       Packed<Element, 2>::store(y + offset(), {pair[0], pair[1]});
     } else {
       y[offset()] = narrow<Element>(pair[0]);
-      if (has(1)) y[offset() + kOutputChannelStep] = narrow<Element>(pair[1]);
-    }
-  }
-
-  template <bool kAtOnce>
-  __device__ void add_from(Sum* pair, const Element* source, Index step, bool present) const {
-    if constexpr (kAtOnce) {
-      add_elements<2>(pair, source, present && has(0));
-    } else {
-      add_elements<1>(pair, source, present && has(0));
-      add_elements<1>(pair + 1, source + step, present && has(1));
+      if (has(1)) y[offset() + pixel.channel_step] = narrow<Element>(pair[1]);
     }
   }
 };

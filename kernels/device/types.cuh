@@ -50,10 +50,10 @@ __device__ constexpr T ceil_div(T value, int step) {
 
 __device__ constexpr int smaller(int a, int b) { return a < b ? a : b; }
 
-/// The most elements of T, up to 16 bytes, that divide `run`.
+/// The most elements of T, up to 16 bytes, that divide `run`. A run of 0 is one whose length comes at run time.
 template <class T>
 __device__ constexpr int widest_piece(i64 run) {
-  int width = 16 / sizeof(T);
+  int width = run == 0 ? 1 : 16 / sizeof(T);
   while (run % width != 0) width /= 2;
   return width;
 }

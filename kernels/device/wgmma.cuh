@@ -7,7 +7,7 @@
 constexpr int kWarpgroupWarps = 4;
 constexpr int kWarpgroupSize = kWarpgroupWarps * kWarpSize;
 
-/// Describes rows of kRowBytes in shared memory, as the copy engine lays them out with the swizzle of that width.
+/// Describes rows of kRowBytes in shared memory, as TMA lays them out with the swizzle of that width.
 template <int kRowBytes>
 __device__ u64 matrix_descriptor(u32 address) {
   static_assert(kRowBytes == 32 || kRowBytes == 64 || kRowBytes == 128);
@@ -21,11 +21,11 @@ __device__ inline u64 advanced(u64 descriptor, u32 bytes) {
   return (descriptor & ~u64{0} << 32) | (static_cast<u32>(descriptor) + bytes / 16);
 }
 
-__device__ inline void begin_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
-__device__ inline void commit_products() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+__device__ inline void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+__device__ inline void wgmma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
 
 template <int kPending>
-__device__ void wait_for_products() {
+__device__ void wgmma_wait() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(kPending) : "memory");
 }
 
@@ -36,7 +36,7 @@ __device__ void pin(float (&sums)[kBlocks][kCount]) {
   for (int i = 0; i < kBlocks * kCount; ++i) asm volatile("" : "+f"(sums[i / kCount][i % kCount])::"memory");
 }
 
-/// The same for a factor, which must be in its registers before begin_products.
+/// The same for a factor, which must be in its registers before wgmma_fence.
 __device__ inline void pin(Vector<u32, 4>& fragment) {
 #pragma unroll
   for (u32& word : fragment.at) asm volatile("" : "+r"(word)::"memory");

@@ -13,6 +13,7 @@ struct HeadConfig {
   int warps = 0;
   int loads = 0;  ///< of 16 bytes, that a lane makes at once for each of its two pixels
   int overlap = 1;
+  int any_size = 0;
 
   static constexpr auto settings() {
     using Self = HeadConfig;
@@ -20,7 +21,8 @@ struct HeadConfig {
                                          {"tile_q", &Self::tile_q, 1, 1024},
                                          {"warps", &Self::warps, 1, 16},
                                          {"loads", &Self::loads, 1, 5},
-                                         {"overlap", &Self::overlap, 0, 1, true}});
+                                         {"overlap", &Self::overlap, 0, 1, true},
+                                         {"any_size", &Self::any_size, 0, 1, true}});
   }
 };
 
@@ -71,11 +73,11 @@ std::optional<std::string> find_head_obstacle(const Problem& problem) {
 std::optional<KernelLayout> lay_out_head(const Problem& problem, const Device& device, const HeadConfig& config) {
   const HeadWork work(problem, config);
   if (work.resident_blocks(device, config) == 0) return std::nullopt;
-  return KernelLayout{
-      {.grid = static_cast<unsigned>(work.tiles),
-       .threads = 32 * config.warps,
-       .shared_bytes = static_cast<int>(work.shared_bytes)},
-      {{"filter_bytes", work.filter_bytes}, {"sums_at", work.sums_at}, {"sums_pitch", work.sums_pitch}}};
+  return KernelLayout{{.grid = static_cast<unsigned>(work.tiles),
+                       .threads = 32 * config.warps,
+                       .shared_bytes = static_cast<int>(work.shared_bytes)},
+                      {{"filter_bytes", work.filter_bytes}, {"sums_at", work.sums_at}, {"sums_pitch", work.sums_pitch}},
+                      image_tiling(problem, config)};
 }
 
 /// Clocks on one multiprocessor: its blocks' loads, of which the overlap comes from the L2, and each wave's latency.
@@ -113,8 +115,8 @@ std::vector<Estimated<HeadConfig>> estimate_head_configs(const Problem& problem,
 }  // namespace
 
 std::unique_ptr<KernelFamily> make_head_family(const Device& device, Compiler& compiler) {
-  const PointerKernels<HeadConfig> kernels{
-      "head", 1, {3, 16, 128}, find_head_obstacle, lay_out_head, estimate_head_configs};
+  const PointerKernels<HeadConfig> kernels{"head",       1,           {3, 16, 128},         find_head_obstacle,
+                                           lay_out_head, head_clocks, estimate_head_configs};
   return std::make_unique<PointerFamily<HeadConfig>>(kernels, device, compiler);
 }
 

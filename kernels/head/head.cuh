@@ -26,16 +26,16 @@ using PartialSums = float[kColumns][Layout::sums_pitch];
 struct Chunk {
   Words pieces[2][Config::loads];
 
-  __device__ void load(const Element* x, const Tile& tile, u32 first_pixel, int chunk) {
+  __device__ void load(const Element* x, const Sizes& sizes, const Tile& tile, u32 first_pixel, int chunk) {
     const u32 lane = threadIdx.x % kWarpSize;
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       const u32 pixel = first_pixel + half * 8 + lane / 4;
       const int h = tile.p - Shape::pad_h + pixel / kWindowColumns;
       const int w = tile.q - Shape::pad_w + pixel % kWindowColumns;
-      const bool is_inside = pixel < kWindowPixels && static_cast<u32>(h) < Shape::h && static_cast<u32>(w) < Shape::w;
-      const auto* source =
-          reinterpret_cast<const Words*>(x) + ((Index{tile.image} * Shape::h + h) * Shape::w + w) * kPieces;
+      const bool is_inside = pixel < kWindowPixels && static_cast<u32>(h) < sizes.h && static_cast<u32>(w) < sizes.w;
+      const auto* source = reinterpret_cast<const Words*>(x) +
+                           ((Index{tile.image} * sizes.h + h) * sizes.w + w) * (Shape::x_pitch / kPieceChannels);
 #pragma unroll
       for (int i = 0; i < Config::loads; ++i) {
         const int piece = (chunk * Config::loads + i) * 4 + lane % 4;
@@ -84,13 +84,14 @@ __device__ inline void load_filters(const Element* w) {
   __syncthreads();
 }
 
-__device__ inline void add_up_taps(const PartialSums& partial, Element* y, const Addends& addends, const Tile& tile) {
+__device__ inline void add_up_taps(const PartialSums& partial, Element* y, const Sizes& sizes, const StepTensors& steps,
+                                   const Tile& tile) {
   constexpr int kWidth = widest_piece<Element>(Shape::k);
   for (u32 pixel = threadIdx.x; pixel < Config::tile_p * Config::tile_q; pixel += kThreads) {
     const int row = pixel / Config::tile_q;
     const int column = pixel % Config::tile_q;
-    if (tile.p + row >= Shape::p || tile.q + column >= Shape::q) continue;
-    const Index offset = ((Index{tile.image} * Shape::p + tile.p + row) * Shape::q + tile.q + column) * Shape::k;
+    if (tile.p + row >= sizes.p || tile.q + column >= sizes.q) continue;
+    const Index own = pixel_at(sizes, tile.image, tile.p + row, tile.q + column);
 #pragma unroll
     for (int channel = 0; channel < Shape::k; channel += kWidth) {
       Vector<float, kWidth> sums{};
@@ -100,23 +101,23 @@ __device__ inline void add_up_taps(const PartialSums& partial, Element* y, const
         sums.at[i / kTaps] += partial[channel * kTaps + i][(row + tap / Shape::s * Shape::dilation_h) * kWindowColumns +
                                                            column + tap % Shape::s * Shape::dilation_w];
       }
-      finish<kWidth>(sums.at, addends, channel, offset + channel);
-      Packed<Element, kWidth>::store(y + offset + channel, sums);
+      finish<kWidth>(sums.at, steps, channel, own * Shape::residual_pitch + channel);
+      Packed<Element, kWidth>::store(y + own * Shape::y_pitch + channel, sums);
     }
   }
 }
 
 extern "C" __global__ void __launch_bounds__(kThreads)
-    convolve(const Element* x, const Element* w, Element* y, i64 /*pixels*/, Addends addends) {
+    convolve(const Element* x, const Element* w, Element* y, const __grid_constant__ Sizes sizes, StepTensors steps) {
   auto& partial = *reinterpret_cast<PartialSums*>(shared_memory + Layout::sums_at);
-  const Tile tile = OutputTiles::at(blockIdx.x);
+  const Tile tile = tile_at(sizes, blockIdx.x);
   const u32 lane = threadIdx.x % kWarpSize;
   u32 first_pixel = threadIdx.x / kWarpSize * 16;
 
   wait_for_predecessor();
   release_successor();
   Chunk next;
-  next.load(x, tile, first_pixel, 0);
+  next.load(x, sizes, tile, first_pixel, 0);
   load_filters(w);
 #pragma unroll 1
   for (; first_pixel < kWindowPixels; first_pixel += Config::warps * 16) {
@@ -125,7 +126,7 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     for (int chunk = 0; chunk < kChunks; ++chunk) {
       const Chunk current = next;
       const bool is_last = chunk == kChunks - 1;
-      next.load(x, tile, first_pixel + (is_last ? Config::warps * 16 : 0), is_last ? 0 : chunk + 1);
+      next.load(x, sizes, tile, first_pixel + (is_last ? Config::warps * 16 : 0), is_last ? 0 : chunk + 1);
       current.multiply(sums, chunk);
     }
 #pragma unroll
@@ -135,5 +136,5 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     }
   }
   __syncthreads();
-  add_up_taps(partial, y, addends, tile);
+  add_up_taps(partial, y, sizes, steps, tile);
 }

@@ -4,7 +4,8 @@
 
 #include "core/config.hpp"
 #include "core/device.hpp"
-#include "core/problem.hpp"
+#include "kernels/arguments.hpp"
+#include "kernels/hopper/layout.hpp"
 
 namespace convtune {
 
@@ -22,51 +23,45 @@ struct HopperConfig {
   int pingpong = 0;    ///< two warpgroups take whole tiles in turns, so that one stores while the other multiplies
   int resident = 0;    ///< the filter stays in shared memory from tile to tile
   int multicast = 0;   ///< a pair of blocks loads the filter (1) or the input (2) once for both
-  int bulk_store = 0;  ///< the copy engine writes the output, rather than the threads
+  int bulk_store = 0;  ///< TMA writes the output, rather than the threads
   int overlap = 1;     ///< dependent launch
+  int any_size = 0;
 
   bool operator==(const HopperConfig&) const = default;
 
   static constexpr auto settings() {
     using Self = HopperConfig;
     return std::to_array<Setting<Self>>({{"tile_m", &Self::tile_m, 64, 384},
-                                         {"tile_n", &Self::tile_n, 16, 256},
+                                         {"tile_n", &Self::tile_n, 16, HopperGpu::kMostMmaColumns},
                                          {"tile_c", &Self::tile_c, 8, 64, true},
                                          {"warpgroups", &Self::warpgroups, 1, 3},
-                                         {"stages", &Self::stages, 2, 16},
+                                         {"stages", &Self::stages, 2, BlockLayout::kMostStages},
                                          {"blocks", &Self::blocks, 1, 4, true},
-                                         {"split", &Self::split, 1, 8, true},
+                                         {"split", &Self::split, 1, HopperGpu::kMostClusterBlocks, true},
                                          {"pingpong", &Self::pingpong, 0, 1, true},
                                          {"resident", &Self::resident, 0, 1, true},
                                          {"multicast", &Self::multicast, 0, 2, true},
                                          {"bulk_store", &Self::bulk_store, 0, 1, true},
-                                         {"overlap", &Self::overlap, 0, 1, true}});
+                                         {"overlap", &Self::overlap, 0, 1, true},
+                                         {"any_size", &Self::any_size, 0, 1, true}});
   }
 };
 
-/// All that follows from a configuration and a problem. Offsets are in bytes of shared memory.
+/// All that follows from a configuration and a problem.
 struct HopperLayout {
-  int steps = 0;           ///< of a whole tile
+  HopperWork work;
+  BlockLayout block;
+  Tiling tiling;           ///< of each image, where its statistics make the tiles start anew in it
   std::int64_t items = 0;  ///< tiles, or pairs of them, to deal to the clusters
-  int cluster = 1;
   int clusters = 0;
-  int threads = 0;
-  int consumer_registers = 0;  ///< 0 where the block needs no setmaxnreg
-  int producer_registers = 0;
-  int filters_at = 0;
-  int filter_slot_bytes = 0;
-  int output_at = 0;
-  int output_slots = 0;
-  bool stages_residual = false;  ///< it is fetched into the output slots, while the products run
-  int barriers_at = 0;
-  int shared_bytes = 0;
+  std::int64_t statistics_parts = 0;  ///< of each mean: one from every team that meets its pixels
 };
 
 inline int step_row_bytes(const Problem& problem, const HopperConfig& config) {
   return config.tile_c * element_bytes(problem.dtype);
 }
 
-/// `problem` is with_engine_channels, here and in ranking.hpp. Nothing if the settings contradict each other, or do not
+/// `problem` is with_tma_channels, here and in ranking.hpp. Nothing if the settings contradict each other, or do not
 /// suit the problem or fit the device.
 std::optional<HopperLayout> lay_out(const Problem& problem, const Device& device, const HopperConfig& config);
 

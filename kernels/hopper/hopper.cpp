@@ -5,95 +5,127 @@
 #include "kernels/hopper/ranking.hpp"
 #include "kernels/kernel.hpp"
 #include "kernels/source.hpp"
+#include "kernels/steps/input_copies.hpp"
+#include "kernels/steps/statistics.hpp"
 #include "kernels/tensor_map.hpp"
 
 namespace convtune {
 namespace {
 
+/// The kernels around the main one, and where their memory is.
+struct HopperSteps {
+  InputCopies inputs;
+  std::optional<StatisticsJoin> statistics;
+  std::int64_t partials_at = 0;
+  std::int64_t x_pitch;  ///< of the input that TMA reads
+
+  HopperSteps(const Problem& problem, const Rearrangements& copies, const HopperLayout& layout, Compiler& compiler,
+              PlanInfo& info)
+      : inputs(problem, copies, compiler, info),
+        x_pitch(!copies.empty() && copies.front().tensor == Tensor::x ? with_tma_channels(problem).c
+                                                                      : shape_of(problem, Tensor::x).pitch()) {
+    if (layout.work.has_statistics)
+      partials_at = append_room(info.workspace_bytes,
+                                statistics.emplace(problem, layout.statistics_parts, compiler).partial_bytes());
+  }
+};
+
 class HopperPlan : public Plan {
  public:
-  HopperPlan(const Problem& problem, const HopperConfig& config, const HopperLayout& layout, std::string cubin,
-             std::optional<RearrangeStep> inputs)
-      : Plan({.workspace_bytes = inputs ? inputs->target_bytes() : 0,
-              .numerics = direct_numerics(problem.dtype),
-              .dependent_launch = config.overlap != 0}),
-        problem_(with_engine_channels(problem)),
+  HopperPlan(PlanInfo info, const Problem& problem, const HopperConfig& config, const HopperLayout& layout,
+             HopperSteps steps, std::shared_ptr<const Kernel> kernel)
+      : Plan(std::move(info)),
+        problem_(with_tma_channels(problem)),
         planes_(problem.c),
-        form_(input_form(problem)),
-        pixels_(static_cast<int>(tiled_pixels(problem))),
-        inputs_(std::move(inputs)),
+        y_pitch_(shape_of(problem, Tensor::y).pitch()),
+        form_(layout.work.form),
+        grid_{static_cast<unsigned>(layout.items), static_cast<unsigned>(tiled_pixels(problem, form_))},
+        sizes_(kernel_sizes(problem, layout.tiling)),
+        steps_(std::move(steps)),
         config_(config),
-        shape_{.grid = static_cast<unsigned>(layout.clusters * layout.cluster),
-               .threads = layout.threads,
-               .shared_bytes = layout.shared_bytes,
-               .cluster = layout.cluster,
+        shape_{.grid = static_cast<unsigned>(layout.clusters * layout.block.cluster),
+               .threads = layout.block.threads,
+               .shared_bytes = layout.block.shared_bytes,
+               .cluster = layout.block.cluster,
                .dependent_launch = config.overlap != 0},
-        kernel_(std::move(cubin), kKernelEntry, layout.shared_bytes) {}
+        kernel_(std::move(kernel)) {}
+
+  void prepare_filter(const Operands& operands, cudaStream_t stream) const override {
+    steps_.inputs.prepare_filter(operands, stream);
+  }
 
   void launch(const Operands& given, cudaStream_t stream) const override {
-    const Operands operands = inputs_ ? inputs_->placed_in(given.workspace, given) : given;
-    if (inputs_) inputs_->launch(given, operands, stream, false);  // it is slower as a dependent launch
+    const Operands operands = steps_.inputs.launch(given, stream, false);  // it is slower as a dependent launch
     const int filter_rows = config_.tile_n / (config_.multicast == 1 ? 2 : 1);
     const CUtensorMap x = input_map(operands.x);
-    const CUtensorMap w = box_map(
+    const CUtensorMap w = tiled_map(
         problem_.dtype, operands.w,
         {{problem_.group_c(), config_.tile_c}, {problem_.h.taps * problem_.w.taps, 1}, {problem_.k, filter_rows}});
-    const CUtensorMap y = config_.bulk_store != 0
-                              ? box_map(problem_.dtype, operands.y, {{problem_.k, 64}, {problem_.pixels(), 16}})
-                              : CUtensorMap{};
-    kernel_.launch(shape_, stream, x, w, y, operands.y, pixels_, addends_of(operands));
+    const CUtensorMap y =
+        config_.bulk_store != 0
+            ? tiled_map(problem_.dtype, operands.y,
+                        {{problem_.k, BlockLayout::kSlotColumns, y_pitch_}, {sizes_.pixels, BlockLayout::kWarpRows}})
+            : CUtensorMap{};
+    const auto& statistics = steps_.statistics;
+    void* room = advanced_by(given.workspace, steps_.partials_at);
+    kernel_->launch(shape_, stream, x, w, y, operands.y, grid_,
+                    statistics ? statistics->partials_in(room) : PartialsOf<void>{}, step_tensors_of(operands), sizes_);
+    if (statistics) statistics->launch(room, operands, stream, true);
   }
 
  private:
   CUtensorMap input_map(const void* x) const {
     const int rows = config_.tile_m / (config_.multicast == 2 ? 2 : 1);
-    if (form_ == InputForm::unrolled) return unrolling_map(x, problem_, config_.tile_c, rows);
+    if (form_ == InputForm::im2col) return im2col_map(x, problem_, steps_.x_pitch, config_.tile_c, rows);
     if (form_ == InputForm::rows)
-      return box_map(problem_.dtype, x, {{problem_.c, config_.tile_c}, {problem_.pixels(), rows}});
-    const int run = kPlaneRunBytes / element_bytes(problem_.dtype);
-    return box_map(problem_.dtype, x, {{problem_.p() * problem_.q(), run}, {planes_, config_.tile_c}, {problem_.n, 1}});
+      return tiled_map(problem_.dtype, x, {{problem_.c, config_.tile_c, steps_.x_pitch}, {sizes_.pixels, rows}});
+    const int run = HopperGpu::kSwizzleBytes / element_bytes(problem_.dtype);
+    return tiled_map(problem_.dtype, x,
+                     {{sizes_.positions.value, run}, {planes_, config_.tile_c, steps_.x_pitch}, {problem_.n, 1}});
   }
 
   Problem problem_;
   std::int64_t planes_;  ///< the input's own channels, without padding
+  std::int64_t y_pitch_;
   InputForm form_;
-  int pixels_;
-  std::optional<RearrangeStep> inputs_;
+  HopperGrid grid_;
+  KernelSizes sizes_;
+  HopperSteps steps_;
   HopperConfig config_;
   LaunchShape shape_;
-  Kernel kernel_;
+  std::shared_ptr<const Kernel> kernel_;
 };
 
 class HopperFamily : public KernelFamily {
  public:
-  HopperFamily(const Device& device, Compiler& compiler) : KernelFamily("hopper", 1, device, compiler) {}
+  HopperFamily(const Device& device, Compiler& compiler)
+      : KernelFamily("hopper", 1, device, compiler, {RearrangeStep::kFile, StatisticsJoin::kFile}) {}
 
   std::vector<std::string> rank(const Problem& problem, std::size_t count) const override {
     auto all = estimate_hopper_configs(as_seen(problem), device());
     // After a copy, dependent launch gains 2% with most tiles and loses 20% with some, so it is tried second.
-    const int overlap = engine_inputs(problem).empty() ? 1 : 0;
-    for (auto& estimated : all) estimated.config.overlap = overlap;
+    const bool reads_in_place = tma_inputs(problem, false).empty();
+    for (auto& estimated : all) {
+      estimated.config.overlap = reads_in_place ? 1 : 0;
+      // The sizes then meet only the loader, once a tile, so fixing them would gain nothing.
+      estimated.config.any_size = reads_in_place && problem.layout == Layout::nhwc ? 1 : 0;
+    }
     return cheapest(std::move(all), count);
   }
 
   std::string source(const Problem& problem, const std::string& text) const override {
     auto config = parse_config<HopperConfig>(text);
     const HopperLayout layout = checked_layout(problem, config);
-    const InputForm form = input_form(problem);
+    const HopperWork& work = layout.work;
     config.overlap = 0;  // the launch decides it, so both share one cubin
-    return shape_definition(as_seen(problem)) + config_definition(config) +
-           constants_definition("Layout", {{"reads_rows", form == InputForm::rows},
-                                           {"reads_planes", form == InputForm::planes},
-                                           {"threads", layout.threads},
-                                           {"consumer_registers", layout.consumer_registers},
-                                           {"producer_registers", layout.producer_registers},
-                                           {"filters_at", layout.filters_at},
-                                           {"filter_slot_bytes", layout.filter_slot_bytes},
-                                           {"output_at", layout.output_at},
-                                           {"output_slots", layout.output_slots},
-                                           {"stages_residual", layout.stages_residual},
-                                           {"barriers_at", layout.barriers_at}}) +
-           wgmma_definition(problem.dtype, config.tile_n, form == InputForm::planes) +
+    return shape_definition(as_seen(problem), config.any_size != 0, layout.tiling) + config_definition(config) +
+           constants_definition("Work", {{"form", static_cast<int>(work.form)},
+                                         {"steps", work.steps},
+                                         {"writes_rows", work.writes_rows},
+                                         {"has_epilogue", work.has_epilogue},
+                                         {"stages_residual", work.stages_residual},
+                                         {"has_statistics", work.has_statistics}}) +
+           wgmma_definition(problem.dtype, config.tile_n, work.form == InputForm::planes) +
            include_line("kernels/hopper/hopper.cuh");
   }
 
@@ -122,26 +154,28 @@ class HopperFamily : public KernelFamily {
     return {with_other_overlap<HopperConfig>(text)};
   }
 
-  std::optional<std::string> step_source(const Problem& problem) const override {
-    const Rearrangements inputs = engine_inputs(problem);
-    if (inputs.empty()) return std::nullopt;
-    return RearrangeStep::source(problem.dtype, inputs);
+  std::vector<std::string> step_sources(const Problem& problem, const std::string& text) const override {
+    auto sources = InputCopies::sources(problem, tma_inputs(problem, is_for_any_size(text)));
+    if (problem.epilogue.statistics != Per::none) sources.push_back(StatisticsJoin::source(problem.dtype));
+    return sources;
   }
 
-  std::unique_ptr<Plan> make_plan(const Problem& problem, const std::string& text, std::string cubin) override {
+  std::unique_ptr<Plan> make_plan(const Problem& problem, const std::string& text, const std::string& source) override {
     const auto config = parse_config<HopperConfig>(text);
-    std::optional<RearrangeStep> step;
-    if (const Rearrangements inputs = engine_inputs(problem); !inputs.empty())
-      step.emplace(problem.dtype, inputs, step_cubin(problem));
-    return std::make_unique<HopperPlan>(problem, config, checked_layout(problem, config), std::move(cubin),
-                                        std::move(step));
+    const HopperLayout layout = checked_layout(problem, config);
+    PlanInfo info{.numerics = direct_numerics(problem.dtype),
+                  .dependent_launch = config.overlap != 0,
+                  .any_size = config.any_size != 0};
+    HopperSteps steps(problem, tma_inputs(problem, info.any_size), layout, compiler(), info);
+    return std::make_unique<HopperPlan>(std::move(info), problem, config, layout, std::move(steps),
+                                        compiler().kernel(source, layout.block.shared_bytes));
   }
 
  private:
   Problem as_seen(const Problem& problem) const {
     require_planar_forward(problem);
     if (const auto obstacle = find_hopper_obstacle(problem, device())) throw Unsupported(*obstacle);
-    return with_engine_channels(problem);
+    return with_tma_channels(problem);
   }
 
   HopperLayout checked_layout(const Problem& problem, const HopperConfig& config) const {

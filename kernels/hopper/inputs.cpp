@@ -8,7 +8,7 @@ namespace convtune {
 namespace {
 
 std::int64_t plane_pixels(const Problem& problem) {
-  return round_up(problem.p() * problem.q(), kPlaneRunBytes / element_bytes(problem.dtype));
+  return round_up(problem.p() * problem.q(), HopperGpu::kSwizzleBytes / element_bytes(problem.dtype));
 }
 
 /// The copy that changes the layout can leave out the pixels between the strides.
@@ -19,30 +19,32 @@ bool is_gathered(const Problem& problem) {
 
 }  // namespace
 
-InputForm input_form(const Problem& problem) {
-  if (!problem.is_pointwise()) return is_gathered(problem) ? InputForm::rows : InputForm::unrolled;
+InputForm input_form(const Problem& problem, bool any_size) {
+  if (!problem.is_pointwise()) return is_gathered(problem) ? InputForm::rows : InputForm::im2col;
   const std::int64_t positions = problem.p() * problem.q();
   const bool has_runs =
-      positions * element_bytes(problem.dtype) % 16 == 0 && 2 * plane_pixels(problem) <= 3 * positions;
+      !any_size && positions * element_bytes(problem.dtype) % 16 == 0 && 2 * plane_pixels(problem) <= 3 * positions;
   return problem.layout == Layout::nchw && problem.groups == 1 && has_runs ? InputForm::planes : InputForm::rows;
 }
 
-std::int64_t tiled_pixels(const Problem& problem) {
-  return input_form(problem) == InputForm::planes ? problem.n * plane_pixels(problem) : problem.pixels();
+std::int64_t tiled_pixels(const Problem& problem, InputForm form) {
+  return form == InputForm::planes ? problem.n * plane_pixels(problem) : problem.pixels();
 }
 
 std::optional<std::string> find_hopper_obstacle(const Problem& problem, const Device& device) {
-  if (device.capability != 90) return "needs compute capability 9.0";
+  if (device.capability != HopperGpu::kCapability) return "needs compute capability 9.0";
   if (!has_tensor_core_type(problem)) return "takes only fp16, bf16 and tf32";
-  if (tiled_pixels(problem) > kMaxHopperCount) return "takes up to 2^30 output pixels";
-  const Problem padded = with_engine_channels(problem);
-  if (padded.c >= 2 * problem.c) return "a group has too few input channels for the copy engine";
+  if (problem.epilogue.statistics != Per::none && (element_bytes(problem.dtype) != 2 || problem.layout != Layout::nhwc))
+    return "fuses statistics only in fp16 and bf16 with nhwc";
+  if (tiled_pixels(problem, input_form(problem, false)) > kMaxHopperCount) return "takes up to 2^30 output pixels";
+  const Problem padded = with_tma_channels(problem);
+  if (padded.c >= 2 * problem.c) return "a group has too few input channels for TMA";
   const bool is_lean = padded.x_bytes() + padded.w_bytes() <= problem.x_bytes() + problem.w_bytes() + problem.y_bytes();
-  if (!is_lean) return "padding the channels for the copy engine would take more room than the operands";
-  return find_unrolling_obstacle(problem);
+  if (!is_lean) return "padding the channels for TMA would take more room than the operands";
+  return find_im2col_obstacle(problem);
 }
 
-Problem with_engine_channels(Problem problem) {
+Problem with_tma_channels(Problem problem) {
   // The narrowest step of 32 bytes may run past the tensor's channels, where it reads zeros, but not into another
   // group.
   const int unit = (problem.groups > 1 ? 32 : 16) / element_bytes(problem.dtype);
@@ -50,17 +52,24 @@ Problem with_engine_channels(Problem problem) {
   return problem;
 }
 
-Rearrangements engine_inputs(const Problem& problem) {
-  const Problem padded = with_engine_channels(problem);
+Rearrangements tma_inputs(const Problem& problem, bool any_size) {
+  const Problem padded = with_tma_channels(problem);
   Rearrangements all;
   for (const Tensor tensor : {Tensor::x, Tensor::w}) {
-    const TensorShape shape = shape_of(problem, tensor);
-    if (padded.c == problem.c && (problem.layout == Layout::nhwc || shape.positions() == 1)) continue;
-    if (tensor == Tensor::x && input_form(problem) == InputForm::planes) continue;
-    const bool is_by_group = tensor == Tensor::x && padded.c != problem.c;
-    all.emplace_back(tensor, to_channels_last(shape, problem.layout, is_by_group ? problem.groups : 1,
-                                              is_by_group ? padded.group_c() : shape_of(padded, tensor).channels));
-    if (tensor == Tensor::x && is_gathered(problem)) all.back().second = at_strides(all.back().second, problem);
+    const bool is_x = tensor == Tensor::x;
+    // One position is the same in both layouts, but only the filter is sure to keep its size and to be packed.
+    const bool is_single =
+        shape_of(problem, tensor).positions() == 1 && (!is_x || (!any_size && problem.slices.x == 0));
+    if (padded.c == problem.c && (problem.layout == Layout::nhwc || is_single)) continue;
+    if (is_x && input_form(problem, any_size) == InputForm::planes) continue;
+    const std::int64_t groups = is_x && padded.c != problem.c ? problem.groups : 1;
+    all.push_back(rearrangement_of(problem, tensor, any_size, [&](const TensorShape& shape) {
+      return to_channels_last(shape, problem.layout, groups, shape_of(padded, tensor).channels / groups);
+    }));
+    if (!is_x || !is_gathered(problem)) continue;
+    Rearrangement& move = all.back();
+    move.geometry = at_strides(move.geometry, problem);
+    if (move.pattern) move.pattern->line_rows = 1;
   }
   return all;
 }

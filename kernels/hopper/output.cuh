@@ -1,14 +1,14 @@
-// Where a tile's sums go, and their epilogue.
+// Where a tile's sums go, in the output and in the residual.
 #pragma once
 
-#include "kernels/device/barriers.cuh"
 #include "kernels/device/pairs.cuh"
 #include "kernels/device/tma.cuh"
-#include "kernels/hopper/tiles.cuh"
+#include "kernels/hopper/scheduler.cuh"
 
 /// Sums of 32 bits leave straight from their registers, where four lanes fill a sector. Those of 16 are staged.
 constexpr bool kIsStaged = sizeof(Element) == 2;
-constexpr bool kWritesRows = kIsStaged && Shape::channels_last;
+constexpr bool kWritesRows = kWork.writes_rows;
+static_assert(kWritesRows == (kIsStaged && Shape::channels_last));
 
 /// The element, wherever it is staged. Code that a wider one never reaches must still compile.
 using Staged = Either<kIsStaged, Element, Half>::Type;
@@ -16,17 +16,18 @@ using Staged = Either<kIsStaged, Element, Half>::Type;
 struct Output {
   const TensorMap& map;
   Element* y;
+  const Sizes& sizes;
   int pixels;
-  Addends addends;
+  StepTensors steps;
 
   __device__ OutputPair<> pair(const Tile& tile, int row, int column) const {
     const int pixel = tile.pixel + row;
-    if constexpr (Layout::reads_planes) {
+    if constexpr (kReadsPlanes) {
       const int position = pixel % kPlanePixels;
-      return {Index{pixel / int{kPlanePixels}} * kOutputPositions * Shape::k + position,
-              pixel < pixels && position < kOutputPositions, tile.channel + column, tile.channel_end};
+      return {place_in_image(sizes, pixel / int{kPlanePixels}, position), pixel < pixels && position < sizes.positions,
+              tile.channel + column, tile.channel_end};
     }
-    return {output_offset(pixel), pixel < pixels, tile.channel + column, tile.channel_end};
+    return {place_of(sizes, pixel), pixel < pixels, tile.channel + column, tile.channel_end};
   }
 
   /// Calls visit(pair, index of its first sum) for this lane's part of 16 rows by kColumns channels.
@@ -44,7 +45,7 @@ struct Output {
     const int pixel = tile.pixel + row;
     const int channel = tile.channel + column;
     if (pixel >= pixels || channel >= tile.channel_end) return;
-    u16* target = reinterpret_cast<u16*>(y + i64{pixel} * Shape::k + channel);
+    u16* target = reinterpret_cast<u16*>(y + i64{pixel} * Shape::y_pitch + channel);
     if constexpr (Shape::group_k % kCount == 0) {
       *reinterpret_cast<Vector<u32, kCount / 2>*>(target) = pairs;
     } else {

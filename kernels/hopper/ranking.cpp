@@ -9,17 +9,6 @@
 namespace convtune {
 namespace {
 
-// One multiprocessor of an H100, in clocks. Beyond its two rates of arithmetic and shared memory, the constants of this
-// model are fitted to the times of some 4,000 configurations.
-constexpr double kProductBytesPerClock = 4096;  // 2048 products of 16-bit values, or 1024 of TF32
-constexpr double kSharedBytesPerClock = 128;
-constexpr double kLoadBytesPerClock = 80;
-constexpr double kStoreBytesPerClock = 46;
-constexpr double kMemoryBytesPerClock = 15;
-constexpr double kLoadLatency = 1450;
-// Clusters of more than two blocks leave some multiprocessors unused.
-constexpr double kShareForWideClusters = 0.91;
-
 struct Team {
   int tile_m;
   int warpgroups;
@@ -53,36 +42,42 @@ double step_clocks(const Problem& problem, const HopperConfig& config, double bl
   const double width = config.tile_n;
   const double row_bytes = step_row_bytes(problem, config);
   const double filter_rows = config.resident != 0 ? 0 : width;
-  const double multiplying = rows * width * row_bytes / kProductBytesPerClock;
-  const double reading = (rows / 64 * (64 + width) + (rows + filter_rows) / 2) * row_bytes / kSharedBytesPerClock;
+  const double multiplying = rows * width * row_bytes / HopperGpu::kMmaBytesPerClock;
+  const double reading =
+      (rows / 64 * (64 + width) + (rows + filter_rows) / 2) * row_bytes / HopperGpu::kSharedBytesPerClock;
   // Multicast gains or loses up to 4%, in no way that shows here, so it is left to the climb.
-  const double loading = (rows + filter_rows) * std::max(row_bytes, 64.0) / kLoadBytesPerClock;
-  const double waiting = block_steps <= config.stages ? 0 : kLoadLatency / ((config.stages - 1) * config.blocks);
+  const double loading = (rows + filter_rows) * std::max(row_bytes, 64.0) / HopperGpu::kLoadBytesPerClock;
+  const double waiting =
+      block_steps <= config.stages ? 0 : HopperGpu::kLoadLatency / ((config.stages - 1) * config.blocks);
   // Whatever does not bound the step still gets in its way a little.
   return std::max({multiplying, reading, loading, waiting, 70.0}) + 0.03 * reading + 0.09 * loading + 37;
 }
 
 double hopper_clocks(const Problem& problem, const Device& device, const HopperConfig& config,
                      const HopperLayout& layout) {
-  const double blocks = static_cast<double>(layout.clusters) * layout.cluster;
-  const double usable = device.multiprocessors * (layout.cluster > 2 ? kShareForWideClusters : 1);
+  const double blocks = static_cast<double>(layout.clusters) * layout.block.cluster;
+  const double usable = device.multiprocessors * (layout.block.cluster > 2 ? HopperGpu::kShareForWideClusters : 1);
   const double rounds = std::ceil(static_cast<double>(layout.items) / layout.clusters);
-  const double tiles = std::max(rounds, std::ceil(std::max(static_cast<double>(layout.items) * layout.cluster, blocks) /
-                                                  std::min(blocks, usable)));
-  const double steps = std::ceil(static_cast<double>(layout.steps) / config.split);
+  const double tiles = std::max(
+      rounds,
+      std::ceil(std::max(static_cast<double>(layout.items) * layout.block.cluster, blocks) / std::min(blocks, usable)));
+  const double steps = std::ceil(static_cast<double>(layout.work.steps) / config.split);
   const double multiplying = steps * step_clocks(problem, config, steps * rounds);
   const double tile_bytes =
       (problem.epilogue.residual ? 1.5 : 1) * element_bytes(problem.dtype) * config.tile_m * config.tile_n;
-  const double storing = config.split > 1 ? 500 + 7 * tile_bytes / kStoreBytesPerClock
-                                          : 100 + tile_bytes / kStoreBytesPerClock * (config.bulk_store != 0 ? 0.9 : 1);
+  const double storing = config.split > 1
+                             ? 500 + 7 * tile_bytes / HopperGpu::kStoreBytesPerClock
+                             : 100 + tile_bytes / HopperGpu::kStoreBytesPerClock * (config.bulk_store != 0 ? 0.9 : 1);
   const bool hides_stores = config.pingpong != 0 || blocks > device.multiprocessors;
   const double steady =
       hides_stores ? std::max(multiplying, storing) + 0.5 * std::min(multiplying, storing) : multiplying + storing;
   const double first_filter =
-      config.resident != 0 ? 0.2 * layout.steps * layout.filter_slot_bytes / kLoadBytesPerClock : 0;
-  const double busy = (tiles - 1) * steady + multiplying + storing + first_filter + (layout.cluster > 1 ? 270 : 0);
-  const double streaming = problem.traffic_bytes() / (kMemoryBytesPerClock * device.multiprocessors);
-  return 2 * kLoadLatency + std::max(busy, streaming + storing) + 0.5 * std::min(busy, streaming);
+      config.resident != 0 ? 0.2 * layout.work.steps * layout.block.filter_stage_bytes / HopperGpu::kLoadBytesPerClock
+                           : 0;
+  const double busy =
+      (tiles - 1) * steady + multiplying + storing + first_filter + (layout.block.cluster > 1 ? 270 : 0);
+  const double streaming = problem.traffic_bytes() / (HopperGpu::kMemoryBytesPerClock * device.multiprocessors);
+  return 2 * HopperGpu::kLoadLatency + std::max(busy, streaming + storing) + 0.5 * std::min(busy, streaming);
 }
 
 /// Pairs that share a multiprocessor with other blocks seldom gain anything, and lean hardest on the order in which
@@ -92,23 +87,31 @@ std::optional<HopperConfig> searchable(const Problem& problem, const Device& dev
   return with_most_stages(problem, device, config);
 }
 
+void add_if_useful(const Problem& problem, const Device& device, const HopperConfig& config,
+                   std::vector<Estimated<HopperConfig>>& all) {
+  if (step_row_bytes(problem, config) > 32 && config.tile_c >= 2 * problem.group_c()) return;
+  const auto staged = searchable(problem, device, config);
+  const auto layout = staged ? lay_out(problem, device, *staged) : std::nullopt;
+  if (!staged || !layout) return;
+  const bool has_one_tile = layout->items <= layout->clusters;
+  if (has_one_tile && (config.pingpong != 0 || config.resident != 0)) return;
+  all.push_back({hopper_clocks(problem, device, *staged, *layout), *staged});
+}
+
 /// Every way to run one tile shape.
 void add_variations(const Problem& problem, const Device& device, HopperConfig config,
                     std::vector<Estimated<HopperConfig>>& all) {
-  constexpr int choices = 3 * 3 * 2 * 3 * 2;
-  for (int choice = 0; choice < choices; ++choice) {
-    config.tile_c = (128 >> choice % 3) / element_bytes(problem.dtype);
-    config.blocks = 1 + choice / 3 % 3;
-    config.resident = choice / 9 % 2;
-    config.multicast = choice / 18 % 3;
-    config.bulk_store = choice / 54;
-    if (step_row_bytes(problem, config) > 32 && config.tile_c >= 2 * problem.group_c()) continue;
-    const auto staged = searchable(problem, device, config);
-    const auto layout = staged ? lay_out(problem, device, *staged) : std::nullopt;
-    if (!staged || !layout) continue;
-    const bool has_one_tile = layout->items <= layout->clusters;
-    if (has_one_tile && (config.pingpong != 0 || config.resident != 0)) continue;
-    all.push_back({hopper_clocks(problem, device, *staged, *layout), *staged});
+  for (config.bulk_store = 0; config.bulk_store <= 1; ++config.bulk_store) {
+    for (config.multicast = 0; config.multicast <= 2; ++config.multicast) {
+      for (config.resident = 0; config.resident <= 1; ++config.resident) {
+        for (config.blocks = 1; config.blocks <= 3; ++config.blocks) {
+          for (const int row_bytes : {128, 64, 32}) {
+            config.tile_c = row_bytes / element_bytes(problem.dtype);
+            add_if_useful(problem, device, config, all);
+          }
+        }
+      }
+    }
   }
 }
 
@@ -120,8 +123,8 @@ std::vector<Estimated<HopperConfig>> estimate_hopper_configs(const Problem& prob
     for (const int split : {1, 2, 3, 4, 6, 8}) {
       std::map<int, std::vector<Estimated<HopperConfig>>> by_height;
       for (const auto& [tile_m, warpgroups, pingpong] : kHopperTeams) {
-        const auto tiles =
-            ceil_div(tiled_pixels(problem), tile_m) * problem.groups * ceil_div(problem.group_k(), tile_n);
+        const auto tiles = ceil_div(tiled_pixels(problem, input_form(problem, false)), tile_m) * problem.groups *
+                           ceil_div(problem.group_k(), tile_n);
         if (split > 1 && tiles * split > std::int64_t{2} * device.multiprocessors) continue;
         add_variations(
             problem, device,
@@ -142,7 +145,8 @@ std::optional<double> hopper_scaling(const Problem& from, const Problem& to, con
   // The model is fitted to splits of a wave or two. Their blocks do not persist, so each wave starts up anew.
   const auto clocks = [&](const Problem& problem, const HopperLayout& layout) {
     const double blocks = static_cast<double>(layout.items) * config.split;
-    const double waves = config.split == 1 ? 1 : std::ceil(blocks / (kShareForWideClusters * device.multiprocessors));
+    const double waves =
+        config.split == 1 ? 1 : std::ceil(blocks / (HopperGpu::kShareForWideClusters * device.multiprocessors));
     return hopper_clocks(problem, device, config, layout) * (1 + waves) / 2;
   };
   return clocks(to, *after) / clocks(from, *before);

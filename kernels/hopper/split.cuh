@@ -1,4 +1,4 @@
-// Adding up the parts of a tile that the blocks of a cluster have summed.
+// The epilogue under split-K: adding up the parts of a tile that the blocks of a cluster have summed.
 #pragma once
 
 #include "kernels/hopper/output.cuh"
@@ -9,7 +9,11 @@ struct SplitReducer {
   static constexpr int kBlockPatches = Config::tile_n / 16 * 2;
   static constexpr int kWarpPatches = kRowBlocks * kBlockPatches;
   static constexpr int kPatches = kConsumerWarps * kWarpPatches;
-  static constexpr int kPatchBytes = kWarpSize * 16;
+  static constexpr int kPatchBytes = BlockLayout::kPatchBytes;
+  static_assert(kPatchBytes == kWarpSize * sizeof(Vector<float, 4>));
+  static_assert(Config::split == 1 ||
+                kBlock.output_at + ceil_div(kPatches, Config::split) * Config::split * kPatchBytes ==
+                    kBlock.barriers_at);
 
   u32 barrier;
   u32 rank;
@@ -21,11 +25,11 @@ struct SplitReducer {
   }
 
   static __device__ char* part(u32 patch, u32 sender) {
-    return shared_memory + Layout::output_at + (patch / Config::split * Config::split + sender) * kPatchBytes +
+    return shared_memory + kBlock.output_at + (patch / Config::split * Config::split + sender) * kPatchBytes +
            threadIdx.x % kWarpSize * 16;
   }
 
-  __device__ void write(const Output& output, const Tile& tile, int warp, const Sums& sums) const {
+  __device__ void write(const Output& output, const Tile& tile, int warp, const Accumulators& sums) const {
 #pragma unroll
     for (int i = 0; i < kWarpPatches; ++i) {
       const float* sum = &sums[i / kBlockPatches][i % kBlockPatches / 2 * 8 + i % 2 * 2];
@@ -55,8 +59,8 @@ struct SplitReducer {
     const int first_column = patch % kBlockPatches / 2 * 16;
     const auto pair = [&](int half) { return output.pair(tile, row, first_column + half * 8 + lane % 4 * 2); };
     if constexpr (kHasEpilogue) {
-      pair(0).finish(total.at, output.addends);
-      pair(1).finish(total.at + 2, output.addends);
+      pair(0).finish(total.at, output.steps);
+      pair(1).finish(total.at + 2, output.steps);
     }
     if constexpr (kWritesRows) {
       // Neighbours swap, to write four in a row each.

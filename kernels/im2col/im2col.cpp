@@ -18,25 +18,30 @@ double unrolled_bytes(const Problem& problem) {
          element_bytes(problem.dtype);
 }
 
-PlanInfo im2col_info(const Problem& problem) {
+PlanInfo im2col_info(const Problem& problem, bool any_size) {
   // The unrolled matrix is written once and read once.
   const double traffic_bytes = problem.traffic_bytes() + 2 * unrolled_bytes(problem);
   return {.workspace_bytes = static_cast<std::int64_t>(unrolled_bytes(problem)),
           .numerics = direct_numerics(problem.dtype),
           .notes = fmt::format("moves {}, {:.1f} times the problem's own bytes", format_bytes(traffic_bytes),
-                               traffic_bytes / problem.traffic_bytes())};
+                               traffic_bytes / problem.traffic_bytes()),
+          .any_size = any_size};
 }
 
 class Im2colPlan : public Plan {
  public:
-  Im2colPlan(const Problem& problem, std::string cubin, const Blas& blas)
-      : Plan(im2col_info(problem)), problem_(problem), unroll_(std::move(cubin), kKernelEntry), blas_(blas) {}
+  Im2colPlan(const Problem& problem, bool any_size, std::shared_ptr<const Kernel> unroll, const Blas& blas)
+      : Plan(im2col_info(problem, any_size)),
+        problem_(problem),
+        sizes_(kernel_sizes(problem)),
+        unroll_(std::move(unroll)),
+        blas_(blas) {}
 
   void launch(const Operands& operands, cudaStream_t stream) const override {
     constexpr int threads = 256;
     const std::int64_t elements = info().workspace_bytes / element_bytes(problem_.dtype);
     const auto blocks = static_cast<unsigned>(std::min<std::int64_t>(ceil_div(elements, threads), 1 << 16));
-    unroll_.launch({.grid = blocks, .threads = threads}, stream, operands.x, operands.workspace, problem_.pixels());
+    unroll_->launch({.grid = blocks, .threads = threads}, stream, operands.x, operands.workspace, sizes_);
     if (problem_.layout == Layout::nhwc) {
       multiply_channels_last(operands, stream);
     } else {
@@ -82,7 +87,8 @@ class Im2colPlan : public Plan {
   }
 
   Problem problem_;
-  Kernel unroll_;
+  KernelSizes sizes_;
+  std::shared_ptr<const Kernel> unroll_;
   const Blas& blas_;
 };
 
@@ -101,6 +107,7 @@ class Im2colFamily : public KernelFamily {
   std::vector<std::string> rank(const Problem& problem, std::size_t /*count*/) const override {
     require_planar_forward(problem);
     if (problem.epilogue != Epilogue{}) throw Unsupported("fuses no epilogue");
+    if (problem.slices.y != 0) throw Unsupported("writes no slice");
     if (unrolled_bytes(problem) > static_cast<double>(device().memory_bytes)) {
       throw Unsupported(
           fmt::format("the unrolled input takes {}, more than the GPU has", format_bytes(unrolled_bytes(problem))));
@@ -108,20 +115,20 @@ class Im2colFamily : public KernelFamily {
     return {kIm2colConfig};
   }
 
-  Needs needs() const override { return {.unfused = true}; }
-
   std::string source(const Problem& problem, const std::string& config) const override {
-    if (config != rank(problem, 1).front())
+    const bool any_size = is_for_any_size(config);
+    if (config != rank(problem, 1).front() + std::string(any_size ? kAnySizeSetting : ""))
       throw Unsupported(fmt::format("bad configuration: expected {}", kIm2colConfig));
-    return shape_definition(problem) + include_line("kernels/im2col/im2col.cuh");
+    return shape_definition(problem, any_size) + include_line("kernels/im2col/im2col.cuh");
   }
 
  protected:
   std::size_t first_round_size(const Problem& /*problem*/, Effort /*effort*/) const override { return 1; }
 
-  std::unique_ptr<Plan> make_plan(const Problem& problem, const std::string& /*config*/, std::string cubin) override {
+  std::unique_ptr<Plan> make_plan(const Problem& problem, const std::string& config,
+                                  const std::string& source) override {
     if (!blas_) blas_ = std::make_unique<Blas>();
-    return std::make_unique<Im2colPlan>(problem, std::move(cubin), *blas_);
+    return std::make_unique<Im2colPlan>(problem, is_for_any_size(config), compiler().kernel(source), *blas_);
   }
 
  private:

@@ -2,7 +2,9 @@
 // Channels last gives [group][pixel][depth]; channels first gives [image][group][depth][pixel of the image].
 #include "kernels/device/unrolled.cuh"
 
-extern "C" __global__ void convolve(const Element* __restrict__ x, Element* __restrict__ unrolled, i64 pixels) {
+extern "C" __global__ void convolve(const Element* __restrict__ x, Element* __restrict__ unrolled,
+                                    const __grid_constant__ Sizes sizes) {
+  const i64 pixels = sizes.pixels;
   const i64 count = pixels * Shape::depth * Shape::groups;
   for (i64 i = i64{blockIdx.x} * blockDim.x + threadIdx.x; i < count; i += i64{gridDim.x} * blockDim.x) {
     i64 pixel, column, group;
@@ -12,13 +14,13 @@ extern "C" __global__ void convolve(const Element* __restrict__ x, Element* __re
       group = Shape::groups == 1 ? 0 : row / pixels;
       pixel = row - group * pixels;
     } else {
-      const i64 plane = i / kImagePixels;
+      const i64 plane = sizes.positions.quotient(i);
       column = plane % Shape::depth;
       group = plane / Shape::depth % Shape::groups;
-      pixel = plane / Shape::depth / Shape::groups * kImagePixels + i % kImagePixels;
+      pixel = plane / Shape::depth / Shape::groups * sizes.positions + sizes.positions.remainder(i);
     }
-    const Position corner = window_corner(pixel, group);
-    const Position step = step_to_column(column);
-    unrolled[i] = is_inside(corner, step) ? x[corner.offset + step.offset] : Element{};
+    const Position corner = window_corner(sizes, pixel, group);
+    const Position step = step_to_column(sizes, column);
+    unrolled[i] = is_inside(sizes, corner, step) ? x[corner.offset + step.offset] : Element{};
   }
 }

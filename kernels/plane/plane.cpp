@@ -13,6 +13,7 @@ struct PlaneConfig {
   int width = 0;   ///< those of one thread, in fours
   int chunk = 0;   ///< rows of the filter in shared memory at a time
   int overlap = 1;
+  int any_size = 0;
 
   static constexpr auto settings() {
     using Self = PlaneConfig;
@@ -20,7 +21,8 @@ struct PlaneConfig {
                                          {"tile_q", &Self::tile_q, 4, 4096},
                                          {"width", &Self::width, 4, 16},
                                          {"chunk", &Self::chunk, 1, 64},
-                                         {"overlap", &Self::overlap, 0, 1, true}});
+                                         {"overlap", &Self::overlap, 0, 1, true},
+                                         {"any_size", &Self::any_size, 0, 1, true}});
   }
 };
 
@@ -43,8 +45,8 @@ struct PlaneWork {
 };
 
 std::optional<std::string> find_plane_obstacle(const Problem& problem) {
-  if (problem.layout != Layout::nchw && std::max(problem.c, problem.k) > 1)
-    return "takes only nchw, or a single channel";
+  if (problem.layout != Layout::nchw && (std::max(problem.c, problem.k) > 1 || problem.slices != Slices{}))
+    return "takes only nchw, or a single channel that is no slice";
   if (problem.h.taps * problem.w.taps < 25 || problem.group_k() > 4)
     return "takes only filters of 25 taps or more, and up to 4 of them in a group";
   if (std::max({problem.h.stride, problem.w.stride, problem.h.dilation, problem.w.dilation}) > 1)
@@ -60,7 +62,8 @@ std::optional<KernelLayout> lay_out_plane(const Problem& problem, const Device& 
   return KernelLayout{{.grid = static_cast<unsigned>(work.blocks),
                        .threads = work.threads,
                        .shared_bytes = static_cast<int>(work.shared_bytes)},
-                      {{"input_pitch", work.input_pitch}, {"filter_pitch", work.filter_pitch}}};
+                      {{"input_pitch", work.input_pitch}, {"filter_pitch", work.filter_pitch}},
+                      image_tiling(problem, config)};
 }
 
 /// Clocks on one multiprocessor, for one input channel.
@@ -101,7 +104,7 @@ std::vector<Estimated<PlaneConfig>> estimate_plane_configs(const Problem& proble
 
 std::unique_ptr<KernelFamily> make_plane_family(const Device& device, Compiler& compiler) {
   const PointerKernels<PlaneConfig> kernels{
-      "plane", 1, {2, 8, 64}, find_plane_obstacle, lay_out_plane, estimate_plane_configs};
+      "plane", 1, {2, 8, 64}, find_plane_obstacle, lay_out_plane, plane_clocks, estimate_plane_configs};
   return std::make_unique<PointerFamily<PlaneConfig>>(kernels, device, compiler);
 }
 

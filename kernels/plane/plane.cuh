@@ -18,13 +18,13 @@ struct Planes {
 };
 
 /// Fills `to` from (top, left) of a plane on, with zeros outside it.
-template <int kHeight, int kWidth, int kRows, int kPitch>
-__device__ void load_plane(Sum (&to)[kRows][kPitch], const Element* plane, int top, int left) {
+template <int kRows, int kPitch>
+__device__ void load_plane(Sum (&to)[kRows][kPitch], const Element* plane, int height, int width, int top, int left) {
 #pragma unroll 8
   for (u32 i = threadIdx.x; i < kRows * kPitch; i += kThreads) {
     const u32 row = top + i / kPitch;
     const u32 column = left + i % kPitch;
-    to[i / kPitch][i % kPitch] = row < kHeight && column < kWidth ? widen(plane[Index(row) * kWidth + column]) : 0;
+    to[i / kPitch][i % kPitch] = row < height && column < width ? widen(plane[Index(row) * width + column]) : 0;
   }
 }
 
@@ -46,26 +46,26 @@ __device__ void slide(Sum (&sums)[Config::width], const Sum* inputs, const Sum* 
 }
 
 extern "C" __global__ void __launch_bounds__(kThreads)
-    convolve(const Element* x, const Element* w, Element* y, i64 /*pixels*/, Addends addends) {
+    convolve(const Element* x, const Element* w, Element* y, const __grid_constant__ Sizes sizes, StepTensors steps) {
   constexpr int kWholeSpans = Shape::s / kSpan * kSpan;
   auto& planes = *reinterpret_cast<Planes*>(shared_memory);
-  const Tile tile = OutputTiles::at(blockIdx.x / Shape::k);
+  const Tile tile = tile_at(sizes, blockIdx.x / Shape::k);
   const int channel = blockIdx.x % Shape::k;
   const int row = threadIdx.x % Config::tile_p;
   const int column = threadIdx.x / Config::tile_p * Config::width;
-  x += (Index{tile.image} * Shape::c + channel / Shape::group_k * Shape::group_c) * Shape::h * Shape::w;
+  x += (Index{tile.image} * Shape::x_pitch + channel / Shape::group_k * Shape::group_c) * sizes.h * sizes.w;
   w += Index{channel} * Shape::depth;
 
   wait_for_predecessor();
   release_successor();
   Sum sums[Config::width] = {};
 #pragma unroll 1
-  for (int c = 0; c < Shape::group_c; ++c, x += Index{Shape::h} * Shape::w, w += Shape::r * Shape::s) {
+  for (int c = 0; c < Shape::group_c; ++c, x += Index{sizes.h} * sizes.w, w += Shape::r * Shape::s) {
 #pragma unroll 1
     for (int first = 0; first < Shape::r; first += Config::chunk) {
       __syncthreads();
-      load_plane<Shape::h, Shape::w>(planes.inputs, x, tile.p - Shape::pad_h + first, tile.q - Shape::pad_w);
-      load_plane<Shape::r, Shape::s>(planes.filter, w, first, 0);
+      load_plane(planes.inputs, x, sizes.h, sizes.w, tile.p - Shape::pad_h + first, tile.q - Shape::pad_w);
+      load_plane(planes.filter, w, Shape::r, Shape::s, first, 0);
       __syncthreads();
 #pragma unroll 1
       for (int r = 0; r < min(Config::chunk, Shape::r - first); ++r) {
@@ -78,17 +78,20 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     }
   }
 
-  if (tile.p + row >= Shape::p) return;
-  const Index offset =
-      ((Index{tile.image} * Shape::k + channel) * Shape::p + tile.p + row) * Shape::q + tile.q + column;
-  constexpr int kRun = smaller(widest_piece<Element>(Shape::q), widest_piece<Element>(Config::width));
+  if (tile.p + row >= sizes.p) return;
+  const auto offset = [&](int pitch) {
+    return ((Index{tile.image} * pitch + channel) * sizes.p + tile.p + row) * sizes.q + tile.q + column;
+  };
+  with_widest_piece<Element, widest_piece<Element>(Config::width)>(sizes.q, [&](auto width) {
+    constexpr int kRun = width.value;
 #pragma unroll
-  for (int first = 0; first < Config::width; first += kRun) {
-    if (tile.q + column + first >= Shape::q) break;
-    Vector<Sum, kRun> run;
+    for (int first = 0; first < Config::width; first += kRun) {
+      if (tile.q + column + first >= sizes.q) break;
+      Vector<Sum, kRun> run;
 #pragma unroll
-    for (int i = 0; i < kRun; ++i) run.at[i] = sums[first + i];
-    finish_within_channel<kRun>(run.at, addends, channel, offset + first);
-    Packed<Element, kRun>::store(y + offset + first, run);
-  }
+      for (int i = 0; i < kRun; ++i) run.at[i] = sums[first + i];
+      finish_within_channel<kRun>(run.at, steps, channel, offset(Shape::residual_pitch) + first);
+      Packed<Element, kRun>::store(y + offset(Shape::y_pitch) + first, run);
+    }
+  });
 }

@@ -21,7 +21,8 @@ __device__ inline int channel_of(u32 block, u32 column) {
 
 struct Destination {
   Element* y;
-  Addends addends;
+  const Sizes& sizes;
+  StepTensors steps;
   int first_channel;  ///< of the warp
 
   /// Both pixels are finished before either is stored, so that their loads overlap. A negative one is not there.
@@ -29,47 +30,49 @@ struct Destination {
     constexpr int kCount = 2 * kJoined;
     constexpr int kRuns = kColumnBlocks / kJoined;
     const auto channel = [&](int i) { return first_channel + channel_of(i % kRuns * kJoined, threadIdx.x % 4 * 2); };
-    const auto offset = [&](int i) { return pixels[i / kRuns] * Shape::k + channel(i); };
+    const auto offset = [&](int i, int pitch) { return pixels[i / kRuns] * pitch + channel(i); };
     Vector<float, kCount> runs[2 * kRuns];
 #pragma unroll
     for (int i = 0; i < 2 * kRuns; ++i) {
 #pragma unroll
       for (int j = 0; j < kCount; ++j) runs[i].at[j] = sums[i % kRuns * kJoined + j / 2][i / kRuns * 2 + j % 2];
-      finish<kCount>(runs[i].at, addends, channel(i), offset(i), pixels[i / kRuns] >= 0);
+      finish<kCount>(runs[i].at, steps, channel(i), offset(i, Shape::residual_pitch), pixels[i / kRuns] >= 0);
     }
 #pragma unroll
     for (int i = 0; i < 2 * kRuns; ++i) {
-      if (pixels[i / kRuns] >= 0) Packed<Element, kCount>::store(y + offset(i), runs[i]);
+      if (pixels[i / kRuns] >= 0) Packed<Element, kCount>::store(y + offset(i, Shape::y_pitch), runs[i]);
     }
   }
 
   /// With channels first, a lane has four neighbouring pixels, from column `q` on, of one channel in each eight.
+  template <int kWidth>
   __device__ void write_planes(const float (&sums)[kColumnBlocks][4], const Tile& tile, int p, int q) const {
-    constexpr int kWidth = smaller(widest_piece<Element>(Shape::q), 4);
-    constexpr Index kPlane = Index{Shape::p} * Shape::q;
     const int channel = first_channel + threadIdx.x % kWarpSize / 4;
-    const Index first = (Index{tile.image} * Shape::k + channel) * kPlane + Index{p} * Shape::q + q;
+    const auto offset = [&](int block, int pitch) {
+      return (Index{tile.image} * pitch + channel) * sizes.positions + Index{p} * sizes.q + q +
+             block * 8 * sizes.positions;
+    };
 #pragma unroll
     for (int pixel = 0; pixel < 4; pixel += kWidth) {
-      if (p >= Shape::p || q + pixel >= Shape::q) continue;
+      if (p >= sizes.p || q + pixel >= sizes.q) continue;
       Vector<float, kWidth> runs[kColumnBlocks];
 #pragma unroll
       for (int j = 0; j < kColumnBlocks; ++j) {
 #pragma unroll
         for (int i = pixel; i < pixel + kWidth; ++i) runs[j].at[i - pixel] = sums[j / 2 * 2 + i / 2][j % 2 * 2 + i % 2];
-        finish_within_channel<kWidth>(runs[j].at, addends, channel + j * 8, first + j * 8 * kPlane + pixel);
+        finish_within_channel<kWidth>(runs[j].at, steps, channel + j * 8, offset(j, Shape::residual_pitch) + pixel);
       }
 #pragma unroll
       for (int j = 0; j < kColumnBlocks; ++j)
-        Packed<Element, kWidth>::store(y + first + j * 8 * kPlane + pixel, runs[j]);
+        Packed<Element, kWidth>::store(y + offset(j, Shape::y_pitch) + pixel, runs[j]);
     }
   }
 };
 
 /// Negative outside the image.
-__device__ inline Index pixel_in(const Tile& tile, int row, int column) {
-  const bool is_inside = tile.p + row < Shape::p && tile.q + column < Shape::q;
-  return is_inside ? (Index{tile.image} * Shape::p + tile.p + row) * Shape::q + tile.q + column : -1;
+__device__ inline Index pixel_in(const Sizes& sizes, const Tile& tile, int row, int column) {
+  const bool is_inside = tile.p + row < sizes.p && tile.q + column < sizes.q;
+  return is_inside ? pixel_at(sizes, tile.image, tile.p + row, tile.q + column) : -1;
 }
 
 __device__ inline void convolve_fragment(const Filters& filters, const Destination& destination, const Tile& tile,
@@ -87,8 +90,8 @@ __device__ inline void convolve_fragment(const Filters& filters, const Destinati
 #pragma unroll
     for (int j = 0; j < kColumnBlocks; ++j) mma(Element{}, sums[j], inputs, filters[step][j]);
   }
-  destination.write(
-      sums, {pixel_in(tile, row(0), column(0)), first_half + 1 < kHalves ? pixel_in(tile, row(1), column(1)) : -1});
+  destination.write(sums, {pixel_in(destination.sizes, tile, row(0), column(0)),
+                           first_half + 1 < kHalves ? pixel_in(destination.sizes, tile, row(1), column(1)) : -1});
 }
 
 /// For channels first. The filters are the product's rows here, and its columns are so ordered that a lane's pixels are
@@ -114,5 +117,7 @@ __device__ inline void convolve_plane_fragment(const Filters& filters, const Des
       }
     }
   }
-  destination.write_planes(sums, tile, tile.p + row, tile.q + first_column + lane % 4 * 4);
+  with_widest_piece<Element, 4>(destination.sizes.q, [&](auto width) {
+    destination.write_planes<width.value>(sums, tile, tile.p + row, tile.q + first_column + lane % 4 * 4);
+  });
 }

@@ -23,29 +23,45 @@ constexpr int kSkipped = kShifts ? 0 : Layout::lead % kPerWord;
 constexpr int kRunQuads = ceil_div(kSkipped + kRun, 4 * kPerWord);
 constexpr int kQuads = kPlanes * Shape::r * kRunQuads;
 
-/// Pieces start at multiples of their size in the image's row, so each is all inside it or all padding.
-__device__ inline void load_rows(const Element* x, const Tile& tile, int buffer) {
+/// Pieces start at multiples of their size in the image's row. With kIsAligned the rows do so too, and each piece is
+/// all inside its row or all padding.
+template <bool kIsAligned>
+__device__ void load_row_pieces(const Element* x, const Sizes& sizes, const Tile& tile, int buffer) {
   constexpr int kPieceBytes = Layout::piece * kElementBytes;
   const int top = tile.p * Shape::stride_h - Shape::pad_h;
   const int left = tile.q * kPixelStep - Shape::pad_w * kPixelElements - Layout::lead;
-  constexpr Index kImageRow = Index{Shape::w} * kPixelElements;
+  const Index image_row = Index{sizes.w} * kPixelElements;
+  const int height = sizes.h;
   for_own_row_pieces<Layout::rows, Layout::row_pieces, kThreads>([&](u32 piece) {
     const int along = piece * Layout::piece;
-    const bool is_in_row = static_cast<u32>(left + along) < kImageRow;
-    const Element* first = x + ((Index{tile.image} * kPlanes * Shape::h + top) * kImageRow + left + along);
+    const Element* first = x + ((Index{tile.image} * kPlanes * height + top) * image_row + left + along);
     return [=](int row) {
       const int plane = kPlanes == 1 ? 0 : static_cast<u32>(row) / kPlaneRows;
       const int in_plane = row - plane * kPlaneRows;
-      const bool present = is_in_row && static_cast<u32>(top + in_plane) < Shape::h;
-      const Element* source = first + (plane * Index{Shape::h} + in_plane) * i64{kImageRow};
+      const auto has = [&](int i) {
+        return static_cast<u32>(left + along + i) < image_row && static_cast<u32>(top + in_plane) < height;
+      };
+      const Element* source = first + (plane * Index{height} + in_plane) * i64{image_row};
       char* target = shared_memory + buffer + row * Layout::row_bytes + along * kElementBytes;
-      if constexpr (kPieceBytes >= 4) {
-        copy_async<kPieceBytes>(shared_address(target), source, present);
+      if constexpr (kIsAligned && kPieceBytes >= 4) {
+        copy_async<kPieceBytes>(shared_address(target), source, has(0));
       } else {
-        *reinterpret_cast<Element*>(target) = present ? *source : Element{};
+        Vector<Element, Layout::piece> gathered;
+#pragma unroll
+        for (int i = 0; i < Layout::piece; ++i) gathered.at[i] = has(i) ? source[i] : Element{};
+        *reinterpret_cast<decltype(gathered)*>(target) = gathered;
       }
     };
   });
+}
+
+/// A fixed width has pieces that divide its rows. One that comes at run time has the widest, which may not.
+__device__ inline void load_rows(const Element* x, const Sizes& sizes, const Tile& tile, int buffer) {
+  if (sizes.w * kPixelElements % Layout::piece == 0) {
+    load_row_pieces<true>(x, sizes, tile, buffer);
+  } else {
+    load_row_pieces<false>(x, sizes, tile, buffer);
+  }
 }
 
 /// The place within its run of the first element of a lane's word in a quad. It may lie outside the run.

@@ -15,6 +15,7 @@ struct StemConfig {
   int warps_m = 0;  ///< along the pixels
   int warps_n = 0;  ///< along the channels
   int overlap = 1;
+  int any_size = 0;
 
   static constexpr auto settings() {
     using Self = StemConfig;
@@ -23,7 +24,8 @@ struct StemConfig {
                                          {"tile_k", &Self::tile_k, 8, 128},
                                          {"warps_m", &Self::warps_m, 1, 8},
                                          {"warps_n", &Self::warps_n, 1, 8},
-                                         {"overlap", &Self::overlap, 0, 1, true}});
+                                         {"overlap", &Self::overlap, 0, 1, true},
+                                         {"any_size", &Self::any_size, 0, 1, true}});
   }
 };
 
@@ -38,10 +40,10 @@ struct StemRuns {
   bool shifts;
   std::int64_t quads;
 
-  explicit StemRuns(const Problem& problem)
+  StemRuns(const Problem& problem, bool any_size)
       : pixel(problem.layout == Layout::nhwc ? problem.c : 1), planes(problem.c / pixel) {
     const int per_word = 4 / element_bytes(problem.dtype);
-    piece = std::gcd(problem.w.size * pixel, 4 * per_word);
+    piece = std::gcd(any_size ? 0 : problem.w.size * pixel, 4 * per_word);
     lead = round_up(problem.w.pad * pixel, piece) - problem.w.pad * pixel;
     shifts = problem.w.stride * pixel % per_word != 0;
     quads = planes * problem.h.taps *
@@ -62,7 +64,7 @@ struct StemWork {
   std::int64_t tiles, slices, slice_blocks;
 
   StemWork(const Problem& problem, const Device& device, const StemConfig& config)
-      : runs(problem),
+      : runs(problem, config.any_size != 0),
         warps(std::int64_t{config.warps_m} * config.warps_n),
         channels(std::int64_t{config.tile_k} * config.warps_n) {
     rows = runs.planes * ((config.tile_p - 1) * problem.h.stride + problem.h.reach());
@@ -89,8 +91,9 @@ std::optional<std::string> find_stem_obstacle(const Problem& problem) {
   if (problem.groups > 1 || problem.c >= 8 || problem.k % 8 != 0)
     return "takes only one group of under 8 input channels, and output channels in eights";
   if (problem.k % stem_unit(problem) != 0) return "takes nchw only with output channels in sixteens";
+  if (problem.slices.x != 0) return "reads whole rows, so it takes no slice for x";
   if (problem.w.dilation > 1 && problem.w.taps > 1) return "takes no dilation along w";
-  if (StemRuns(problem).quads > kMaxFilterRegisters) return "eight filters do not fit a warp's registers";
+  if (StemRuns(problem, false).quads > kMaxFilterRegisters) return "eight filters do not fit a warp's registers";
   if (std::max({problem.pixels(), problem.w_elements(),
                 (problem.w.size + problem.w.pad + problem.w.pad_end) * problem.c}) >= std::int64_t{1} << 30)
     return "takes up to 2^30 output pixels, and as many elements in a row";
@@ -116,7 +119,8 @@ std::optional<KernelLayout> lay_out_stem(const Problem& problem, const Device& d
                        {"row_bytes", work.row_bytes},
                        {"table_at", work.table_at},
                        {"table_pitch", work.table_pitch},
-                       {"blocks", work.blocks}}};
+                       {"blocks", work.blocks}},
+                      image_tiling(problem, config)};
 }
 
 /// Clocks on one multiprocessor.
@@ -168,8 +172,8 @@ std::vector<Estimated<StemConfig>> estimate_stem_configs(const Problem& problem,
 }  // namespace
 
 std::unique_ptr<KernelFamily> make_stem_family(const Device& device, Compiler& compiler) {
-  const PointerKernels<StemConfig> kernels{
-      "stem", 1, {3, 16, 128}, find_stem_obstacle, lay_out_stem, estimate_stem_configs};
+  const PointerKernels<StemConfig> kernels{"stem",       1,           {3, 16, 128},         find_stem_obstacle,
+                                           lay_out_stem, stem_clocks, estimate_stem_configs};
   return std::make_unique<PointerFamily<StemConfig>>(kernels, device, compiler);
 }
 

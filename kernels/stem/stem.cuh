@@ -49,38 +49,38 @@ __device__ inline void load_filters(Filters& filters, const Element* w, int warp
   }
 }
 
-__device__ inline void prefetch_residual(const Element* first_channel, const Tile& tile) {
+__device__ inline void prefetch_residual(const Element* first_channel, const Sizes& sizes, const Tile& tile) {
   constexpr u32 kLineChannels = 128 / kElementBytes;
   constexpr u32 kLines = ceil_div(kBlockChannels, kLineChannels);
   for (u32 i = threadIdx.x; i < kHalves * 8 * kLines; i += kThreads) {
-    const Index pixel = pixel_in(tile, i / kLines / Config::tile_q, i / kLines % Config::tile_q);
-    if (pixel >= 0) prefetch_to_l2(first_channel + pixel * Shape::k + i % kLines * kLineChannels);
+    const Index pixel = pixel_in(sizes, tile, i / kLines / Config::tile_q, i / kLines % Config::tile_q);
+    if (pixel >= 0) prefetch_to_l2(first_channel + pixel * Shape::residual_pitch + i % kLines * kLineChannels);
   }
 }
 
 extern "C" __global__ void __launch_bounds__(kThreads, Layout::blocks)
-    convolve(const Element* x, const Element* w, Element* y, i64 pixels, Addends addends) {
+    convolve(const Element* x, const Element* w, Element* y, const __grid_constant__ Sizes sizes, StepTensors steps) {
   constexpr u32 kSlices = Shape::k / kBlockChannels;
   constexpr int kBufferBytes = Layout::rows * Layout::row_bytes;
-  const u32 tiles = OutputTiles::count(pixels);
+  const u32 tiles = count_tiles(sizes);
   const u32 warp = threadIdx.x / kWarpSize;
   const int warp_n = warp % Config::warps_n;
   const int first_channel = blockIdx.x % kSlices * kBlockChannels;
-  const Destination destination{y, addends, first_channel + warp_n * Config::tile_k};
+  const Destination destination{y, sizes, steps, first_channel + warp_n * Config::tile_k};
 
   wait_for_predecessor();
   release_successor();
   u32 index = blockIdx.x / kSlices;
   const auto fetch_tile = [&](int buffer) {
-    load_rows(x, OutputTiles::at(index), buffer);
+    load_rows(x, sizes, tile_at(sizes, index), buffer);
     if constexpr (Epilogue::residual && Shape::channels_last)
-      prefetch_residual(addends.residual + first_channel, OutputTiles::at(index));
+      prefetch_residual(steps.residual + first_channel, sizes, tile_at(sizes, index));
   };
   fetch_tile(0);
   Filters filters;
   load_filters(filters, w + first_channel * Shape::depth, warp_n);
   for (int buffer = 0; index < tiles; buffer = kBufferBytes - buffer) {
-    const Tile tile = OutputTiles::at(index);
+    const Tile tile = tile_at(sizes, index);
     index += gridDim.x / kSlices;
     commit_copies();
     wait_for_copies<0>();

@@ -1,23 +1,31 @@
+// A prologue or an epilogue as a kernel of its own, for any pass and rank. One kernel serves every size.
 #pragma once
 
-#include "core/provider.hpp"
-#include "kernels/kernel.hpp"
+#include "kernels/arguments.hpp"
+#include "kernels/compiler.hpp"
 
 namespace convtune {
 
-/// Applies a problem's epilogue to `y`, which holds the plain convolution.
 class PointwiseStep {
  public:
-  static std::string source(const Problem& problem);
+  enum class Kind {
+    prologue,  ///< from the pass's input to a packed tensor, upsampled
+    epilogue,  ///< from packed sums to the pass's output, but for the statistics
+  };
 
-  PointwiseStep(const Problem& problem, std::string cubin);
+  static std::string file(Kind kind);
+  static std::string source(const Problem& problem, Kind kind);
 
-  void launch(const Operands& operands, cudaStream_t stream, bool dependent_launch) const;
+  PointwiseStep(const Problem& problem, Kind kind, Compiler& compiler);
+
+  /// For an epilogue whose output is packed, `from` may be `to`.
+  void launch(const void* from, void* to, const Operands& operands, cudaStream_t stream, bool dependent_launch) const;
 
  private:
-  std::int64_t elements_;
+  KernelSizes sizes_;
+  int width_;
   unsigned blocks_;
-  Kernel kernel_;
+  std::shared_ptr<const Kernel> kernel_;
 };
 
 }  // namespace convtune

@@ -4,10 +4,9 @@
 // those of a 1x1 layer with 36 groups, in the problem's own layout, each of whose images is kBundle tiles.
 #include "kernels/device/dependent_launch.cuh"
 #include "kernels/device/epilogue.cuh"
+#include "kernels/device/sizes.cuh"
 
 constexpr int kBundle = Layout::bundle;
-constexpr int kTilesAcross = ceil_div(Shape::q, 4);
-constexpr Index kImageTiles = Index{ceil_div(Shape::p, 4)} * kTilesAcross;
 
 // The three matrices, for the points 0, 1, -1, 2, -2 and infinity.
 struct InputTransform {
@@ -70,14 +69,16 @@ struct TileChannel {
 
   Index tile;
   int channel;
+  Index image;
   int p;
   int q;
 
-  __device__ explicit TileChannel(Index item)
+  __device__ TileChannel(const Sizes& sizes, Index item)
       : tile(Shape::channels_last ? item / kChannels : item / kBundle / kChannels * kBundle + item % kBundle),
         channel((Shape::channels_last ? item : item / kBundle) % kChannels),
-        p(tile % kImageTiles / kTilesAcross * 4),
-        q(tile % kTilesAcross * 4) {}
+        image(sizes.image_tiles.quotient(tile)),
+        p(sizes.tiles_across.quotient(sizes.image_tiles.remainder(tile)) * 4),
+        q(sizes.tiles_across.remainder(tile) * 4) {}
 
   /// Of its first point, in the transformed tensor.
   __device__ i64 transformed() const {
@@ -85,11 +86,9 @@ struct TileChannel {
     return (i64{tile / kBundle} * 36 * kChannels + channel) * kBundle + tile % kBundle;
   }
 
-  template <int kHeight, int kWidth>
-  __device__ Index offset(int row, int column) const {
-    const Index image = tile / kImageTiles;
-    if (Shape::channels_last) return ((image * kHeight + row) * kWidth + column) * kChannels + channel;
-    return ((image * kChannels + channel) * kHeight + row) * kWidth + column;
+  __device__ Index offset(int height, int width, int row, int column) const {
+    if (Shape::channels_last) return ((image * height + row) * width + column) * kChannels + channel;
+    return ((image * kChannels + channel) * height + row) * width + column;
   }
 };
 
@@ -102,13 +101,14 @@ __device__ void transform_and_spread(Load load, Element* first, i64 point_step) 
 }
 
 /// The last bundle is filled up with zeros.
-__device__ inline void transform_input(const Element* x, Element* transformed, Index item, Index tiles) {
-  const TileChannel<Shape::c> own(item);
+__device__ inline void transform_input(const Element* x, Element* transformed, const Sizes& sizes, Index item,
+                                       Index tiles) {
+  const TileChannel<Shape::c> own(sizes, item);
   const auto load = [&](int i, int j) -> Sum {
     const int h = own.p - Shape::pad_h + i;
     const int w = own.q - Shape::pad_w + j;
-    const bool present = own.tile < tiles && static_cast<u32>(h) < Shape::h && static_cast<u32>(w) < Shape::w;
-    return present ? x[own.offset<Shape::h, Shape::w>(h, w)] : 0;
+    const bool present = own.tile < tiles && static_cast<u32>(h) < sizes.h && static_cast<u32>(w) < sizes.w;
+    return present ? x[own.offset(sizes.h, sizes.w, h, w)] : 0;
   };
   transform_and_spread<InputTransform>(load, transformed + own.transformed(), own.kPointStep);
 }
@@ -121,10 +121,10 @@ __device__ inline void transform_filter(const Element* w, Element* transformed, 
   transform_and_spread<FilterTransform>(load, transformed + item, i64{Shape::k} * Shape::c);
 }
 
-__device__ inline void transform_output(const Element* transformed, Element* y, const Addends& addends, Index item,
-                                        Index tiles) {
-  constexpr int kWidth = Shape::channels_last ? 1 : widest_piece<Element>(Shape::q);
-  const TileChannel<Shape::k> own(item);
+__device__ inline void transform_output(const Element* transformed, Element* y, const Sizes& sizes,
+                                        const StepTensors& steps, Index item, Index tiles) {
+  constexpr int kWidth = Shape::channels_last ? 1 : widest_piece<Element>(Fixed::q);
+  const TileChannel<Shape::k> own(sizes, item);
   if (own.tile >= tiles) return;
   Sum sums[4][4];
   transform<OutputTransform>(
@@ -134,10 +134,10 @@ __device__ inline void transform_output(const Element* transformed, Element* y, 
     for (int i = 0; i < 16; i += kWidth) {
       const int p = own.p + i / 4;
       const int q = own.q + i % 4;
-      if (p < Shape::p && q < Shape::q) visit(&sums[i / 4][i % 4], own.offset<Shape::p, Shape::q>(p, q));
+      if (p < sizes.p && q < sizes.q) visit(&sums[i / 4][i % 4], own.offset(sizes.p, sizes.q, p, q));
     }
   };
-  for_pieces([&](Sum* piece, Index offset) { finish_within_channel<kWidth>(piece, addends, own.channel, offset); });
+  for_pieces([&](Sum* piece, Index offset) { finish_within_channel<kWidth>(piece, steps, own.channel, offset); });
   for_pieces([&](const Sum* piece, Index offset) {
     Vector<Sum, kWidth> values;
 #pragma unroll
@@ -153,17 +153,18 @@ struct Tensors {
 };
 
 extern "C" __global__ void __launch_bounds__(Layout::threads)
-    convolve(Tensors plain, Tensors transformed, Addends addends, i64 tiles) {
-  constexpr Index kFilterItems = ceil_div(Index{Shape::k} * Shape::c, Layout::threads) * Layout::threads;
+    convolve(Tensors plain, Tensors transformed, const __grid_constant__ Sizes sizes, StepTensors steps, i64 tiles) {
+  constexpr Index kFilterItems = Layout::filter ? Index{Shape::k} * Shape::c : 0;
+  constexpr Index kFirstInputItem = ceil_div(kFilterItems, Layout::threads) * Layout::threads;
   const Index item = Index(blockIdx.x) * Layout::threads + threadIdx.x;
   const Index bundled = ceil_div(tiles, kBundle) * kBundle;
   wait_for_predecessor();
   release_successor();
   if constexpr (Layout::after) {
-    transform_output(transformed.y, plain.y, addends, item, tiles);
-  } else if (item < Index{Shape::k} * Shape::c) {
+    transform_output(transformed.y, plain.y, sizes, steps, item, tiles);
+  } else if (item < kFilterItems) {
     transform_filter(plain.w, transformed.w, item);
-  } else if (item >= kFilterItems && item - kFilterItems < bundled * Shape::c) {
-    transform_input(plain.x, transformed.x, item - kFilterItems, tiles);
+  } else if (item >= kFirstInputItem && item - kFirstInputItem < bundled * Shape::c) {
+    transform_input(plain.x, transformed.x, sizes, item - kFirstInputItem, tiles);
   }
 }

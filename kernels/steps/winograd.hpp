@@ -1,6 +1,7 @@
 #pragma once
 
-#include "kernels/kernel.hpp"
+#include "kernels/arguments.hpp"
+#include "kernels/compiler.hpp"
 
 namespace convtune {
 
@@ -13,18 +14,21 @@ Problem winograd_products(const Problem& problem);
 /// The transforms of the input and the filter, or that of the output with its epilogue.
 class WinogradStep {
  public:
-  enum class When { before, after };
+  /// `before` leaves out a constant filter, which `once` transforms.
+  enum class When { before, after, once };
 
-  static std::string source(const Problem& problem, When when);
+  static constexpr const char* kFile = "kernels/steps/winograd.cuh";
+  static std::string source(const Problem& problem, When when, bool any_size);
 
-  WinogradStep(const Problem& problem, When when, std::string cubin);
+  WinogradStep(const Problem& problem, When when, bool any_size, Compiler& compiler);
 
   void launch(const Operands& plain, const Operands& transformed, cudaStream_t stream, bool dependent_launch) const;
 
  private:
+  KernelSizes sizes_;
   std::int64_t tiles_;
   unsigned blocks_;
-  Kernel kernel_;
+  std::shared_ptr<const Kernel> kernel_;
 };
 
 }  // namespace convtune

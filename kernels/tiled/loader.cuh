@@ -14,18 +14,19 @@ struct InputSource {
   static constexpr int kRows = Config::tile_m;
   static constexpr bool kAlongDepth = Shape::channels_last;
   static constexpr int kWidth = kAlongDepth        ? widest_piece<Element>(Shape::group_c)
-                                : Shape::pointwise ? widest_piece<Element>(kImagePixels)
+                                : Shape::pointwise ? widest_piece<Element>(Fixed::positions)
                                                    : 1;
 
   const Element* x;
+  const Sizes& sizes;
   const Position* corners;
 
   static __device__ Element& place(Stage& stage, int row, int column) { return stage.input(row, column); }
 
   __device__ Piece find(int row, int column) const {
     const Position corner = corners[row];
-    const Position step = step_to_column(column < Shape::depth ? column : 0);
-    const bool present = column < Shape::depth && is_inside(corner, step);
+    const Position step = step_to_column(sizes, column < Shape::depth ? column : 0);
+    const bool present = column < Shape::depth && is_inside(sizes, corner, step);
     return {x + (present ? corner.offset + step.offset : 0), present};
   }
 };

@@ -4,11 +4,12 @@
 #include "kernels/tiled/product.cuh"
 
 /// Neighbouring pixels that a lane writes at once.
-constexpr int kWrittenPixels = smaller(kRowRun, widest_piece<Element>(kOutputPositions));
+constexpr int kWrittenPixels = smaller(kRowRun, widest_piece<Element>(Fixed::positions));
 
 struct WarpOutput {
   Element* y;
-  Addends addends;
+  const Sizes& sizes;
+  StepTensors steps;
   Index first_pixel;
   Index pixels;
   int group;
@@ -24,7 +25,7 @@ struct WarpOutput {
 #pragma unroll
       for (int block = 0; block < kColumnBlocks; ++block) {
         const int channel = group * Shape::group_k + first_channel + block * 8 + threadIdx.x % 4 * 2;
-        visit(OutputPair<>{output_offset(pixel), true, channel, (group + 1) * Shape::group_k}, row, block);
+        visit(OutputPair<>{place_of(sizes, pixel), true, channel, (group + 1) * Shape::group_k}, row, block);
       }
     }
   }
@@ -35,8 +36,8 @@ __device__ inline void write_sums(Sums& sums, const WarpOutput& output) {
   if constexpr (kHasEpilogue) {
     output.for_own_pairs([&](OutputPair<> pair, int row, int block) {
 #pragma unroll
-      for (int i = 0; i < kWrittenPixels; ++i, ++pair.pixel_offset)
-        pair.finish(pair_in(row + i, block), output.addends);
+      for (int i = 0; i < kWrittenPixels; ++i, ++pair.pixel.y, ++pair.pixel.residual)
+        pair.finish(pair_in(row + i, block), output.steps);
     });
   }
   output.for_own_pairs([&](const OutputPair<>& pair, int row, int block) {
@@ -49,7 +50,7 @@ __device__ inline void write_sums(Sums& sums, const WarpOutput& output) {
 #pragma unroll
         for (int i = 0; i < kWrittenPixels; ++i) run.at[i] = pair_in(row + i, block)[half];
         if (pair.has(half))
-          Packed<Element, kWrittenPixels>::store(output.y + pair.offset() + half * kOutputChannelStep, run);
+          Packed<Element, kWrittenPixels>::store(output.y + pair.offset() + half * pair.pixel.channel_step, run);
       }
     }
   });

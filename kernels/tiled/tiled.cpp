@@ -17,6 +17,7 @@ struct TiledConfig {
   int warps_n = 0;
   int stages = 0;
   int overlap = 1;
+  int any_size = 0;
 
   static constexpr auto settings() {
     using Self = TiledConfig;
@@ -26,7 +27,8 @@ struct TiledConfig {
                                          {"warps_m", &Self::warps_m, 1, 8},
                                          {"warps_n", &Self::warps_n, 1, 4},
                                          {"stages", &Self::stages, 2, 4},
-                                         {"overlap", &Self::overlap, 0, 1, true}});
+                                         {"overlap", &Self::overlap, 0, 1, true},
+                                         {"any_size", &Self::any_size, 0, 1, true}});
   }
 };
 
@@ -58,9 +60,9 @@ int widest_piece(const Problem& problem, std::int64_t run) {
   return static_cast<int>(std::gcd(run, 16 / element_bytes(problem.dtype)));
 }
 
-int input_piece(const Problem& problem) {
+int input_piece(const Problem& problem, const TiledConfig& config) {
   if (problem.layout == Layout::nhwc) return widest_piece(problem, problem.group_c());
-  return problem.is_pointwise() ? widest_piece(problem, problem.p() * problem.q()) : 1;
+  return problem.is_pointwise() && config.any_size == 0 ? widest_piece(problem, problem.p() * problem.q()) : 1;
 }
 
 std::int64_t tile_count(const Problem& problem, const TiledConfig& config) {
@@ -74,7 +76,7 @@ double tiled_clocks(const Problem& problem, const Device& device, const TiledCon
   const double arithmetic =
       config.tile_m * config.tile_n / products_per_clock.at(static_cast<std::size_t>(problem.dtype));
   const double loading =
-      config.tile_m / 8.0 / input_piece(problem) + config.tile_n / 8.0 / widest_piece(problem, problem.depth());
+      config.tile_m / 8.0 / input_piece(problem, config) + config.tile_n / 8.0 / widest_piece(problem, problem.depth());
   const double fragments = (config.tile_m * config.warps_n + config.tile_n * config.warps_m) * bytes / 256.0;
   const double step = config.tile_k * (arithmetic + loading + fragments) + 30;
   const double waves = std::ceil(static_cast<double>(tile_count(problem, config)) / device.multiprocessors);
@@ -97,7 +99,8 @@ std::optional<KernelLayout> lay_out_tiled(const Problem& problem, const Device& 
   const int bytes = element_bytes(problem.dtype);
   const int threads = 32 * config.warps_m * config.warps_n;
   const int sum_registers = config.tile_m * config.tile_n / threads * (bytes == 8 ? 2 : 1);
-  const int pieces_per_thread = config.tile_m * config.tile_k / input_piece(problem) / threads;  // the loop is unrolled
+  const int pieces_per_thread =
+      config.tile_m * config.tile_k / input_piece(problem, config) / threads;  // the loop is unrolled
   const bool in_powers_of_two =
       std::has_single_bit(static_cast<unsigned>(config.tile_m * config.tile_n * config.tile_k * threads));
   const int shared_bytes = tiled_shared_bytes(problem, config);
@@ -131,7 +134,7 @@ std::vector<Estimated<TiledConfig>> estimate_tiled_configs(const Problem& proble
 std::unique_ptr<KernelFamily> make_tiled_family(const Device& device, Compiler& compiler) {
   const auto no_obstacle = [](const Problem& /*any*/) { return std::optional<std::string>(); };
   const PointerKernels<TiledConfig> kernels{
-      "tiled", 1, {1, 3, 64}, no_obstacle, lay_out_tiled, estimate_tiled_configs, nullptr, true};
+      "tiled", 1, {1, 3, 64}, no_obstacle, lay_out_tiled, tiled_clocks, estimate_tiled_configs, nullptr, true};
   return std::make_unique<PointerFamily<TiledConfig>>(kernels, device, compiler);
 }
 

@@ -17,9 +17,9 @@ struct SharedTiles {
 static_assert(sizeof(SharedTiles) == Layout::shared_bytes);
 
 extern "C" __global__ void __launch_bounds__(kThreads)
-    convolve(const Element* x, const Element* w, Element* y, i64 all_pixels, Addends addends) {
+    convolve(const Element* x, const Element* w, Element* y, const __grid_constant__ Sizes sizes, StepTensors steps) {
   auto& shared = *reinterpret_cast<SharedTiles*>(shared_memory);
-  const Index pixels = all_pixels;
+  const Index pixels = sizes.pixels;
 
   // Neighbouring blocks take the same pixels, so that the input is fetched from memory once.
   const Index tile = Index(blockIdx.y) * gridDim.x + blockIdx.x;
@@ -30,13 +30,13 @@ extern "C" __global__ void __launch_bounds__(kThreads)
 
   // Rows past the last pixel repeat valid ones; their sums are not stored.
   for (int row = threadIdx.x; row < Config::tile_m; row += kThreads) {
-    shared.corners[row] = window_corner(first_pixel + row < pixels ? first_pixel + row : 0, group);
+    shared.corners[row] = window_corner(sizes, first_pixel + row < pixels ? first_pixel + row : 0, group);
   }
   __syncthreads();
   wait_for_predecessor();
   release_successor();
 
-  TileLoader<InputSource> input{{x, shared.corners}};
+  TileLoader<InputSource> input{{x, sizes, shared.corners}};
   TileLoader<FilterSource> filter{{w + Index{group * Shape::group_k + first_channel} * Shape::depth, first_channel}};
   const auto start_loading = [&](u32 step) {
     // The compiler of CUDA 13.0 lost a division by 16, for a 16x16 filter, where it could see the steps count up.
@@ -71,5 +71,5 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     multiply<Element>(sums, shared.stages[step % Config::stages], warp_row, warp_column);
     finish_loading(step + Config::stages - 1);
   }
-  write_sums(sums, {y, addends, first_pixel + warp_row, pixels, group, first_channel + warp_column});
+  write_sums(sums, {y, sizes, steps, first_pixel + warp_row, pixels, group, first_channel + warp_column});
 }

@@ -42,9 +42,8 @@ void assign_window_memory(const Problem& problem, const WindowConfig& config, Wi
   geometry.shared_bytes = geometry.outputs_at + std::int64_t{config.tile_p} * config.tile_q * geometry.output_bytes;
 }
 
-/// Clocks on one multiprocessor.
-double window_clocks(const Problem& problem, const Device& device, const WindowConfig& config,
-                     const WindowGeometry& g) {
+double geometry_clocks(const Problem& problem, const Device& device, const WindowConfig& config,
+                       const WindowGeometry& g) {
   const auto real = [](std::int64_t value) { return static_cast<double>(value); };
   const double warps = config.warps_m * config.warps_n;
   const double warp_steps = real(ceil_div(g.jobs, config.warps_n) * g.steps * config.chunks);
@@ -96,7 +95,7 @@ std::vector<Estimated<WindowConfig>> window_variations(const Problem& problem, c
       config.warps_n = warps_n;
       for (config.buffers = 1; config.buffers <= 2; ++config.buffers) {
         if (const auto geometry = window_geometry(problem, device, config))
-          variations.push_back({window_clocks(problem, device, config, *geometry), config});
+          variations.push_back({geometry_clocks(problem, device, config, *geometry), config});
       }
     }
   }
@@ -142,6 +141,10 @@ std::optional<WindowGeometry> window_geometry(const Problem& problem, const Devi
   g.slice_blocks = std::clamp<std::int64_t>(g.blocks * device.multiprocessors / g.slices, 1, g.tiles);
   if (g.blocks == 0) return std::nullopt;
   return g;
+}
+
+double window_clocks(const Problem& problem, const Device& device, const WindowConfig& config) {
+  return geometry_clocks(problem, device, config, window_geometry(problem, device, config).value());
 }
 
 std::vector<Estimated<WindowConfig>> estimate_window_configs(const Problem& problem, const Device& device) {

@@ -13,6 +13,7 @@ struct WindowConfig {
   int chunks = 1;   ///< parts that the input channels come in
   int buffers = 1;  ///< for the window: with 2, the next tile loads during the products
   int overlap = 1;
+  int any_size = 0;
 
   static constexpr auto settings() {
     using Self = WindowConfig;
@@ -23,7 +24,8 @@ struct WindowConfig {
                                          {"warps_n", &Self::warps_n, 1, 8},
                                          {"chunks", &Self::chunks, 1, 1024, true},
                                          {"buffers", &Self::buffers, 1, 2, true},
-                                         {"overlap", &Self::overlap, 0, 1, true}});
+                                         {"overlap", &Self::overlap, 0, 1, true},
+                                         {"any_size", &Self::any_size, 0, 1, true}});
   }
 };
 
@@ -53,6 +55,9 @@ struct WindowGeometry {
 
 /// Nothing if the configuration does not suit the problem or fit the device.
 std::optional<WindowGeometry> window_geometry(const Problem& problem, const Device& device, const WindowConfig& config);
+
+/// Clocks on one multiprocessor, for a configuration that has a geometry.
+double window_clocks(const Problem& problem, const Device& device, const WindowConfig& config);
 
 std::vector<Estimated<WindowConfig>> estimate_window_configs(const Problem& problem, const Device& device);
 

@@ -93,24 +93,25 @@ __device__ inline void load_filters(const Element* w, int first_channel) {
 }
 
 /// [row][column][group][quad] of all that a tile's windows cover, for one chunk.
-__device__ inline void load_window(const Element* x, const Tile& tile, int first_group, int chunk, int buffer) {
+__device__ inline void load_window(const Element* x, const Sizes& sizes, const Tile& tile, int first_group, int chunk,
+                                   int buffer) {
   constexpr u32 kPixelQuads = kBlockGroups * kChunkQuads;
   constexpr int kQuads = Layout::pixel_bytes % 16 == 0 && kPixelQuads % 2 == 0 && Shape::group_c % 4 == 0 ? 2 : 1;
   constexpr u32 kPixelPieces = kPixelQuads / kQuads;
   const int top = tile.p * Shape::stride_h - Shape::pad_h;
   const int left = tile.q * Shape::stride_w - Shape::pad_w;
-  const Element* image =
-      x + Index{tile.image} * Shape::h * Shape::w * Shape::c + first_group * Shape::group_c + chunk * kChunkQuads * 4;
+  const Element* image = x + Index{tile.image} * sizes.h * sizes.w * Shape::x_pitch + first_group * Shape::group_c +
+                         chunk * kChunkQuads * 4;
   const auto in_each_row = [&](u32 piece) {
     const int column = piece / kPixelPieces;
     const u32 quad = piece % kPixelPieces * kQuads;
     const int target = buffer + column_offset(column) + quad * kQuadBytes;
-    const Element* source = image + (Index{top} * Shape::w + left + column) * Shape::c +
+    const Element* source = image + (Index{top} * sizes.w + left + column) * Shape::x_pitch +
                             (quad / kChunkQuads * Shape::group_c + quad % kChunkQuads * 4);
-    const int channels = static_cast<u32>(left + column) < Shape::w ? Shape::group_c - quad % kChunkQuads * 4 : 0;
-    return [=](int row) {
-      return Transfer{target + row * Layout::row_bytes, source + row * (i64{Shape::w} * Shape::c),
-                      static_cast<u32>(top + row) < Shape::h ? channels : 0};
+    const int channels = static_cast<u32>(left + column) < sizes.w ? Shape::group_c - quad % kChunkQuads * 4 : 0;
+    return [=, height = int{sizes.h}, row_step = i64{sizes.w} * Shape::x_pitch](int row) {
+      return Transfer{target + row * Layout::row_bytes, source + row * row_step,
+                      static_cast<u32>(top + row) < height ? channels : 0};
     };
   };
   constexpr u32 kRowPieces = kWindowColumns * kPixelPieces;
@@ -124,20 +125,20 @@ __device__ inline void load_window(const Element* x, const Tile& tile, int first
 }
 
 /// From [pixel][channel], in the widest pieces that stay aligned.
-__device__ inline void store_tile(Element* y, const Tile& tile, int first_channel) {
+__device__ inline void store_tile(Element* y, const Sizes& sizes, const Tile& tile, int first_channel) {
   constexpr int kWidth = widest_piece<Element>(Config::tile_k);
   constexpr u32 kPixelPieces = Config::tile_k / kWidth;
   using Piece = typename Packed<Element, kWidth>::Words;
-  Element* first = y + ((Index{tile.image} * Shape::p + tile.p) * Shape::q + tile.q) * Shape::k + first_channel;
+  Element* first = y + pixel_at(sizes, tile.image, tile.p, tile.q) * Shape::y_pitch + first_channel;
   for_own_row_pieces<Config::tile_p, Config::tile_q * kPixelPieces, kThreads>([&](u32 piece) {
     const int column = piece / kPixelPieces;
     const int channel = piece % kPixelPieces * kWidth;
-    const int rows = tile.q + column < Shape::q ? Shape::p - tile.p : 0;
+    const int rows = tile.q + column < sizes.q ? sizes.p - tile.p : 0;
     const char* source = shared_memory + Layout::outputs_at + column * Layout::output_bytes + channel * 2;
-    Element* target = first + (Index{column} * Shape::k + channel);
-    return [=](int row) {
+    Element* target = first + (Index{column} * Shape::y_pitch + channel);
+    return [=, row_step = i64{sizes.q} * Shape::y_pitch](int row) {
       const Piece values = *reinterpret_cast<const Piece*>(source + row * Config::tile_q * Layout::output_bytes);
-      if (row < rows) *reinterpret_cast<Piece*>(target + row * (i64{Shape::q} * Shape::k)) = values;
+      if (row < rows) *reinterpret_cast<Piece*>(target + row * row_step) = values;
     };
   });
 }

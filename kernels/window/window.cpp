@@ -10,7 +10,7 @@ std::optional<std::string> find_window_obstacle(const Problem& problem) {
   if (problem.layout != Layout::nhwc) return "takes only nhwc";
   if (problem.groups > 1 && problem.groups == problem.c && problem.k == problem.c)
     return "leaves depthwise layers to their own family";
-  // Wide layers need wgmma's rate, unless the copy engine cannot take them.
+  // Wide layers need wgmma's rate, unless TMA cannot take them.
   const bool is_narrow = std::min(problem.group_c(), problem.group_k()) <= 32 &&
                          (problem.groups > 1 || problem.h.taps * problem.w.taps > 1);
   if (!is_narrow && problem.group_c() % 8 == 0)
@@ -33,7 +33,8 @@ std::optional<KernelLayout> lay_out_window(const Problem& problem, const Device&
                        {"output_bytes", geometry->output_bytes},
                        {"filters_at", geometry->filters_at},
                        {"outputs_at", geometry->outputs_at},
-                       {"blocks", geometry->blocks}}};
+                       {"blocks", geometry->blocks}},
+                      image_tiling(problem, config)};
 }
 
 /// The cost model often misjudges whether a second buffer is worth the blocks that it displaces.
@@ -46,7 +47,8 @@ std::vector<WindowConfig> window_neighbours(WindowConfig config) {
 
 std::unique_ptr<KernelFamily> make_window_family(const Device& device, Compiler& compiler) {
   const PointerKernels<WindowConfig> kernels{
-      "window", 1, {3, 18, 128}, find_window_obstacle, lay_out_window, estimate_window_configs, window_neighbours};
+      "window",         1, {3, 18, 128}, find_window_obstacle, lay_out_window, window_clocks, estimate_window_configs,
+      window_neighbours};
   return std::make_unique<PointerFamily<WindowConfig>>(kernels, device, compiler);
 }
 

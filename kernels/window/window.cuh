@@ -8,7 +8,8 @@
 #include "kernels/device/pairs.cuh"
 #include "kernels/window/product.cuh"
 
-__device__ inline void finish_sums(Sums& sums, const Addends& addends, const Tile& tile, int first_channel, int job) {
+__device__ inline void finish_sums(Sums& sums, const Sizes& sizes, const StepTensors& steps, const Tile& tile,
+                                   int first_channel, int job) {
   const int group_start = first_channel + job / kGroupJobs * kBlockGroupK;
 #pragma unroll
   for (int row = 0; row < 2 * kRowBlocks; ++row) {
@@ -17,9 +18,9 @@ __device__ inline void finish_sums(Sums& sums, const Addends& addends, const Til
 #pragma unroll
     for (int j = 0; j < kColumnBlocks; ++j) {
       const int channel = group_start + job % kGroupJobs * kColumnBlocks * 8 + j * 8 + threadIdx.x % 4 * 2;
-      const OutputPair<kBlockGroupK % 2 == 0> pair{output_offset((Index{tile.image} * Shape::p + p) * Shape::q + q),
-                                                   p < Shape::p && q < Shape::q, channel, group_start + kBlockGroupK};
-      pair.finish(&sums[row / 2][j][row % 2 * 2], addends);
+      const OutputPair<kBlockGroupK % 2 == 0> pair{place_of(sizes, pixel_at(sizes, tile.image, p, q)),
+                                                   p < sizes.p && q < sizes.q, channel, group_start + kBlockGroupK};
+      pair.finish(&sums[row / 2][j][row % 2 * 2], steps);
     }
   }
 }
@@ -48,9 +49,9 @@ __device__ inline void stage_sums(const Sums& sums, int job) {
 }
 
 extern "C" __global__ void __launch_bounds__(kThreads, Layout::blocks)
-    convolve(const Element* x, const Element* w, Element* y, i64 pixels, Addends addends) {
+    convolve(const Element* x, const Element* w, Element* y, const __grid_constant__ Sizes sizes, StepTensors steps) {
   constexpr u32 kSlices = Shape::k / Config::tile_k;
-  const u32 tiles = OutputTiles::count(pixels);
+  const u32 tiles = count_tiles(sizes);
   const int first_channel = blockIdx.x % kSlices * Config::tile_k;
   const int first_group = first_channel / Shape::group_k;
   const int first_job = threadIdx.x / kWarpSize / Config::warps_m;
@@ -59,7 +60,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, Layout::blocks)
   wait_for_predecessor();
   release_successor();
   u32 index = blockIdx.x / kSlices;
-  load_window(x, OutputTiles::at(index), first_group, 0, 0);
+  load_window(x, sizes, tile_at(sizes, index), first_group, 0, 0);
   load_filters(w, first_channel);
   constexpr int kLastBuffer = (Config::buffers - 1) * kWindowRows * Layout::row_bytes;
   for (int buffer = 0; index < tiles; buffer = kLastBuffer - buffer) {
@@ -71,7 +72,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, Layout::blocks)
       wait_for_copies<0>();
       __syncthreads();  // the window is whole, and the last tile's outputs have left
       if (Config::buffers == 2 && next < tiles)
-        load_window(x, OutputTiles::at(next), first_group, 0, kLastBuffer - buffer);
+        load_window(x, sizes, tile_at(sizes, next), first_group, 0, kLastBuffer - buffer);
 
       // With several chunks a warp has one job, whose sums carry over.
 #pragma unroll 1
@@ -83,14 +84,14 @@ extern "C" __global__ void __launch_bounds__(kThreads, Layout::blocks)
           multiply_by_quads(sums, corners, job, chunk, buffer);
         }
         if (chunk < Config::chunks - 1) continue;
-        if constexpr (kHasEpilogue) finish_sums(sums, addends, OutputTiles::at(index), first_channel, job);
+        if constexpr (kHasEpilogue) finish_sums(sums, sizes, steps, tile_at(sizes, index), first_channel, job);
         stage_sums(sums, job);
       }
       __syncthreads();
-      if (chunk + 1 < Config::chunks) load_window(x, OutputTiles::at(index), first_group, chunk + 1, 0);
+      if (chunk + 1 < Config::chunks) load_window(x, sizes, tile_at(sizes, index), first_group, chunk + 1, 0);
     }
-    if (Config::buffers == 1 && next < tiles) load_window(x, OutputTiles::at(next), first_group, 0, 0);
-    store_tile(y, OutputTiles::at(index), first_channel);
+    if (Config::buffers == 1 && next < tiles) load_window(x, sizes, tile_at(sizes, next), first_group, 0, 0);
+    store_tile(y, sizes, tile_at(sizes, index), first_channel);
     index = next;
   }
 }

@@ -43,15 +43,15 @@ using SharedPlan = std::shared_ptr<const Descriptor>;
 class GraphPlan : public Plan {
  public:
   GraphPlan(CudnnHandle& handle, const Problem& problem, PlanInfo info, SharedPlan plan)
-      : Plan(std::move(info)), handle_(handle), tensors_(tensors_of(problem)), plan_(std::move(plan)) {}
+      : Plan(std::move(info)), handle_(handle), binder_(problem), plan_(std::move(plan)) {}
 
   void launch(const Operands& operands, cudaStream_t stream) const override {
-    check_cudnn(cudnnBackendExecute(handle_.on(stream), plan_->get(), bind_operands(tensors_, operands).get()));
+    check_cudnn(cudnnBackendExecute(handle_.on(stream), plan_->get(), binder_.bind(operands).get()));
   }
 
  private:
   CudnnHandle& handle_;
-  std::vector<Tensor> tensors_;
+  OperandBinder binder_;
   SharedPlan plan_;
 };
 
@@ -173,6 +173,7 @@ class GraphProvider : public Provider {
                           ? compiled_.get(to_text(problem) + text, compilation(problem, config))
                           : std::make_shared<Descriptor>(space.operation.build_plan(config));
     PlanInfo info = traits.describe(problem.dtype);
+    info.any_size = !traits.is_compiled_at_run_time();
     info.alignment_bytes = kGraphAlignmentBytes;
     info.workspace_bytes = plan->read<std::int64_t>(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64);
     return std::make_unique<GraphPlan>(handle_, problem, std::move(info), std::move(plan));

@@ -52,7 +52,7 @@ void require_allowed(const Problem& problem, const LegacyConfig& config) {
 
 PlanInfo describe_legacy(DataType type, const LegacyConfig& config) {
   // These two add with atomics.
-  PlanInfo info{.deterministic = config.name() != "algo_0" && config.name() != "algo_3"};
+  PlanInfo info{.deterministic = config.name() != "algo_0" && config.name() != "algo_3", .any_size = true};
   if (type == DataType::tf32 && config.math != CUDNN_FMA_MATH) info.numerics = Numerics::tf32;
   if (config.name().starts_with("fft")) info.numerics = Numerics::fft;
   if (config.name().starts_with("winograd")) info.numerics = Numerics::winograd;

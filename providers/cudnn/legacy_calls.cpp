@@ -77,8 +77,11 @@ LegacyCalls::LegacyCalls(const Problem& problem, cudnnMathType_t math)
       convolution_(created(cudnnCreateConvolutionDescriptor)) {
   const auto each = [&](std::int64_t Axis::* field) { return as_ints(along_axes(problem, field)); };
   if (each(&Axis::pad) != each(&Axis::pad_end)) throw Unsupported("the legacy API takes only symmetric padding");
-  if (std::max({problem.x_elements(), problem.w_elements(), problem.y_elements()}) > std::numeric_limits<int>::max()) {
-    throw Unsupported("the legacy API takes only tensors of under 2^31 elements");
+  if (problem.prologue != Prologue{}) throw Unsupported("the legacy API fuses no prologue");
+  for (const Tensor tensor : tensors_of(problem)) {
+    const TensorShape shape = shape_of(problem, tensor);
+    if (shape.pixels() * shape.pitch() > std::numeric_limits<int>::max())
+      throw Unsupported("the legacy API takes only tensors of under 2^31 elements");
   }
   const int rank = problem.is_3d() ? 3 : 2;
   describe_tensor(x_.get(), problem, Tensor::x);
@@ -98,6 +101,11 @@ void LegacyCalls::describe_epilogue() {
   const Activation activation = problem_.epilogue.activation;
   if (!problem_.epilogue.bias || (activation != Activation::none && activation != Activation::relu))
     throw Unsupported("the legacy fused call needs a bias, and has no activation but ReLU");
+  if (problem_.pass != Pass::fwd || problem_.epilogue != Epilogue{true, problem_.epilogue.residual, activation})
+    throw Unsupported(
+        "the legacy fused call is a forward pass with no scale or statistics, whose residual comes first");
+  if (problem_.epilogue.residual && problem_.slices.residual != problem_.slices.y)
+    throw Unsupported("the legacy fused call needs the residual laid out as the output");
   bias_.reset(created(cudnnCreateTensorDescriptor));
   describe_tensor(bias_.get(), problem_, Tensor::bias);
   activation_.reset(created(cudnnCreateActivationDescriptor));

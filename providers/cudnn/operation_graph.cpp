@@ -5,6 +5,7 @@
 
 #include "core/error.hpp"
 #include "kernels/blas.hpp"
+#include "providers/cudnn/pointwise_chain.hpp"
 
 namespace convtune {
 namespace {
@@ -38,54 +39,52 @@ constexpr auto kPassAttributes = std::to_array<PassAttributes>(
       CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA,
       CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA}});
 
-/// One operation of the epilogue.
-struct PointwiseOperation {
-  cudnnPointwiseMode_t mode;
-  std::optional<Tensor> addend;
-  std::optional<double> upper_clip;
-};
-
-/// In the one order that cuDNN's precompiled fused engines recognise.
-std::vector<PointwiseOperation> pointwise_operations(const Epilogue& epilogue) {
-  std::vector<PointwiseOperation> steps;
-  if (epilogue.residual) steps.push_back({CUDNN_POINTWISE_ADD, Tensor::residual});
-  if (epilogue.bias) steps.push_back({CUDNN_POINTWISE_ADD, Tensor::bias});
-  if (epilogue.activation == Activation::relu) steps.push_back({CUDNN_POINTWISE_RELU_FWD});
-  if (epilogue.activation == Activation::relu6) steps.push_back({CUDNN_POINTWISE_RELU_FWD, {}, 6});
-  if (epilogue.activation == Activation::silu) steps.push_back({CUDNN_POINTWISE_SWISH_FWD});
-  if (epilogue.activation == Activation::gelu) steps.push_back({CUDNN_POINTWISE_GELU_FWD});
-  return steps;
-}
+constexpr std::int64_t kFirstScalarId = 50;
+constexpr std::int64_t kFirstVirtualId = 100;
 
 class GraphBuilder {
  public:
   GraphBuilder(const Problem& problem, GraphForm form) : problem_(problem), form_(form) {}
 
-  std::vector<Descriptor> operations() const {
-    const auto steps = pointwise_operations(problem_.epilogue);
-    const auto result_after = [&](std::size_t done) {
-      return done == steps.size() ? stored(output_of(problem_.pass)) : unstored(done);
-    };
-    std::vector<Descriptor> all;
-    Descriptor result = result_after(0);
-    all.push_back(form_ == GraphForm::matmul ? matmul(result) : convolution(result));
-    for (const PointwiseOperation& step : steps) {
-      const Descriptor before = std::exchange(result, result_after(all.size()));
-      all.push_back(pointwise(step, before, result));
+  std::vector<Descriptor> operations() {
+    const Tensor input = input_of(problem_.pass);
+    const Tensor output = output_of(problem_.pass);
+    if (const auto before = prologue_chain(problem_.prologue); !before.empty()) {
+      // The tensor cores take it in the problem's own type.
+      input_ = unstored(input, storage_type(problem_.dtype));
+      add_chain(before, input, stored(input), *input_);
     }
-    return all;
+    const auto after = epilogue_chain(problem_.epilogue);
+    const Descriptor sums = after.empty() ? stored(output) : unstored(output, compute_type(problem_.dtype));
+    operations_.push_back(form_ == GraphForm::matmul ? matmul(sums) : convolution(sums));
+    if (!after.empty()) add_chain(after, output, sums, stored(output));
+    return operations_;
   }
 
  private:
   /// As a matmul, a filter is [k][c]; an image is [pixel][channel] over the whole batch, or [channel][pixel] each.
-  Strided strided(Tensor tensor) const {
-    const TensorShape shape = shape_of(problem_, tensor);
+  Strided strided(Tensor tensor, const TensorShape& shape) const {
     if (form_ == GraphForm::convolution)
       return {shape.sizes(problem_.is_3d()), shape.strides(problem_.is_3d(), problem_.layout)};
-    const Sizes sizes = tensor == Tensor::w || problem_.layout == Layout::nhwc
-                            ? Sizes{1, shape.pixels(), shape.channels}
-                            : Sizes{shape.outer, shape.channels, shape.positions()};
-    return {sizes, {sizes[1] * sizes[2], sizes[2], 1}};
+    if (tensor == Tensor::w || problem_.layout == Layout::nhwc)
+      return {{1, shape.pixels(), shape.channels}, {shape.pixels() * shape.pitch(), shape.pitch(), 1}};
+    return {{shape.outer, shape.channels, shape.positions()},
+            {shape.pitch() * shape.positions(), shape.positions(), 1}};
+  }
+
+  /// From `first` to `last`, through tensors of the shape of `image`.
+  void add_chain(const std::vector<PointwiseOperation>& chain, Tensor image, const Descriptor& first,
+                 const Descriptor& last) {
+    std::vector<Descriptor> values{first};
+    for (const PointwiseOperation& step : chain) {
+      const Descriptor result = &step == &chain.back() ? last : unstored(image, compute_type(problem_.dtype));
+      std::optional<Descriptor> second;
+      if (step.tensor) second = stored(*step.tensor);
+      if (step.scalar) second = by_value(*step.scalar);
+      if (step.steps_back > 0) second = values.at(values.size() - 1 - step.steps_back);
+      operations_.push_back(pointwise(step, values.back(), second, result));
+      values.push_back(result);
+    }
   }
 
   static Descriptor described(std::int64_t id, cudnnDataType_t type, const Strided& layout) {
@@ -99,18 +98,29 @@ class GraphBuilder {
   }
 
   Descriptor stored(Tensor tensor, bool transposed = false) const {
-    Strided layout = strided(tensor);
+    Strided layout = strided(tensor, shape_of(problem_, tensor));
     if (transposed) {
       std::swap(layout.sizes[1], layout.sizes[2]);
       std::swap(layout.strides[1], layout.strides[2]);
     }
-    return described(unique_id(tensor), storage_type(problem_.dtype), layout).finalize();
+    return described(unique_id(tensor), storage_type(type_of(problem_, tensor)), layout).finalize();
+  }
+
+  /// What the product reads.
+  Descriptor factor(Tensor tensor) const {
+    return tensor == input_of(problem_.pass) && input_ ? *input_ : stored(tensor);
   }
 
   /// What passes from one operation to the next.
-  Descriptor unstored(std::size_t number) const {
-    return described(100 + static_cast<std::int64_t>(number), compute_type(problem_.dtype), strided(Tensor::y))
+  Descriptor unstored(Tensor image, cudnnDataType_t type) {
+    return described(next_virtual_id_++, type, strided(image, shape_of(without_steps(problem_), image)))
         .set(CUDNN_ATTR_TENSOR_IS_VIRTUAL, CUDNN_TYPE_BOOLEAN, true)
+        .finalize();
+  }
+
+  Descriptor by_value(std::size_t scalar) const {
+    return described(kFirstScalarId + static_cast<std::int64_t>(scalar), CUDNN_DATA_FLOAT, strided(Tensor::bias, {}))
+        .set(CUDNN_ATTR_TENSOR_IS_BY_VALUE, CUDNN_TYPE_BOOLEAN, true)
         .finalize();
   }
 
@@ -125,7 +135,7 @@ class GraphBuilder {
             .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, along_axes(problem_, &Axis::dilation))
             .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, along_axes(problem_, &Axis::stride))
             .finalize();
-    const auto part = [&](Tensor tensor) { return tensor == output_of(problem_.pass) ? result : stored(tensor); };
+    const auto part = [&](Tensor tensor) { return tensor == output_of(problem_.pass) ? result : factor(tensor); };
     const auto factor_type = problem_.dtype == DataType::fp64 ? CUDNN_TYPE_DOUBLE : CUDNN_TYPE_FLOAT;
     const PassAttributes& names = kPassAttributes.at(static_cast<std::size_t>(problem_.pass));
     return Descriptor(names.kind)
@@ -142,8 +152,8 @@ class GraphBuilder {
     const bool is_forward = problem_.pass == Pass::fwd;
     const Tensor image = is_forward ? Tensor::x : Tensor::y;
     if (problem_.pass == Pass::wgrad) return {stored(Tensor::y, true), stored(Tensor::x)};
-    if (problem_.layout == Layout::nhwc) return {stored(image), stored(Tensor::w, is_forward)};
-    return {stored(Tensor::w, !is_forward), stored(image)};
+    if (problem_.layout == Layout::nhwc) return {factor(image), stored(Tensor::w, is_forward)};
+    return {stored(Tensor::w, !is_forward), factor(image)};
   }
 
   Descriptor matmul(const Descriptor& result) const {
@@ -160,47 +170,62 @@ class GraphBuilder {
         .finalize();
   }
 
-  Descriptor pointwise(const PointwiseOperation& step, const Descriptor& before, const Descriptor& result) const {
+  Descriptor pointwise(const PointwiseOperation& step, const Descriptor& before,
+                       const std::optional<Descriptor>& second, const Descriptor& result) const {
     Descriptor function(CUDNN_BACKEND_POINTWISE_DESCRIPTOR);
     function.set(CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE, step.mode)
         .set(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE, compute_type(problem_.dtype));
-    if (step.upper_clip) function.set(CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP, CUDNN_TYPE_DOUBLE, *step.upper_clip);
-    if (step.mode == CUDNN_POINTWISE_SWISH_FWD) function.set(CUDNN_ATTR_POINTWISE_SWISH_BETA, CUDNN_TYPE_DOUBLE, 1.0);
+    if (step.setting) function.set(step.setting->first, CUDNN_TYPE_DOUBLE, step.setting->second);
     Descriptor operation(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR);
     operation.set(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, function.finalize())
         .set(CUDNN_ATTR_OPERATION_POINTWISE_XDESC, before)
         .set(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, result);
-    if (step.addend) operation.set(CUDNN_ATTR_OPERATION_POINTWISE_BDESC, stored(*step.addend));
+    if (second) operation.set(CUDNN_ATTR_OPERATION_POINTWISE_BDESC, *second);
     return operation.finalize();
   }
 
   const Problem& problem_;
   GraphForm form_;
+  std::optional<Descriptor> input_;  ///< after the prologue, if there is one
+  std::vector<Descriptor> operations_;
+  std::int64_t next_virtual_id_ = kFirstVirtualId;
 };
 
 }  // namespace
 
 bool is_matmul(const Problem& problem) {
   // Channels first, a weight gradient would be a sum of products.
-  return problem.is_pointwise() && problem.groups == 1 &&
+  return problem.is_pointwise() && problem.groups == 1 && problem.prologue.affine != Per::image &&
          (problem.pass != Pass::wgrad || problem.layout == Layout::nhwc);
 }
 
 Descriptor operation_graph(const Problem& problem, GraphForm form, cudnnHandle_t handle) {
+  require_chains(problem);
   Descriptor graph(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
   graph.set(CUDNN_ATTR_OPERATIONGRAPH_OPS, GraphBuilder(problem, form).operations());
   if (handle != nullptr) graph.set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, handle);
   return graph.finalize();
 }
 
-Descriptor bind_operands(std::span<const Tensor> tensors, const Operands& operands) {
-  std::array<std::int64_t, 5> ids{};
-  std::array<void*, 5> pointers{};
-  std::ranges::transform(tensors, ids.begin(), unique_id);
-  std::ranges::transform(tensors, pointers.begin(), [&](Tensor tensor) { return pointer_to(operands, tensor); });
+OperandBinder::OperandBinder(const Problem& problem) : tensors_(tensors_of(problem)) {
+  std::ranges::transform(tensors_, std::back_inserter(ids_), unique_id);
+  for (const auto& chain : {prologue_chain(problem.prologue), epilogue_chain(problem.epilogue)}) {
+    for (const PointwiseOperation& step : chain) {
+      const std::int64_t id = kFirstScalarId + static_cast<std::int64_t>(step.scalar.value_or(0));
+      if (step.scalar && std::ranges::count(ids_, id) == 0) ids_.push_back(id);
+    }
+  }
+}
+
+Descriptor OperandBinder::bind(const Operands& operands) const {
+  std::array<const void*, kTensorRoles + kChainScalars.size()> pointers{};
+  for (std::size_t i = 0; i < ids_.size(); ++i) {
+    pointers.at(i) = i < tensors_.size() ? static_cast<const void*>(pointer_to(operands, tensors_[i]))
+                                         : &kChainScalars.at(static_cast<std::size_t>(ids_[i] - kFirstScalarId));
+  }
   return Descriptor(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR)
-      .set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, std::span(ids).first(tensors.size()))
-      .set_array(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, tensors.size(), pointers.data())
+      .set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, ids_)
+      .set_array(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, ids_.size(), pointers.data())
       .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, operands.workspace)
       .finalize();
 }

@@ -13,10 +13,19 @@ inline constexpr int kGraphAlignmentBytes = 32;
 /// Whether the problem is one plain matrix product, or one for each image.
 bool is_matmul(const Problem& problem);
 
-/// The product, and then the epilogue. `handle` may be null. Throws Unsupported.
+/// The prologue, the product and the epilogue. `handle` may be null. Throws Unsupported.
 Descriptor operation_graph(const Problem& problem, GraphForm form, cudnnHandle_t handle);
 
-/// The pointers for one run of any plan of that graph. `tensors` is tensors_of its problem.
-Descriptor bind_operands(std::span<const Tensor> tensors, const Operands& operands);
+/// Gives the pointers for one run of any plan of that graph.
+class OperandBinder {
+ public:
+  explicit OperandBinder(const Problem& problem);
+
+  Descriptor bind(const Operands& operands) const;
+
+ private:
+  std::vector<Tensor> tensors_;
+  std::vector<std::int64_t> ids_;  ///< theirs, and then those of the scalars
+};
 
 }  // namespace convtune

@@ -1,4 +1,4 @@
-#include "kernels/steps/rearrange.hpp"
+#include "kernels/steps/input_copies.hpp"
 #include "providers/detours/parts.hpp"
 
 namespace convtune {
@@ -18,32 +18,38 @@ class FlippedDetour : public KernelDetour {
  public:
   explicit FlippedDetour(Compiler& compiler) : KernelDetour("flipped", compiler) {}
 
-  std::unique_ptr<Plan> plan(const Problem& problem, const Problem& inner, const PlanMaker& make_plan) override {
-    const std::shared_ptr<Plan> forward = make_plan(inner);
-    const auto flip = std::make_shared<RearrangeStep>(problem.dtype, filter_flip(problem), cubin(problem));
-    PlanInfo info = forward->info();
-    const std::int64_t room_at = extend_workspace(info, flip->target_bytes());
-    return std::make_unique<CompoundPlan>(info, [=](const Operands& operands, cudaStream_t stream) {
-      Operands flipped = flip->placed_in(advanced_by(operands.workspace, room_at), operands);
-      flip->launch(operands, flipped, stream, forward->info().dependent_launch);
-      std::swap(flipped.x, flipped.y);
-      forward->launch(flipped, stream);
-    });
+  std::vector<std::string> files() const override { return {RearrangeStep::kFile}; }
+
+  std::unique_ptr<Plan> plan(const Trip& trip, const PlanMaker& make_plan) override {
+    const std::shared_ptr<Plan> forward = make_plan(trip.inner);
+    PlanInfo info = with_steps_around(*forward);
+    const auto flip = std::make_shared<InputCopies>(trip.problem, filter_flip(trip.problem), compiler(), info);
+    return std::make_unique<CompoundPlan>(
+        info,
+        [=](const Operands& operands, cudaStream_t stream) {
+          Operands flipped = flip->launch(operands, stream, forward->info().dependent_launch);
+          std::swap(flipped.x, flipped.y);
+          forward->launch(flipped, stream);
+        },
+        [=](const Operands& operands, cudaStream_t stream) {
+          forward->prepare_filter(flip->prepare_filter(operands, stream), stream);
+        });
   }
 
  protected:
   bool applies_to(const Problem& problem) const override { return problem.pass == Pass::dgrad; }
 
-  Problem rewritten(Problem problem) const override {
+  Problem rewritten(Problem problem, std::string_view /*word*/) const override {
     std::swap(problem.c, problem.k);
+    std::swap(problem.slices.x, problem.slices.y);
     problem.pass = Pass::fwd;
     for (Axis* axis : {&problem.d, &problem.h, &problem.w}) *axis = reversed(*axis);
     if (const auto defect = find_defect(problem)) throw Unsupported("as a forward pass, " + *defect);
     return problem;
   }
 
-  std::vector<std::string> sources(const Problem& problem) const override {
-    return {RearrangeStep::source(problem.dtype, filter_flip(problem))};
+  std::vector<std::string> sources(const Trip& trip) const override {
+    return InputCopies::sources(trip.problem, filter_flip(trip.problem));
   }
 };
 

@@ -1,59 +1,71 @@
-#include "kernels/steps/rearrange.hpp"
+#include "kernels/steps/input_copies.hpp"
 #include "providers/detours/parts.hpp"
 
 namespace convtune {
 namespace {
 
-Rearrangements relaid_inputs(const Problem& problem) {
+Rearrangements relaid_inputs(const Trip& trip) {
   Rearrangements all;
-  for (const Tensor tensor : inputs_of(problem)) {
-    const TensorShape shape = shape_of(problem, tensor);
-    // With one channel or one position, both layouts are the same. A launch needs something to do, though.
-    if (tensor == Tensor::x || (shape.channels > 1 && shape.positions() > 1))
-      all.emplace_back(tensor, to_channels_last(shape, Layout::nchw, 1, shape.channels));
+  for (const Tensor tensor : inputs_of(trip.problem)) {
+    if (tensor > Tensor::residual || tensor == Tensor::bias) continue;
+    // With one channel or one position, a packed tensor is the same in both layouts.
+    const TensorShape shape = shape_of(trip.problem, tensor);
+    const bool is_single = shape.positions() == 1 && (tensor == Tensor::w || !trip.any_size);
+    if (shape.wider_channels == 0 && (shape.channels == 1 || is_single)) continue;
+    all.push_back(rearrangement_of(trip.problem, tensor, trip.any_size, [](const TensorShape& sized) {
+      return to_channels_last(sized, Layout::nchw, 1, sized.channels);
+    }));
   }
   return all;
 }
 
-Rearrangements relaid_output(const Problem& problem) {
-  return {{Tensor::y, to_channels_first(shape_of(problem, Tensor::y))}};
+Rearrangements relaid_output(const Trip& trip) {
+  return {rearrangement_of(trip.problem, output_of(trip.problem.pass), trip.any_size, to_channels_first)};
 }
 
 class RelaidDetour : public KernelDetour {
  public:
   explicit RelaidDetour(Compiler& compiler) : KernelDetour("relaid", compiler) {}
 
-  std::unique_ptr<Plan> plan(const Problem& problem, const Problem& inner, const PlanMaker& make_plan) override {
-    const std::shared_ptr<Plan> channels_last = make_plan(inner);
-    const auto before = std::make_shared<RearrangeStep>(problem.dtype, relaid_inputs(problem), cubin(problem, 0));
-    const auto after = std::make_shared<RearrangeStep>(problem.dtype, relaid_output(problem), cubin(problem, 1));
-    PlanInfo info = channels_last->info();
-    const std::int64_t inputs_at = extend_workspace(info, before->target_bytes());
-    const std::int64_t output_at = extend_workspace(info, after->target_bytes());
-    return std::make_unique<CompoundPlan>(info, [=](const Operands& operands, cudaStream_t stream) {
-      const bool overlaps = channels_last->info().dependent_launch;
-      Operands relaid = before->placed_in(advanced_by(operands.workspace, inputs_at), operands);
-      relaid.y = advanced_by(operands.workspace, output_at);
-      before->launch(operands, relaid, stream, overlaps);
-      channels_last->launch(relaid, stream);
-      after->launch(relaid, operands, stream, overlaps);
-    });
+  std::vector<std::string> files() const override { return {RearrangeStep::kFile}; }
+
+  std::unique_ptr<Plan> plan(const Trip& trip, const PlanMaker& make_plan) override {
+    const std::shared_ptr<Plan> channels_last = make_plan(trip.inner);
+    PlanInfo info = with_steps_around(*channels_last);
+    info.any_size = trip.any_size;
+    const auto before = std::make_shared<InputCopies>(trip.problem, relaid_inputs(trip), compiler(), info);
+    const auto after = std::make_shared<RearrangeStep>(trip.problem.dtype, relaid_output(trip), compiler());
+    const std::int64_t output_at = append_room(info.workspace_bytes, after->target_bytes());
+    return std::make_unique<CompoundPlan>(
+        info,
+        [=](const Operands& operands, cudaStream_t stream) {
+          const bool overlaps = channels_last->info().dependent_launch;
+          const Operands relaid =
+              after->placed_in(advanced_by(operands.workspace, output_at), before->launch(operands, stream, overlaps));
+          channels_last->launch(relaid, stream);
+          after->launch(relaid, operands, stream, overlaps);
+        },
+        [=](const Operands& operands, cudaStream_t stream) {
+          channels_last->prepare_filter(before->prepare_filter(operands, stream), stream);
+        });
   }
 
  protected:
   /// A plain matrix product gains too little to pay for the copies.
   bool applies_to(const Problem& problem) const override {
-    return problem.layout == Layout::nchw && problem.pass == Pass::fwd && !problem.is_pointwise();
+    return problem.layout == Layout::nchw && !problem.is_pointwise();
   }
 
-  Problem rewritten(Problem problem) const override {
+  Problem rewritten(Problem problem, std::string_view /*word*/) const override {
     problem.layout = Layout::nhwc;
+    problem.slices = {};
     return problem;
   }
 
-  std::vector<std::string> sources(const Problem& problem) const override {
-    return {RearrangeStep::source(problem.dtype, relaid_inputs(problem)),
-            RearrangeStep::source(problem.dtype, relaid_output(problem))};
+  std::vector<std::string> sources(const Trip& trip) const override {
+    auto all = InputCopies::sources(trip.problem, relaid_inputs(trip));
+    all.push_back(RearrangeStep::source(trip.problem.dtype, relaid_output(trip)));
+    return all;
   }
 };
 

@@ -60,16 +60,32 @@ def tests(check: Checker) -> None:
             )
 
 
-def memcheck(check: Checker) -> None:
-    """a sample of the random problems under compute-sanitizer"""
-    sanitizer = ["compute-sanitizer", "--tool=memcheck", "--error-exitcode=9", "--padding=256"]
+def sanitize(check: Checker, tool: str, problems: int, *options: str) -> None:
+    """Every path of the kernels, and so many random problems for each family."""
     command: Command = [
-        *sanitizer,
+        *("compute-sanitizer", f"--tool={tool}", "--error-exitcode=9", *options),
         check.programs / "test-providers",
         "--gtest_filter=*GpuFamily.Matches*:GpuKernels.*",
     ]
-    done = google_tests(check, "memcheck", command, CONVTUNE_TEST_PROBLEMS="12" if check.quick else "60")
-    check.expect("ERROR SUMMARY: 0 errors" in done.output, "compute-sanitizer's memcheck reports 0 errors")
+    done = google_tests(check, tool, command, CONVTUNE_TEST_PROBLEMS=str(problems))
+    summary = re.search(r"(?:ERROR|RACECHECK) SUMMARY: (.*)", done.output)
+    said = summary[1] if summary else "nothing"
+    check.expect(said.startswith("0 "), f"compute-sanitizer's {tool} reports {said}")
+
+
+def memcheck(check: Checker) -> None:
+    """a sample of the random problems under compute-sanitizer, for accesses out of bounds"""
+    sanitize(check, "memcheck", 12 if check.quick else 60, "--padding=256")
+
+
+def racecheck(check: Checker) -> None:
+    """a smaller one, for hazards in shared memory, which the emulator does not see"""
+    sanitize(check, "racecheck", 4 if check.quick else 8, "--kernel-name=kns=convolve")
+
+
+def synccheck(check: Checker) -> None:
+    """the same, for barriers that a warp or block does not reach as one"""
+    sanitize(check, "synccheck", 4 if check.quick else 24, "--kernel-name=kns=convolve")
 
 
 def errors(check: Checker) -> None:

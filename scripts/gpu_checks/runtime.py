@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from gpu_checks.checker import Checker
+import scoreboard
+from gpu_checks.checker import Checker, write_rows
 from gpu_checks.tuning import Tuned, fused_suite, suite_file, tune
 
 
@@ -13,8 +14,8 @@ def bundle_of(check: Checker, tuned: Tuned) -> Path:
     return bundle
 
 
-def benchmark(check: Checker, name: str, suite: Path, *bundles: Path) -> None:
-    check.expect_verdicts(check.run(name, [check.programs / "library-benchmark", "0", suite, *bundles], 300), name)
+def benchmark(check: Checker, name: str, suite: Path, *arguments: Path | str) -> None:
+    check.expect_verdicts(check.run(name, [check.programs / "library-benchmark", "0", suite, *arguments], 300), name)
 
 
 def library(check: Checker) -> None:
@@ -25,6 +26,18 @@ def library(check: Checker) -> None:
         for name, batches in (("library_tuned", "1,8,32,128"), ("library_direct", "3,20,48,100"))
     ]
     benchmark(check, "library", suite, *bundles)
+
+
+def sizes(check: Checker) -> None:
+    """ResNet-50 and HiFi-GAN's forward layers, tuned at one size, at three others. It resumes the caches in work/"""
+    vocoder = check.work / "hifigan_forward.csv"
+    write_rows(vocoder, [row for row in scoreboard.read_rows(suite_file(check, "hifigan")) if row["pass"] == "fwd"])
+    # A share of the size stays right for a part of a suite, which may lack the largest image.
+    images = "85.7%,114%,140%" if check.quick else "192,256,288x352"
+    for suite, others in ((suite_file(check, "resnet50_n32"), images), (vocoder, "60%,93%,170%")):
+        tuned = tune(check, suite, record=False, resume=True, name=f"{suite.stem}_one_size")
+        direct = tune(check, suite, record=False, resume=True, name=f"{suite.stem}_other_sizes", size=others)
+        benchmark(check, f"{suite.stem}_sizes", suite, bundle_of(check, tuned), bundle_of(check, direct), others)
 
 
 def bundles(check: Checker) -> None:

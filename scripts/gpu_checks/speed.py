@@ -2,7 +2,7 @@
 
 import scoreboard
 from gpu_checks.checker import Checker, write_rows
-from gpu_checks.tuning import fused_suite, own_kernel_caches, score, suite_file, time_ratios, tune
+from gpu_checks.tuning import fused_suite, own_kernel_caches, score, suite_file, time_ratios, tune, winners
 
 CORE_TARGETS = {
     "small+pointwise+dense": 1.10,
@@ -101,6 +101,37 @@ def types(check: Checker) -> None:
 def fused(check: Checker) -> None:
     """ResNet-50 in fp16 NHWC with bias, residual and ReLU"""
     expect_speedup(check, "fused", score(check, tune(check, fused_suite(check))), 1.15)
+
+
+def steps(check: Checker) -> None:
+    """what each step costs our kernels on ResNet-50 in fp16 NHWC"""
+    relu, residual = "bias+relu", "bias+residual+relu"
+    costs = (
+        ("bias+leakyrelu0.1", relu, 1.03),
+        ("bias+silu+residual", residual, 1.03),
+        ("slice", relu, 1.03),
+        ("bias+relu+stats", relu, 1.10),
+    )
+    layers = scoreboard.read_rows(suite_file(check, "resnet50_n32"))
+    suite = check.work / "resnet50_n32_steps.csv"
+    variants = [
+        layer
+        | {
+            "name": f"{layer['name']} {step}",
+            "epilogue": relu if step == "slice" else step,
+            "y_channels": str(2 * int(layer["k"])) if step == "slice" else "",
+        }
+        for layer in layers
+        for step in (relu, residual, *(step for step, _, _ in costs))
+    ]
+    write_rows(suite, variants)
+    tuned = tune(check, suite, in_house=True, name=suite.stem)
+    times = {name: float(row["time_us"]) for name, row in winners(tuned.rows).items()}
+    for step, base, most in costs:
+        ratios = {row["name"]: times[f"{row['name']} {step}"] / times[f"{row['name']} {base}"] for row in layers}
+        mean, worst = scoreboard.geomean(list(ratios.values())), max(ratios, key=lambda name: ratios[name])
+        claim = f"{step} takes {mean:.3f} of the time of {base}, of {most:.2f} allowed"
+        check.expect(mean <= most, f"{claim}; the worst layer, {worst}: {ratios[worst]:.2f}")
 
 
 def odd(check: Checker) -> None:

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <map>
 
 #include "core/element.hpp"
 #include "core/problem_text.hpp"
@@ -27,14 +28,13 @@ struct Launch {
   std::vector<char> x;
   std::vector<char> w;
   std::vector<char> y;
-  std::vector<char> bias;
-  std::vector<char> residual;
+  std::map<Tensor, std::vector<char>> others;
 
-  /// Makes the pass's output from the others.
+  /// Makes the outputs from the inputs.
   void convolve() {
-    const auto plan = make_cpu_direct_provider()->plan(problem, "loops");
-    std::vector<double> workspace(static_cast<std::size_t>(plan->info().workspace_bytes / 8));
-    plan->launch({x.data(), w.data(), y.data(), workspace.data(), bias.data(), residual.data()}, nullptr);
+    Operands on_host{x.data(), w.data(), y.data()};
+    for (auto& [tensor, copy] : others) pointer_to(on_host, tensor) = copy.data();
+    make_cpu_direct_provider()->plan(problem, "loops")->launch(on_host, nullptr);
   }
   std::vector<char>& output() { return *std::array{&y, &x, &w}.at(static_cast<std::size_t>(problem.pass)); }
   double get(std::int64_t index) const { return load_element(y.data(), index, problem.dtype); }
@@ -56,19 +56,16 @@ class FaultyPlan : public Plan {
       const void* start = pointer_to(operands, tensor);
       return start == nullptr ? std::vector<char>() : rig_.download(start, bytes_of(problem_, tensor));
     };
-    Launch launch{rig_,
-                  problem_,
-                  operands,
-                  launches_++,
-                  fetch(Tensor::x),
-                  fetch(Tensor::w),
-                  fetch(Tensor::y),
-                  fetch(Tensor::bias),
-                  fetch(Tensor::residual)};
+    Launch launch{rig_, problem_, operands, launches_++, fetch(Tensor::x), fetch(Tensor::w), fetch(Tensor::y)};
+    for (const Tensor tensor : tensors_of(problem_)) {
+      if (tensor >= Tensor::bias) launch.others[tensor] = fetch(tensor);
+    }
     launch.convolve();
     fault_(launch);
     rig_.backend->copy(pointer_to(operands, output_of(problem_.pass)), launch.output().data(),
                        std::ssize(launch.output()));
+    if (const auto own = launch.others.find(Tensor::statistics); own != launch.others.end())
+      rig_.backend->copy(operands.statistics, own->second.data(), std::ssize(own->second));
   }
 
  private:
@@ -101,6 +98,59 @@ class PlantedFault : public testing::TestWithParam<std::optional<int>> {
 TEST_P(PlantedFault, NoneIsFoundInACorrectPlan) {
   for (const char* dtype : enum_names(DataType{}))
     EXPECT_EQ(verdict_on([](Launch&) {}, std::string("n2c16h6w5_k8r3s3_pad1_") + dtype), "");
+}
+
+TEST_P(PlantedFault, NoneIsFoundWithEveryStep) {
+  for (const char* text :
+       {"n2c8h6w4_k8r3s3_pad1_pre:imageaffine+silu+up2hw_scale+bias+leakyrelu0.1+residual+imagestats_xof9_yof12",
+        "n2c8h6w5_k4r3s3_fp64_nchw_dgrad_pre:affine_bias+residual+hardswish+stats_xof9_yof5_residualof10"})
+    EXPECT_EQ(verdict_on([](Launch&) {}, text), "");
+}
+
+TEST_P(PlantedFault, AWriteToTheChannelsBesideASlice) {
+  EXPECT_EQ(verdict_on([](Launch& launch) { launch.put(8, 0); }, "n2c16h6w5_k8r3s3_yof9"),
+            "wrote to the channels beside the output");
+  EXPECT_EQ(verdict_on([](Launch& launch) { launch.put(9 * 12 - 1, 0); }, "n2c16h6w5_k8r3s3_nchw_yof9"),
+            "wrote to the channels beside the output");
+  EXPECT_EQ(verdict_on([](Launch& launch) { launch.write_byte(launch.operands.x, 33); }, "n2c16h6w5_k8r3s3_xof17"),
+            "wrote to the channels beside the input");
+}
+
+TEST_P(PlantedFault, AStepThatIsNotTheProblems) {
+  const auto instead = [&](const std::string& asked, const std::string& run) {
+    const auto run_other = [&](Launch& launch) {
+      launch.problem = parse_problem("n2c16h6w6_k8r3s3_pad1_" + run).problem;
+      launch.convolve();
+    };
+    return verdict_on(run_other, "n2c16h6w6_k8r3s3_pad1_" + asked);
+  };
+  EXPECT_THAT(instead("relu+residual", "residual+relu"), HasSubstr("outputs failed"));
+  EXPECT_THAT(instead("leakyrelu0.1", "leakyrelu0.11"), HasSubstr("outputs failed"));
+  EXPECT_THAT(instead("scale+bias", "bias"), HasSubstr("outputs failed"));
+  EXPECT_THAT(instead("fp32_gelutanh", "fp32_gelu"), HasSubstr("outputs failed"));
+  EXPECT_THAT(instead("pre:imageaffine", "pre:affine"), HasSubstr("outputs failed"));
+  EXPECT_THAT(instead("pre:silu", "pre:hardswish"), HasSubstr("outputs failed"));
+  EXPECT_THAT(instead("imagestats", "stats"), HasSubstr("statistics are not those of the output"));
+}
+
+TEST_P(PlantedFault, AVarianceFromSumsOfSquares) {
+  const auto sum_squares = [](Launch& launch) {
+    const std::int64_t pixels = launch.problem.pixels();
+    for (std::int64_t k = 0; k < launch.problem.k; ++k) {
+      double sum = 0;
+      double squares = 0;
+      for (std::int64_t i = k; i < launch.problem.y_elements(); i += launch.problem.k) {
+        sum += launch.get(i) / static_cast<double>(pixels);
+        squares += launch.get(i) * launch.get(i) / static_cast<double>(pixels);
+      }
+      // Even with exact sums, which are rounded only once.
+      const double mean = rounded_to(DataType::fp32, sum);
+      store_element(launch.others[Tensor::statistics].data(), launch.problem.k + k, DataType::fp32,
+                    rounded_to(DataType::fp32, squares) - mean * mean);
+    }
+  };
+  for (const char* text : {"n2c16h6w5_k8r3s3_pad1_bias+stats", "n2c16h6w5_k8r1s1_stats"})
+    EXPECT_THAT(verdict_on(sum_squares, text), testing::StartsWith("on values far from zero")) << text;
 }
 
 TEST_P(PlantedFault, OneDroppedTapOnOneBorderPixel) {

@@ -114,7 +114,12 @@ TEST(CudnnOperation, BuildsEveryTypeLayoutAndFormWithNoHandle) {
 TEST(CudnnOperation, BuildsEveryPassRankAndEpilogueWithNoHandle) {
   AwkwardProblems problems(7, 1e12);
   for (int i = 0; i < 200; ++i) {
-    const Problem problem = problems.next_of_any_kind();
+    Problem problem = problems.next_of_any_kind();
+    if (problem.prologue.upsampled != std::array<bool, 3>{} || problem.epilogue.statistics != Per::none) {
+      EXPECT_THROW(Operation(problem, GraphForm::convolution, nullptr), Unsupported);
+      problem.prologue.upsampled = {};
+      problem.epilogue.statistics = Per::none;
+    }
     SCOPED_TRACE(to_text(problem));
     EXPECT_EQ(error_of<Unsupported>(
                   [&] { EXPECT_GT(Operation(problem, GraphForm::convolution, nullptr).engine_count(), 0); }),
@@ -124,7 +129,8 @@ TEST(CudnnOperation, BuildsEveryPassRankAndEpilogueWithNoHandle) {
 
 /// cuDNN checks that the factors' sizes fit together, and all three differ.
 TEST(CudnnOperation, BuildsEveryPassAndEpilogueAsAMatmul) {
-  for (const char* kind : {"dgrad", "nchw_dgrad", "wgrad", "bias+residual+relu", "nchw_bias+gelu"}) {
+  for (const char* kind : {"dgrad", "nchw_dgrad", "wgrad", "bias+residual+relu", "nchw_bias+gelu",
+                           "pre:affine+relu_scale+hardswish+residual_xof40_yof128"}) {
     const Problem problem = parse_problem(std::string("n2c32d3h8w8_k64t1r1s1_") + kind).problem;
     EXPECT_GT(Operation(problem, GraphForm::matmul, nullptr).engine_count(), 0) << kind;
   }
@@ -200,6 +206,57 @@ TEST(GpuCudnn, SomeChoiceMatchesTheReferenceInEveryPassRankAndEpilogue) {
   for (std::size_t i = 0; i < random_case_count(500) / 5; ++i) {
     const Problem problem = problems.next_of_any_kind();
     EXPECT_NO_THROW(EXPECT_TRUE(is_served(*providers.at(1), problem, false)) << to_text(problem)) << to_text(problem);
+  }
+}
+
+/// The library runs cuDNN's first suggestion unverified, so for a fused graph that one must be right, if it builds.
+TEST(GpuCudnn, FusesEachStepThatItHasAGraphFor) {
+  SKIP_WITHOUT_GPU();
+  Rig rig(0);
+  const auto graph = make_cudnn_graph_provider(0);
+  std::vector<std::string> kinds{
+      "scale+bias+relu",   "bias+silu+residual",           "dgrad_bias+relu",
+      "pre:affine+relu",   "pre:imageaffine+sigmoid_bias", "bias+residual+relu_xof96_yof128_residualof80",
+      "wgrad_xof96_yof128"};
+  for (const ActivationRow& row : std::span(kActivations).subspan(1)) kinds.push_back(std::string("bias+") + row.name);
+  std::vector<KernelCase> cases;
+  std::string declined;
+  for (const std::string& kind : kinds) {
+    const Problem problem = parse_problem("n2c64h13w11_k64r3s3_pad1_" + kind).problem;
+    const auto refusal = error_of<Unsupported>([&] {
+      const auto proposals = graph->propose(problem, Effort::quick);
+      const auto first =
+          std::ranges::find_if(proposals, [](const Proposal& proposal) { return !proposal.roles.empty(); });
+      if (first == proposals.end()) throw Unsupported("no suggestion");
+      cases.push_back({graph.get(), problem, first->config});
+      graph->prepare(problem, {&first->config, 1});
+    });
+    if (refusal != "(no error)") declined += kind + " ";
+  }
+  std::size_t fused = 0;
+  for (const auto& [provider, problem, config] : cases) {
+    std::string fault;
+    const bool has_run = error_of<Unsupported>([&] {
+                           fault = rig.verify(problem, *provider->plan(problem, config)).fault;
+                         }) == "(no error)";
+    EXPECT_EQ(fault, "") << to_text(problem) << " " << config;
+    fused += has_run ? 1 : 0;
+    if (!has_run) declined += to_text(problem) + " ";
+  }
+  RecordProperty("problems", static_cast<int>(fused));
+  RecordProperty("declined", declined);
+  EXPECT_GE(fused, kActivations.size()) << "it declined " << declined;
+}
+
+TEST(GpuCudnn, MatchesTheReferenceThroughTheOtherLayout) {
+  SKIP_WITHOUT_GPU();
+  Rig rig(0);
+  const auto relaid = take_named(make_providers(rig.device, rig.compiler), std::string(kRelaidCudnn));
+  for (const char* kind : {"fwd", "dgrad", "wgrad", "bias+relu+stats_yof80_const"}) {
+    const Problem problem = parse_problem(std::string("n3c32h13w11_k48r3s2_pad1_nchw_") + kind).problem;
+    EXPECT_EQ(rig.verify(problem, *relaid->plan(problem, relaid->propose(problem, Effort::quick).at(0).config)).fault,
+              "")
+        << kind;
   }
 }
 

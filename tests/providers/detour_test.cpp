@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <set>
 #include "providers/cpu.hpp"
 #include "support/random_cases.hpp"
 #include "support/throws.hpp"
@@ -18,7 +19,11 @@ std::vector<std::string> configs_in(const std::vector<Proposal>& proposals) {
 }
 
 TEST(ChunkDetour, TakesTheFewestEqualChunksUnderTwoToThe31) {
-  const auto word = [](const char* text) { return make_chunk_detour()->word_for(parse_problem(text).problem); };
+  const auto word = [](const char* text) {
+    const auto routes = make_chunk_detour()->routes_for(parse_problem(text).problem);
+    return routes.empty() ? std::nullopt : std::optional(routes.front().word);
+  };
+  EXPECT_EQ(word("n32c128h513w513_k128r3s3_stride2_xof256"), "chunk=16") << "its strides count the wider tensor";
   EXPECT_EQ(word("n64c128h513w513_k128r3s3_stride2"), "chunk=32");
   EXPECT_EQ(word("n63c128h513w513_k128r3s3_stride2"), std::nullopt);
   EXPECT_EQ(word("n9c1h4096w4096_k32r1s1_dgrad"), "chunk=3");
@@ -31,7 +36,9 @@ TEST(ChunkDetour, MatchesTheReferenceWithALastChunkOfAnotherSize) {
   Rig rig({});
   const auto provider = with_detour(make_cpu_direct_provider(), make_chunk_detour(1000));
   std::vector<KernelCase> cases;
-  for (const char* text : {"n7c8h6w6_k4r3s3_bias+residual", "n7c8h6w6_k4r3s3_nchw_dgrad"}) {
+  for (const char* text :
+       {"n7c8h6w6_k4r3s3_bias+residual", "n7c8h6w6_k4r3s3_pre:imageaffine+up2hw_residual_xof9_yof6_residualof5",
+        "n7c8h6w6_k4r3s3_nchw_dgrad"}) {
     const Problem problem = parse_problem(text).problem;
     EXPECT_THAT(configs_in(provider->propose(problem, Effort::normal)), ElementsAre("loops", "chunk=3 loops"));
     for (const char* config : {"chunk=3 loops", "chunk=100 loops"}) cases.push_back({provider.get(), problem, config});
@@ -86,6 +93,79 @@ TEST(Detour, KeepsTheRoutesApartAndTakesOnlyARoleThatIsFree) {
   const Feedback feedback{.measured = {{.config = "chunk=4 a"}, {.config = "b"}, {}}};
   EXPECT_THAT(configs_in(taking(8)->refine(problem, Effort::normal, feedback, memory)),
               ElementsAre("b8", "chunk=4 a4"));
+}
+
+/// The first word of each configuration, once.
+std::vector<std::string> routes_of(Provider& provider, const char* text) {
+  std::vector<std::string> words;
+  for (const auto& proposal : provider.propose(parse_problem(text).problem, Effort::quick)) {
+    const std::string word =
+        proposal.config.starts_with("unfused") ? proposal.config.substr(0, proposal.config.find(' ')) : "fused";
+    if (std::ranges::count(words, word) == 0) words.push_back(word);
+  }
+  return words;
+}
+
+TEST(UnfusedDetour, TakesFromOurKernelsOnlyWhatTheyDeclineAndTheStatistics) {
+  Compiler compiler(90, {});
+  const auto hopper = take_named(make_own_providers(imagined_gpu(90), compiler), "hopper");
+  const auto routes = [&](const char* steps) {
+    return routes_of(*hopper, (std::string("n2c64h8w8_k64r3s3_") + steps).c_str());
+  };
+  EXPECT_THAT(routes("scale+bias+silu+residual_xof72_yof128"), ElementsAre("fused"));
+  EXPECT_THAT(routes("bias+stats"), ElementsAre("fused", "unfused=statistics"));
+  EXPECT_THAT(routes("tf32_bias+stats"), ElementsAre("unfused=statistics"));
+  EXPECT_THAT(routes("pre:silu_bias"), ElementsAre("unfused=input"));
+  EXPECT_THAT(routes("pre:silu_bias+stats"), ElementsAre("unfused=input", "unfused=input+statistics"));
+  EXPECT_THAT(routes("bias_xof65"), ElementsAre("unfused=input"));
+  EXPECT_THAT(routes("bias_yof65"), ElementsAre("unfused"));
+}
+
+TEST(UnfusedDetour, TriesEveryRouteOnAProviderThatIsDoubted) {
+  Compiler compiler(90, {});
+  const auto provider =
+      with_detour(make_cpu_direct_provider(), make_unfused_detour(imagined_gpu(90), compiler, Fusion::doubted));
+  EXPECT_THAT(routes_of(*provider, "n2c8h8w8_k8r3s3"), ElementsAre("fused"));
+  EXPECT_THAT(routes_of(*provider, "n2c8h8w8_k8r3s3_bias+relu"), ElementsAre("fused", "unfused"));
+  EXPECT_THAT(routes_of(*provider, "n2c8h8w8_k8r3s3_pre:relu_bias+stats"),
+              ElementsAre("fused", "unfused=input", "unfused=statistics", "unfused=input+statistics", "unfused"));
+}
+
+TEST(Detour, ThatIsAProvidersOnlyRouteHasItsOwnNameAndNoRole) {
+  const auto provider = only_by_detour("apart", std::make_unique<ChoosyProvider>(8), make_chunk_detour(300));
+  EXPECT_EQ(provider->info().name, "apart");
+  const auto proposals = provider->propose(parse_problem("n8c16h2w2_k16r1s1").problem, Effort::normal);
+  ASSERT_THAT(configs_in(proposals), ElementsAre("chunk=4 first"));
+  EXPECT_THAT(proposals[0].roles, testing::IsEmpty());
+  EXPECT_THROW(provider->propose(parse_problem("n1c16h2w2_k16r1s1").problem, Effort::normal), Unsupported);
+}
+
+/// So a kernel that was verified at two sizes is the very one that runs at a third.
+TEST(OwnProviders, NeedTheSameKernelsAtEverySizeWithAnySize) {
+  std::vector<std::string> started;
+  Compiler compiler(90, {}, {}, {.may_compile = false, .started = &started});
+  const Providers providers = make_own_providers(imagined_gpu(90), compiler);
+  AwkwardProblems problems(9, 1e9);
+  std::set<std::string> compared;
+  for (int i = 0; i < 150; ++i) {
+    const Problem problem = problems.next_of_any_kind();
+    Problem other = with_batch(problem, 3);
+    other.h.size += 2 + (problem.prologue.upsampled[1] ? 0 : i % 2);
+    other.w.size += 38 + (problem.prologue.upsampled[2] ? 0 : i / 2 % 2);
+    for (const auto& provider : providers) {
+      for (const std::string& config : first_configs(*provider, problem)) {
+        if (!is_for_any_size(config)) continue;
+        const auto sources_for = [&](const Problem& sized) {
+          started.clear();
+          provider->prepare(sized, {&config, 1});
+          return started;
+        };
+        EXPECT_TRUE(sources_for(problem) == sources_for(other)) << to_text(problem) << " " << config;
+        compared.insert(provider->info().name);
+      }
+    }
+  }
+  EXPECT_EQ(compared.size(), providers.size());
 }
 
 TEST(OwnProviders, SayWhyTheyHaveNoCandidate) {

@@ -6,6 +6,7 @@
 #include "kernels/hopper/hopper.hpp"
 #include "kernels/steps/pointwise.hpp"
 #include "kernels/steps/rearrange.hpp"
+#include "kernels/steps/statistics.hpp"
 #include "kernels/steps/winograd.hpp"
 #include "kernels/tiled/tiled.hpp"
 #include "providers/providers.hpp"
@@ -28,12 +29,15 @@ TEST_P(EveryTarget, CompilesEachFamilyThatAppliesAndTheVerifier) {
   Compiler compiler(GetParam(), {}, bench_sources());
   std::vector<std::string> sources{task_source(DataType::fp16),
                                    task_source(GetParam() == 90 ? DataType::fp64 : DataType::tf32)};
-  const Problem fused = parse_problem("n2c24h9w9_k24r3s3_bias+residual+gelu").problem;
-  sources.push_back(PointwiseStep::source(fused));
+  const Problem fused = parse_problem("n2c24h8w8_k24r3s3_pre:imageaffine+silu+up2hw_bias+residual+gelu+stats").problem;
+  for (const auto kind : {PointwiseStep::Kind::prologue, PointwiseStep::Kind::epilogue})
+    sources.push_back(PointwiseStep::source(fused, kind));
+  sources.insert(sources.end(), {StatisticsStep::source(fused), StatisticsJoin::source(fused.dtype)});
   sources.push_back(RearrangeStep::source(fused.dtype, {{Tensor::w, to_flipped_filter(fused)},
-                                                        {Tensor::y, to_channels_first(shape_of(fused, Tensor::y))}}));
+                                                        rearrangement_of(fused, Tensor::y, true, to_channels_first)}));
   for (const auto when : {WinogradStep::When::before, WinogradStep::When::after})
-    sources.push_back(WinogradStep::source(parse_problem("n2c16h8w8_k32r3s3_fp32_nchw_bias").problem, when));
+    sources.push_back(
+        WinogradStep::source(parse_problem("n2c16h8w8_k32r3s3_fp32_nchw_bias").problem, when, GetParam() == 90));
   std::set<std::string> applied;
   for (const auto& family : make_families(imagined_gpu(GetParam()), compiler)) {
     for (const char* text : {"n8c64h28w28_k96r3s3_pad1_fp16_nhwc", "n8c3h33w31_k10r5s5_stride2_bf16_nchw",
@@ -41,8 +45,11 @@ TEST_P(EveryTarget, CompilesEachFamilyThatAppliesAndTheVerifier) {
                              "n2c5h9w9_k7r2s3_dil2_fp64_nhwc_silu", "n2c24h9w9_k24r3s3_g24_bf16_bias+relu6",
                              "n2c3h9w9_k24r3s3_residual+silu", "n2c16h9w9_k3r3s3_tf32", "n1c1h60w60_k1r31s31_fp32"}) {
       const Problem problem = parse_problem(text).problem;
-      const auto refusal =
-          error_of<Unsupported>([&] { sources.push_back(family->source(problem, family->rank(problem, 1).at(0))); });
+      const auto refusal = error_of<Unsupported>([&] {
+        // The last is for any size.
+        const auto proposals = family->propose(problem, Effort::quick);
+        sources.push_back(family->source(problem, (GetParam() == 100 ? proposals.back() : proposals.front()).config));
+      });
       if (refusal == "(no error)") applied.insert(family->info().name);
     }
   }
@@ -63,6 +70,8 @@ TEST(HopperFamily, CompilesEveryVariation) {
            {"n32c256h14w14_k512r3s3_pad1_bf16", "tile_m=192 tile_n=192 warpgroups=3 stages=3 multicast=1"},
            {"n32c24h56w56_k288r1s1", "tile_m=64 tile_n=144 tile_c=32 warpgroups=1 stages=4 blocks=2 multicast=2"},
            {"n3c64h13w11_k128r1s1_bias+residual+relu", "tile_m=64 tile_n=128 warpgroups=1 stages=3 bulk_store=1"},
+           {"n3c64h13w11_k128r3s3_scale+tanh+residual+imagestats_yof256",
+            "tile_m=128 tile_n=128 warpgroups=2 stages=3 any_size=1"},
            {"n3c64h13w11_k128r1s1_nchw", "tile_m=64 tile_n=128 warpgroups=1 stages=3"},
            {"n1c48h7w7_k3r3s3_g3", "tile_m=64 tile_n=16 tile_c=16 warpgroups=1 stages=3 split=3"}}) {
     sources.push_back(family->source(parse_problem(problem).problem, config));
@@ -140,6 +149,25 @@ TEST(Families, AcceptAllThatTheyRank) {
       for (const auto& config : configs)
         EXPECT_NO_THROW(family->source(problem, config)) << to_text(problem) << " " << config;
     }
+  }
+}
+
+/// What the tests on a GPU draw.
+TEST(Families, HaveRandomCasesWithEveryStepSliceAndRunTimeSizes) {
+  Compiler compiler(90, {}, {}, {.may_compile = false});
+  for (const std::string name : {"tiled", "hopper", "depthwise"}) {
+    std::string all;
+    for (const auto& [provider, problem, config] :
+         FamilyCases(name, imagined_gpu(90), compiler).draw(name == "tiled" ? 500 : 100, 2e9))
+      all += to_text(problem) + " " + config + "\n";
+    std::vector<std::string> words{"pre:",        "scale",  "stats",      "_xof",   "_yof",
+                                   "_residualof", "_const", "any_size=1", "flipped"};
+    if (name == "tiled") {
+      words.insert(words.end(),
+                   {":affine", ":imageaffine", "up2hw", "+stats", "imagestats", "silu+residual", "residual+silu"});
+      for (const ActivationRow& row : std::span(kActivations).subspan(1)) words.push_back(std::string("+") + row.name);
+    }
+    for (const std::string& word : words) EXPECT_NE(all.find(word), std::string::npos) << name << " lacks " << word;
   }
 }
 

@@ -25,12 +25,18 @@ std::vector<std::string> chosen_configs(const std::vector<RecordedChoice>& choic
   return configs;
 }
 
+Problem sample_at(int batch, int side = 56) {
+  Problem problem = samples::result_of({}, batch).layer.problem;
+  problem.h.size = problem.w.size = side;
+  return problem;
+}
+
 std::vector<std::string> nearest_to(int batch, const LayerEntries& entries, const PlanRequest& request = {}) {
-  return chosen_configs(nearest_choices(entries, batch, samples::everything().providers, request));
+  return chosen_configs(nearest_choices(entries, sample_at(batch), samples::everything().providers, request));
 }
 
 std::vector<std::string> tuned_at(int batch, const LayerEntries& entries, const PlanRequest& request = {}) {
-  return chosen_configs(tuned_choices(entries, batch, samples::everything().providers, request));
+  return chosen_configs(tuned_choices(entries, sample_at(batch), samples::everything().providers, request));
 }
 
 TEST(NearestChoice, GoesByTheRatioOfBatches) {
@@ -85,6 +91,37 @@ TEST(NearestChoice, NeverTakesWhatWasWrongAtAnyBatch) {
   far.candidates.front().status = Status::wrong;
   EXPECT_THAT(nearest_to(9, {race_at(8, 10, 20), far}), IsEmpty());
   EXPECT_THAT(tuned_at(8, {race_at(8, 10, 20), far}), ElementsAre("for 8", "suggested"));
+}
+
+Measurement lender(const std::string& provider, const std::string& config, double time_us) {
+  Measurement candidate = finalist(provider, config, time_us);
+  candidate.second_size = "43x45";
+  return candidate;
+}
+
+std::vector<std::string> lent_to(int side, std::vector<Measurement> candidates, double heuristic_us = 20) {
+  candidates.push_back(finalist("cudnn-graph", "suggested", heuristic_us, {Role::heuristic}));
+  const LayerEntries entries{make_entry(samples::result_of(candidates, 8), samples::everything())};
+  return chosen_configs(nearest_choices(entries, sample_at(8, side), samples::everything().providers, {}));
+}
+
+TEST(NearestChoice, LendsToAnotherSizeOnlyWhatWasVerifiedAtASecond) {
+  EXPECT_THAT(lent_to(64, {finalist("tiled", "fixed", 10)}), IsEmpty());
+  EXPECT_THAT(lent_to(64, {finalist("tiled", "fixed", 10), lender("tiled", "any", 11), lender("tiled", "wide", 30)}),
+              ElementsAre("any", "wide"));
+}
+
+TEST(NearestChoice, ReachesFourTimesTheSideEitherWay) {
+  for (const int side : {14, 224}) EXPECT_THAT(lent_to(side, {lender("tiled", "any", 10)}), ElementsAre("any"));
+  for (const int side : {13, 225}) EXPECT_THAT(lent_to(side, {lender("tiled", "any", 10)}), IsEmpty());
+}
+
+TEST(NearestChoice, PrefersOursAtAnotherSizeUnlessItWasClearlySlower) {
+  EXPECT_THAT(lent_to(64, {lender("cudnn-legacy", "theirs", 10), lender("tiled", "any", 11)}), ElementsAre("any"));
+  EXPECT_THAT(lent_to(64, {lender("cudnn-legacy", "theirs", 10), lender("tiled", "any", 12)}),
+              ElementsAre("theirs", "any"));
+  EXPECT_THAT(lent_to(64, {lender("tiled", "any", 22)}), ElementsAre("any"));
+  EXPECT_THAT(lent_to(64, {lender("tiled", "any", 24)}), IsEmpty());
 }
 
 TEST(TunedChoice, PrefersOneL2ModeAndHeedsTheOthersVerdict) {

@@ -8,6 +8,7 @@
 #include "bench/stopwatch.hpp"
 #include "core/cuda.hpp"
 #include "core/problem_text.hpp"
+#include "core/text.hpp"
 #include "formats/inputs.hpp"
 #include "runtime/adapters.hpp"
 
@@ -75,7 +76,7 @@ std::vector<Problem> at_batches(const std::vector<Layer>& layers, std::span<cons
   return problems;
 }
 
-/// The tuner verified its own build of each kernel, and only at the batches that it tuned.
+/// The tuner verified its own build of each kernel, and only on the problems that it tuned.
 bool check_outputs(Testbed& testbed, const api::Cache& cache, const std::vector<Problem>& problems) {
   std::size_t right = 0;
   std::array<int, 3> sources{};
@@ -130,16 +131,18 @@ std::map<std::string, double> time_in_turns(Testbed& testbed, const Problem& pro
 struct Losses {
   double over_direct = 1;
   double over_heuristic = 1;
+  double worst_over_direct = 0;  ///< of one layer
 };
 
-Losses losses_at(Testbed& testbed, const NamedCaches& caches, std::vector<Layer> layers, int batch) {
+Losses losses_on(Testbed& testbed, const NamedCaches& caches, const std::vector<Problem>& problems) {
   Losses losses;
-  for (Layer& layer : layers) {
-    layer.problem.n = batch;
-    const auto times_us = time_in_turns(testbed, layer.problem, caches);
-    fmt::print(stderr, "{}: {:.2f} us; tuned directly {:.2f} us; the heuristic {:.2f} us\n", to_text(layer.problem),
-               times_us.at("bundle"), times_us.at("direct"), times_us.at("empty"));
-    const double share = 1 / static_cast<double>(layers.size());
+  for (const Problem& problem : problems) {
+    const auto times_us = time_in_turns(testbed, problem, caches);
+    fmt::print(stderr, "{}: {:.2f} us, by {}; tuned directly {:.2f} us; the heuristic {:.2f} us\n", to_text(problem),
+               times_us.at("bundle"), caches.at("bundle").plan(to_text(problem)).info().config, times_us.at("direct"),
+               times_us.at("empty"));
+    losses.worst_over_direct = std::max(losses.worst_over_direct, times_us.at("bundle") / times_us.at("direct"));
+    const double share = 1 / static_cast<double>(problems.size());
     losses.over_direct *= std::pow(times_us.at("bundle") / times_us.at("direct"), share);
     losses.over_heuristic *= std::pow(times_us.at("bundle") / times_us.at("empty"), share);
   }
@@ -151,7 +154,7 @@ bool check_unseen_batches(Testbed& testbed, const NamedCaches& caches, const std
   bool all_met = check_outputs(testbed, caches.at("bundle"), at_batches(layers, batches));
   double over_direct = 1;
   for (const int batch : batches) {
-    const Losses losses = losses_at(testbed, caches, layers, batch);
+    const Losses losses = losses_on(testbed, caches, at_batches(layers, {&batch, 1}));
     over_direct *= std::pow(losses.over_direct, 1.0 / batches.size());
     all_met &= meets(losses.over_heuristic <= 1,
                      fmt::format("batch {} takes {:.3f} of the heuristic's time, of 1 allowed, and {:.3f} of the time "
@@ -163,12 +166,56 @@ bool check_unseen_batches(Testbed& testbed, const NamedCaches& caches, const std
          all_met;
 }
 
+/// Each layer has had the first of the sizes when the clock starts. The kernel cache is empty, and compiling forbidden.
+bool check_time_to_plan(const api::Cache& cache, const std::vector<std::vector<Problem>>& sizes) {
+  api::Options options;
+  options.flags = CONVTUNE_PLAN_NO_COMPILING;
+  std::vector<double> times_us;
+  std::size_t borrowed = 0;
+  for (const auto& problems : sizes) {
+    for (const Problem& problem : problems) {
+      const api::Problem given(to_text(problem));
+      const Stopwatch stopwatch;
+      const api::Plan plan = cache.plan(given, options);
+      if (&problems == &sizes.front()) continue;
+      times_us.push_back(stopwatch.elapsed_us());
+      borrowed += plan.info().source == CONVTUNE_SOURCE_NEAREST ? 1 : 0;
+    }
+  }
+  const double worst_us = std::ranges::max(times_us);
+  return meets(
+      worst_us < 1000 && borrowed == times_us.size(),
+      fmt::format("of {} plans for a further size, {} are borrowed without compiling, in {:.0f} us in the median "
+                  "and {:.0f} us in the worst, of 1000 allowed",
+                  times_us.size(), borrowed, summarize(times_us).time_us, worst_us));
+}
+
+bool check_unseen_sizes(Testbed& testbed, const NamedCaches& caches, const std::string& input, std::string_view list) {
+  const auto names = split(list, ',');
+  if (names.size() < 2) throw InputError("SIZES needs two sizes or more");
+  std::vector<std::vector<Problem>> sizes;
+  for (const std::string_view name : names)
+    sizes.push_back(at_batches(read_inputs({.inputs = {input}, .sizes = std::string(name)}).layers, std::array{0}));
+  bool all_met = check_time_to_plan(caches.at("bundle"), sizes);
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    all_met &= check_outputs(testbed, caches.at("bundle"), sizes[i]);
+    const Losses losses = losses_on(testbed, caches, sizes[i]);
+    all_met &=
+        meets(losses.over_direct <= 1.1 && 1 / losses.over_heuristic >= 1.12,
+              fmt::format("size {} takes {:.3f} of the time of tuning it, of 1.1 allowed (one layer {:.2f}), and is "
+                          "{:.3f} times as fast as the heuristic, of 1.12 asked",
+                          names[i], losses.over_direct, losses.worst_over_direct, 1 / losses.over_heuristic));
+  }
+  return all_met;
+}
+
 }  // namespace
 }  // namespace convtune
 
 int main(int argc, char** argv) try {
   using namespace convtune;
-  if (argc != 4 && argc != 5) throw InputError("usage: library-benchmark DEVICE INPUT BUNDLE [DIRECTLY_TUNED_BUNDLE]");
+  if (argc < 4 || argc > 6)
+    throw InputError("usage: library-benchmark DEVICE INPUT BUNDLE [DIRECTLY_TUNED_BUNDLE [SIZES]]");
   const bool has_other_batches = argc == 5;
   setenv("CONVTUNE_KERNEL_CACHE", "/dev/null", 1);  // so that kernels can come only from the bundle
   const Device device = query_device(parse_device(argv[1]));
@@ -179,13 +226,14 @@ int main(int argc, char** argv) try {
 
   NamedCaches caches;
   caches.emplace("bundle", api::Cache(argv[3], number));
-  if (has_other_batches) caches.emplace("direct", api::Cache(argv[4], number));
+  if (argc > 4) caches.emplace("direct", api::Cache(argv[4], number));
   caches.emplace("empty", api::Cache::empty(number));
   LocalTestbed testbed(device, [&](const Device& /*device*/, Compiler& /*compiler*/) {
     std::vector<std::unique_ptr<Provider>> providers;
     providers.push_back(std::make_unique<CachesProvider>(caches));
     return providers;
   });
+  if (argc == 6) return check_unseen_sizes(testbed, caches, argv[2], argv[5]) ? 0 : 1;
   const auto tuned = at_batches(layers, has_other_batches ? std::vector{0, 1} : std::vector{0});
   all_met &= check_host_time(testbed, caches.at("bundle"), tuned);
   all_met &= check_outputs(testbed, caches.at("bundle"), tuned);

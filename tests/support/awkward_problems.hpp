@@ -19,26 +19,54 @@ class AwkwardProblems {
     }
   }
 
-  /// Also in 3-D, in either gradient pass, or with an epilogue.
+  /// Also in 3-D, in either gradient pass, and with any steps, slices and a constant filter.
   Problem next_of_any_kind() {
     while (true) {
-      Problem problem = random_.between(0, 1) == 0 ? next() : with_epilogue(next());
-      if (problem.epilogue == Epilogue{}) problem.pass = random_.one_of<Pass>();
+      Problem problem = next();
+      if (random_.between(0, 1) == 0) problem.pass = random_.one_of<Pass>();
       if (random_.between(0, 2) == 0) problem.d = axis();
+      if (problem.pass != Pass::wgrad && random_.between(0, 4) > 0) add_steps(problem);
+      if (random_.between(0, 2) == 0) add_slices(problem);
       if (!find_defect(problem) && problem.flops() <= max_flops_ &&
           static_cast<double>(problem.x_elements()) <= max_flops_ / 4)
         return problem;
     }
   }
 
-  Problem with_epilogue(Problem problem) {
-    problem.epilogue = {random_.between(0, 2) > 0, random_.between(0, 1) > 0, random_.one_of<Activation>()};
-    return problem;
-  }
-
  private:
   std::int64_t among(const std::vector<std::int64_t>& values) {
     return values.at(static_cast<std::size_t>(random_.between(0, std::ssize(values) - 1)));
+  }
+
+  void draw_activation(Activation& activation, double& slope) {
+    activation = random_.one_of<Activation>();
+    slope = row_of(activation).has_slope ? static_cast<double>(among({1, 10, 20, -50, 300})) / 100 : 0;
+  }
+
+  void add_steps(Problem& problem) {
+    Epilogue& epilogue = problem.epilogue;
+    epilogue = {.bias = random_.between(0, 2) > 0, .residual = random_.coin(), .scale = random_.between(0, 2) == 0};
+    draw_activation(epilogue.activation, epilogue.slope);
+    epilogue.residual_last = epilogue.residual && epilogue.activation != Activation::none && random_.coin();
+    if (random_.coin()) epilogue.statistics = random_.one_of<Per>();
+    problem.constant_filter = random_.between(0, 3) == 0;
+    if (random_.between(0, 2) > 0) return;
+    problem.prologue.affine = random_.one_of<Per>();
+    draw_activation(problem.prologue.activation, problem.prologue.slope);
+    for (std::size_t i = 0; Axis * own : {&problem.d, &problem.h, &problem.w}) {
+      const bool upsampled = problem.pass == Pass::fwd && *own != Axis{} && random_.coin();
+      problem.prologue.upsampled.at(i++) = upsampled;
+      if (upsampled) own->size = round_up(own->size, 2);
+    }
+  }
+
+  /// Mostly as well aligned as the packed tensor, as a `cat` of like tensors is.
+  void add_slices(Problem& problem) {
+    const auto wider = [&](std::int64_t own) {
+      return among({0, 2 * own, own + 8, own + 64, own + random_.between(1, 7)});
+    };
+    problem.slices = {wider(problem.c), wider(problem.k),
+                      problem.epilogue.residual ? wider(problem.output_channels()) : 0};
   }
 
   std::int64_t channels() {

@@ -5,6 +5,7 @@
 
 #include <cmath>
 #include <cstdlib>
+#include <map>
 
 #include "core/element.hpp"
 #include "core/problem_text.hpp"
@@ -39,9 +40,27 @@ std::unique_ptr<Kind> take_named(std::vector<std::unique_ptr<Kind>> all, const s
   return std::move(*std::ranges::find(all, name, [](const auto& provider) { return provider->info().name; }));
 }
 
+/// Of each route that the provider has, the one that it ranks first. Their kernels start compiling.
+inline std::vector<std::string> first_configs(Provider& provider, const Problem& problem) {
+  std::map<std::string, std::string> by_route;
+  try {
+    for (const auto& proposal : provider.propose(problem, Effort::quick)) {
+      const std::string& config = proposal.config;
+      const std::size_t settings = config.find('=', config.starts_with("unfused=") ? config.find(' ') : 0);
+      by_route.emplace(config.substr(0, settings) + (is_for_any_size(config) ? "*" : ""), config);
+    }
+  } catch (const Unsupported&) {
+    return {};
+  }
+  std::vector<std::string> configs;
+  for (const auto& [route, config] : by_route) configs.push_back(config);
+  provider.prepare(problem, configs);
+  return configs;
+}
+
 /// One family, for the device and for imagined small ones, where small problems too give each persistent block many
 /// tiles. Half of its cases are plain forward passes, with any configuration at all. The others may be of any kind, and
-/// have one that a search would try.
+/// have one that a search would try. Half of both have their sizes at run time.
 class FamilyCases {
  public:
   FamilyCases(const std::string& name, Device device, Compiler& compiler) {
@@ -49,6 +68,7 @@ class FamilyCases {
       device.multiprocessors = multiprocessors;
       families_.push_back(take_named(make_families(device, compiler), name));
       providers_.push_back(take_named(make_own_providers(device, compiler), name));
+      dry_providers_.push_back(take_named(make_own_providers(device, dry_compiler_), name));
     }
   }
 
@@ -71,6 +91,7 @@ class FamilyCases {
         continue;
       }
       made.config = configs.at(static_cast<std::size_t>(random.between(0, std::ssize(configs) - 1)));
+      if (cases.size() % 8 >= 4 && !switch_to_any_size(made, size)) continue;
       made.provider->prepare(made.problem, {&made.config, 1});
       cases.push_back(std::move(made));
     }
@@ -78,6 +99,21 @@ class FamilyCases {
   }
 
  private:
+  /// False if the configuration then does not suit the problem. It compiles nothing.
+  bool switch_to_any_size(KernelCase& made, std::size_t size) {
+    if (!is_for_any_size(made.config)) made.config += kAnySizeSetting;
+    try {
+      dry_providers_[size]->plan(made.problem, made.config);
+    } catch (const NotCompiled&) {
+      return true;
+    } catch (const Unsupported&) {
+      return false;
+    }
+    return true;
+  }
+
+  Compiler dry_compiler_{90, {}, {}, {.may_compile = false}};
+  Providers dry_providers_;
   std::vector<std::unique_ptr<KernelFamily>> families_;
   Providers providers_;
 };
@@ -85,29 +121,29 @@ class FamilyCases {
 /// A kernel that multiplies other pixels or groups by zero passes the verifier, and would spread a model's Inf or NaN.
 inline void expect_nan_to_stay_in_its_windows(Rig& rig, const Problem& problem, const Plan& plan) {
   const Operands operands = rig.arena.operands(0);
-  const Tensor input = inputs_of(problem).front() == Tensor::x ? Tensor::x : Tensor::y;
-  const Tensor output = output_of(problem.pass);
+  const Task input = task_on(problem, operands, input_of(problem.pass), {});
+  const Task output = task_on(problem, operands, output_of(problem.pass), {});
   const int bytes = element_bytes(problem.dtype);
   double nan = 0;
   store_element(&nan, 0, problem.dtype, NAN);
-  rig.backend->copy(advanced_by(pointer_to(operands, input), shape_of(problem, input).elements() * 5 / 11 * bytes),
-                    &nan, bytes);
+  rig.backend->copy(advanced_by(input.tensor, input.index(input.items * 5 / 11) * bytes), &nan, bytes);
   compute_reference_in(*rig.backend, rig.arena, 0);
   plan.launch(operands, rig.backend->stream());
-  const auto count_nans = [&](const void* tensor, DataType type) {
-    const std::int64_t elements = shape_of(problem, output).elements();
-    const auto values = rig.download(tensor, elements * element_bytes(type));
+  const auto count_nans = [&](const Task& elements, DataType type) {
+    const auto values = rig.download(elements.tensor, (elements.index(elements.items - 1) + 1) * element_bytes(type));
     std::int64_t count = 0;
-    for (std::int64_t i = 0; i < elements; ++i) count += std::isnan(load_element(values.data(), i, type)) ? 1 : 0;
+    for (std::int64_t i = 0; i < elements.items; ++i)
+      count += std::isnan(load_element(values.data(), elements.index(i), type)) ? 1 : 0;
     return count;
   };
-  EXPECT_EQ(count_nans(pointer_to(operands, output), problem.dtype),
-            count_nans(rig.arena.reference(0), DataType::fp64));
+  EXPECT_EQ(count_nans(output, problem.dtype),
+            count_nans({.items = output.items, .tensor = rig.arena.reference(0)}, DataType::fp64));
 }
 
 /// Calls `also` with each plan that passes, while the rig holds its operands.
 inline void expect_cases_to_verify(Rig& rig, const std::vector<KernelCase>& cases,
                                    const std::function<void(const Problem&, const Plan&)>& also = {}) {
+  EXPECT_FALSE(cases.empty());
   for (const auto& [provider, problem, config] : cases) {
     SCOPED_TRACE(to_text(problem) + " " + config);
     try {

@@ -2,6 +2,7 @@
 #include "providers/emulator/instructions.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <unordered_map>
 
@@ -38,6 +39,7 @@ std::vector<Instruction> all_instructions() {
                             s.at<float>(0) =
                                 static_cast<float>(convtune::load_element(&s.at<std::uint16_t>(1), 0, DataType::fp16));
                           }},
+                         {"tanh.approx.f32", [](S s) { s.at<float>(0) = std::tanh(s.at<float>(1)); }},
                          {"cvt.rn.f16x2.f32", pack_pair<DataType::fp16>},
                          {"cvt.rn.bf16x2.f32", pack_pair<DataType::bf16>},
                          {"cvt.rna.tf32.f32", [](S s) { s.at<unsigned>(0) = rounded_to_tf32(s.word(1)); }},

@@ -20,8 +20,7 @@ class Emulated : public testing::TestWithParam<std::string> {
 
 TEST_P(Emulated, FamilyMatchesTheReferenceOnRandomProblems) {
   FamilyCases family(GetParam(), imagined_gpu(90), compiler);
-  const auto cases = family.draw(random_case_count(6), 1e7);
-  ASSERT_FALSE(cases.empty());
+  const auto cases = family.draw(random_case_count(8), 1e7);
   expect_cases_to_verify(rig, cases);
 }
 
@@ -38,13 +37,44 @@ TEST_F(Emulated, EveryPathOfTheKernelsMatchesTheReference) {
   expect_kernel_paths_to_verify(rig, imagined_gpu(90), compiler);
 }
 
-TEST_F(Emulated, AnEpilogueByItselfMatchesTheReference) {
-  const auto provider = with_detour(make_cpu_direct_provider(), make_unfused_detour(imagined_gpu(90), compiler));
+TEST_F(Emulated, StepsByThemselvesMatchTheReference) {
+  const auto provider =
+      with_detour(make_cpu_direct_provider(), make_unfused_detour(imagined_gpu(90), compiler, Fusion::doubted));
   std::vector<KernelCase> cases;
-  for (const char* text : {"n2c4h6w6_k16r3s3_bias+residual+relu", "n2c4d3h6w6_k5t2r3s3_bf16_nchw_bias+gelu",
-                           "n3c4h5w5_k7r3s3_fp32_residual+silu", "n3c4h3w3_k6r3s3_fp64_nchw_bias+relu6"})
+  for (const char* text :
+       {"n2c4h6w6_k16r3s3_bias+residual+relu", "n2c4d3h6w6_k5t2r3s3_bf16_nchw_bias+gelu",
+        "n3c4h3w3_k6r3s3_fp64_nchw_bias+relu6+stats",
+        "n3c8d4h6w4_k72t1r1s1_pre:imageaffine+silu+up2dhw_scale+silu+residual+imagestats_xof16_yof80_residualof76",
+        "n3c4h30w30_k3r1s1_fp32_nchw_dgrad_pre:affine+hardswish_bias+stats_xof5_yof7",
+        "n2c4h5w5_k6r3s3_wgrad_xof6_yof8"})
     cases.push_back({provider.get(), parse_problem(text).problem, "unfused loops"});
+  for (const auto& [own, problem, config] : cases) own->prepare(problem, {&config, 1});
   expect_cases_to_verify(rig, cases);
+}
+
+TEST_F(Emulated, EveryPassMatchesTheReferenceThroughTheOtherLayout) {
+  const auto provider = only_by_detour("relaid", make_cpu_direct_provider(), make_relaid_detour(compiler));
+  std::vector<KernelCase> cases;
+  for (const char* text :
+       {"n2c4d3h6w6_k5t2r3s3_nchw_dgrad_bias+residual_xof6_const", "n2c4h6w6_k5r3s3_stride2_fp32_nchw_wgrad_yof7"})
+    cases.push_back({provider.get(), parse_problem(text).problem, "relaid loops"});
+  expect_cases_to_verify(rig, cases);
+}
+
+TEST_F(Emulated, AConstantFilterIsCopiedOnceAndNotOnEveryCall) {
+  const auto hopper = take_named(make_own_providers(imagined_gpu(90), compiler), "hopper");
+  const std::string config = "flipped tile_m=64 tile_n=16 tile_c=16 warpgroups=1 stages=2";
+  const Problem problem = parse_problem("n1c16h5w5_k16r3s3_dgrad_const").problem;
+  const auto plan = hopper->plan(problem, config);
+  EXPECT_EQ(plan->info().workspace_bytes, 0);
+  EXPECT_EQ(plan->info().prepared_bytes, problem.w_bytes());
+  ASSERT_EQ(rig.verify(problem, *plan).fault, "");
+  Operands operands = rig.arena.operands(0);
+  const auto expected = rig.download(operands.x, problem.x_bytes());
+  operands.w = nullptr;
+  rig.backend->set_bytes(operands.x, kNanByte, problem.x_bytes());
+  plan->launch(operands, nullptr);
+  EXPECT_EQ(rig.download(operands.x, problem.x_bytes()), expected);
 }
 
 TEST_F(Emulated, ABrokenKernelIsCaught) {

@@ -16,11 +16,15 @@
 #define gridDim emulator::builtins->blocks
 #define __syncthreads emulator::sync_block
 #define __syncwarp emulator::sync_warp
-#define __expf __builtin_expf
-#define expf __builtin_expf
-#define erff __builtin_erff
-#define exp __builtin_exp
-#define erf __builtin_erf
+
+inline float __expf(float x) { return __builtin_expf(x); }
+inline float expf(float x) { return __builtin_expf(x); }
+inline float erff(float x) { return __builtin_erff(x); }
+inline float tanhf(float x) { return __builtin_tanhf(x); }
+inline double exp(double x) { return __builtin_exp(x); }
+inline double erf(double x) { return __builtin_erf(x); }
+inline double tanh(double x) { return __builtin_tanh(x); }
+
 // So that the kernels' own declaration of the array declares this pointer again.
 #define shared_memory (*block_memory)
 extern char (*block_memory)[] __asm__("_ZN8emulator12block_memoryE");
@@ -41,7 +45,11 @@ auto min(A a, B b) -> decltype(a + b) {
 
 template <class T>
 T __shfl_sync(unsigned, T value, int lane) {
-  return __builtin_bit_cast(T, emulator::shuffle(__builtin_bit_cast(unsigned, value), lane));
+  struct {
+    unsigned at[sizeof(T) / 4];
+  } words = __builtin_bit_cast(decltype(words), value);
+  for (unsigned& word : words.at) word = emulator::shuffle(word, lane);
+  return __builtin_bit_cast(T, words);
 }
 
 template <class T>

@@ -9,6 +9,7 @@
 #include "runtime/made_up.hpp"
 #include "runtime/plain_kernel.hpp"
 #include "support/random_cases.hpp"
+#include "support/scratch.hpp"
 #include "support/throws.hpp"
 
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
@@ -93,6 +94,42 @@ TEST_F(EmulatedRuntime, ABundleServesOtherBatchesAndAnyPointersWithoutCompiling)
   }
 }
 
+TEST_F(EmulatedRuntime, ABundleServesOtherSizesWithoutCompiling) {
+  std::vector entries{tuned("n2c32h8w8_k32r3s3_pad1_pre:relu_bias+stats", "hopper", "unfused=input tile"),
+                      tuned("n2c16h8w8_k16r3s3_pad1_g16_fp32_nchw", "depthwise", "relaid")};
+  entries[1].candidates[0].config += kAnySizeSetting;
+  for (CacheEntry& entry : entries) entry.candidates[0].second_size = "7x9";
+  const Bundle bundle =
+      export_bundle(tuning_of(entries).contents, [&](const auto&) { return device; }, {}, make_own_providers).bundle;
+  Runtime bundled(tuning_of(entries, bundle.cubins), device, {}, make_own_providers);
+  for (Problem problem : {entries[0].problem, entries[1].problem}) {
+    problem.h.size = 5;
+    problem.w.size = 19;
+    const ChosenPlan plan = bundled.plan(problem, {.may_compile = false});
+    EXPECT_EQ(plan.source, PlanSource::nearest);
+    EXPECT_THAT(plan.notes, testing::StartsWith("tuned at size 8x8 and batch 2"));
+    expect_to_verify(plan.runner);
+  }
+}
+
+TEST_F(EmulatedRuntime, CompilesNothingOnceALayerHasHadOneUntunedSize) {
+  const std::string small = "tile_m=64 tile_n=16 tile_c=32 warpgroups=1 stages=2 any_size=1";
+  const std::string large = "tile_m=256 tile_n=32 tile_c=32 warpgroups=2 stages=2 any_size=1";
+  CacheEntry entry = entry_on(device, providers_of(device, make_own_providers), "n1c32h100w100_k32r3s3_pad1",
+                              {samples::finalist("hopper", small, 10), samples::finalist("hopper", large, 9.5)});
+  for (Measurement& candidate : entry.candidates) candidate.second_size = "75x77";
+  const Scratch kernels;
+  Runtime runtime(tuning_of({entry}), device, kernels.path(), make_own_providers);
+  std::set<std::string> used;
+  for (const int side : {26, 390}) {
+    Problem problem = entry.problem;
+    problem.h.size = problem.w.size = side;
+    used.insert(runtime.plan(problem, {}).config);
+    EXPECT_EQ(std::filesystem::remove_all(kernels.path()) > 0, side == 26) << "a kernel that is compiled is stored";
+  }
+  EXPECT_EQ(used.size(), 2);
+}
+
 TEST_F(EmulatedRuntime, NeitherOffersNorPlansWhatSharesCublasScratchMemory) {
   CacheEntry entry = tuned("n2c5h6w6_k7r3s3_fp32", "tiled", "tile");
   entry.candidates.push_back(samples::finalist("im2col", "unroll+cublas", 1));
@@ -110,10 +147,14 @@ TEST_F(EmulatedRuntime, RefusesAThreadOnAnotherGpu) {
 TEST_F(EmulatedRuntime, ThePlainKernelMatchesTheReferenceInEveryPassAndRank) {
   AwkwardProblems problems(3, 1e5);
   for (std::size_t i = 0; i < random_case_count(60); ++i) {
-    // Each data type and epilogue costs a compilation.
+    // Each data type and set of steps costs a compilation.
     Problem problem = problems.next_of_any_kind();
     problem.dtype = i % 2 == 0 ? DataType::bf16 : DataType::fp64;
-    problem.epilogue = problem.pass == Pass::fwd && i % 2 == 0 ? Epilogue{true, true, Activation::gelu} : Epilogue{};
+    const bool has_steps = problem.pass != Pass::wgrad && i % 2 == 0;
+    problem.epilogue = parse_epilogue(has_steps ? "scale+bias+gelu+residual+imagestats" : "none");
+    problem.prologue = {has_steps ? Per::image : Per::none, has_steps ? Activation::relu : Activation::none, 0,
+                        has_steps && i % 8 == 0 ? problem.prologue.upsampled : std::array<bool, 3>{}};
+    if (!has_steps) problem.slices.residual = 0;
     EXPECT_EQ(rig.verify(problem, *make_plain_plan(problem, compiler)).fault, "") << to_text(problem);
   }
 }

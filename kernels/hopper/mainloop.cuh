@@ -1,30 +1,15 @@
-// A warpgroup's products, from the ring's stages.
+// The mainloop: a team's MMAs, from the ring's stages into its accumulators.
 //
-// A stage holds the input as rows of tile_c channels, one for each pixel. With Layout::reads_planes it holds runs of
-// neighbouring pixels instead: 128 bytes of each channel, then the next run. wgmma reads such 16-bit runs by itself.
-// TF32 ones it takes only from registers.
+// A stage holds the input as rows of tile_c channels, one for each pixel, or with planes as runs of neighbouring
+// pixels. wgmma reads 16-bit runs by itself, as an M-major operand. TF32 ones it takes only from registers.
 #pragma once
+#include "kernels/hopper/scheduler.cuh"
 
-#include "kernels/device/barriers.cuh"
-#include "kernels/hopper/tiles.cuh"
-
-constexpr int kRowBytes = Config::tile_c * sizeof(Element);
-constexpr int kInputBytes = Config::tile_m * kRowBytes;
-constexpr int kBlockBytes = 64 * kRowBytes;
-/// One product is 32 bytes of channels deep.
-constexpr int kSlices = kRowBytes / 32;
-constexpr int kSliceRunBytes = 32 / sizeof(Element) * kRunBytes;
-
-using StageRing = Ring<Config::stages>;
-
-__device__ inline u32 input_stage(const StageRing& ring) {
-  return shared_address(shared_memory) + ring.stage * kInputBytes;
-}
-
-__device__ inline u32 filter_stage(const StageRing& ring, u32 step) {
-  const u32 slot = Config::resident ? step : ring.stage;
-  return shared_address(shared_memory) + Layout::filters_at + slot * Layout::filter_slot_bytes;
-}
+constexpr int kBlockBytes = Gpu::kMmaRows * kRowBytes;
+/// The MMAs along one step's channels.
+constexpr int kSlices = kRowBytes / Gpu::kMmaDepthBytes;
+constexpr int kSliceRunBytes = Gpu::kMmaDepthBytes / sizeof(Element) * kRunBytes;
+static_assert(kSlices * Gpu::kMmaDepthBytes == kRowBytes);
 
 /// A stage that a pair shares may be refilled only when both blocks are done with it.
 __device__ inline void release(u32 empty_barrier) {
@@ -33,25 +18,26 @@ __device__ inline void release(u32 empty_barrier) {
   if (kPair == 2 && lane < 2) arrive_remote(in_block(empty_barrier, lane));
 }
 
-/// `after_last_step` is called once the products of the step before are over.
+/// `after_last_step` is called once the MMAs of the step before are over.
 template <class Blocks, class Then>
 __device__ void multiply_in_place(Blocks& sums, const StageRing& ring, u64 filters, int team_warp, bool accumulates,
                                   Then after_last_step) {
   const u32 own_rows = team_warp / kWarpgroupWarps * kRowBlocks * kBlockBytes;
-  constexpr int kSwizzledBytes = Layout::reads_planes ? kRunBytes : kRowBytes;
+  constexpr int kSwizzledBytes = kReadsPlanes ? kRunBytes : kRowBytes;
   const u64 inputs = matrix_descriptor<kSwizzledBytes>(input_stage(ring) + own_rows);
   ring.wait_until_full();
-  begin_products();
+  wgmma_fence();
 #pragma unroll
   for (int slice = 0; slice < kSlices; ++slice) {
 #pragma unroll
     for (int block = 0; block < kRowBlocks; ++block) {
-      wgmma(sums[block], advanced(inputs, block * kBlockBytes + slice * (Layout::reads_planes ? kSliceRunBytes : 32)),
-            advanced(filters, slice * 32), accumulates || slice > 0);
+      wgmma(sums[block],
+            advanced(inputs, block * kBlockBytes + slice * (kReadsPlanes ? kSliceRunBytes : Gpu::kMmaDepthBytes)),
+            advanced(filters, slice * Gpu::kMmaDepthBytes), accumulates || slice > 0);
     }
   }
-  commit_products();
-  wait_for_products<1>();
+  wgmma_commit();
+  wgmma_wait<1>();
   after_last_step();
 }
 
@@ -72,7 +58,7 @@ __device__ inline Vector<u32, 4> load_fragment(const char* slice, int team_warp)
   return fragment;
 }
 
-/// In two parts, so that one's fragments load while the other's products run.
+/// In two parts, so that one's fragments load while the other's MMAs run.
 template <class Blocks, class Then>
 __device__ void multiply_from_registers(Blocks& sums, const StageRing& ring, u64 filters, int team_warp,
                                         bool accumulates, Then after_last_step) {
@@ -90,29 +76,30 @@ __device__ void multiply_from_registers(Blocks& sums, const StageRing& ring, u64
           load_fragment(inputs + i % kRowBlocks * kBlockBytes + (first + i / kRowBlocks) * kSliceRunBytes, team_warp);
       pin(fragments[i]);
     }
-    begin_products();
+    wgmma_fence();
 #pragma unroll
     for (int i = 0; i < count; ++i) {
       const int slice = first + i / kRowBlocks;
-      wgmma(sums[i % kRowBlocks], fragments[i], advanced(filters, slice * 32), accumulates || slice > 0);
+      wgmma(sums[i % kRowBlocks], fragments[i], advanced(filters, slice * Gpu::kMmaDepthBytes),
+            accumulates || slice > 0);
     }
-    commit_products();
-    wait_for_products<1>();
+    wgmma_commit();
+    wgmma_wait<1>();
     if (first == 0) after_last_step();
   }
 }
 
-/// Issues all of one tile's products. The last step's are still running on return; its stage's barrier is returned.
-__device__ inline u32 multiply_tile(Sums& sums, const Schedule& schedule, StageRing& ring, int team_warp) {
+/// Issues all of one tile's MMAs. The last step's are still running on return; its stage's barrier is returned.
+__device__ inline u32 run_mainloop(Accumulators& sums, const Scheduler& scheduler, StageRing& ring, int team_warp) {
   u32 in_use = 0;
 #pragma unroll 1
-  for (int step = schedule.first_step(); step < schedule.end_step(); ++step, ring.advance()) {
-    const bool is_first = step == schedule.first_step();
+  for (int step = scheduler.first_step(); step < scheduler.end_step(); ++step, ring.advance()) {
+    const bool is_first = step == scheduler.first_step();
     const u64 filters = matrix_descriptor<kRowBytes>(filter_stage(ring, step));
     const auto release_last_stage = [&] {
       if (!is_first) release(in_use);
     };
-    if constexpr (Layout::reads_planes && sizeof(Element) == 4) {
+    if constexpr (kReadsPlanes && sizeof(Element) == 4) {
       multiply_from_registers(sums, ring, filters, team_warp, !is_first, release_last_stage);
     } else {
       multiply_in_place(sums, ring, filters, team_warp, !is_first, release_last_stage);

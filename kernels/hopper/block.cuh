@@ -1,0 +1,78 @@
+// The constants that the four parts share, from layout.hpp, and what they all rely on.
+#pragma once
+#include "kernels/device/barriers.cuh"
+#include "kernels/device/sizes.cuh"
+#include "kernels/device/wgmma.cuh"
+#include "kernels/hopper/layout.hpp"
+
+using convtune::BlockLayout;
+using convtune::HopperGrid;
+using convtune::InputForm;
+using Gpu = convtune::HopperGpu;
+
+constexpr convtune::HopperWork kWork{static_cast<InputForm>(Work::form),
+                                     sizeof(Element),
+                                     Work::steps,
+                                     Work::writes_rows,
+                                     Work::has_epilogue,
+                                     Work::stages_residual,
+                                     Work::has_statistics};
+constexpr BlockLayout kBlock(Config{}, kWork);
+
+constexpr bool kReadsPlanes = kWork.form == InputForm::planes;
+constexpr int kSteps = kWork.steps;
+constexpr int kConsumerWarps = kBlock.consumer_warps;
+constexpr int kTeams = kBlock.teams;
+constexpr int kTeamWarps = kBlock.team_warps;
+constexpr int kRowBlocks = kBlock.row_blocks;
+constexpr int kClusterSize = kBlock.cluster;
+constexpr int kRowBytes = kBlock.row_bytes;
+constexpr int kInputBytes = kBlock.input_stage_bytes;
+
+/// Under multicast, a pair of blocks shares one operand, and each loads half of it for both.
+constexpr bool kShareFilter = Config::multicast == 1;
+constexpr bool kShareInput = Config::multicast == 2;
+constexpr int kPair = Config::multicast ? 2 : 1;
+
+/// With planes, a stage holds runs of neighbouring pixels: this much of each channel, and then the next run.
+constexpr int kRunBytes = Gpu::kSwizzleBytes;
+constexpr int kRunPixels = kRunBytes / sizeof(Element);
+/// The scheduler then counts pixels as if each image were filled up to whole runs.
+constexpr u32 kPlanePixels = kReadsPlanes ? ceil_div(Fixed::positions, kRunPixels) * kRunPixels : 1;
+
+/// Named barriers. Each team has one of each.
+constexpr int kFirstTurnBarrier = 1;
+constexpr int kFirstStatisticsBarrier = kFirstTurnBarrier + kTeams;
+
+using Accumulators = float[kRowBlocks][Config::tile_n / 2];
+using StageRing = Ring<Config::stages>;
+
+static_assert(kBlock.fits && kBlock.shared_bytes <= Gpu::kSharedBytes - Gpu::kReservedSharedBytes);
+static_assert(kSteps == Shape::r * Shape::s * ceil_div(Shape::group_c, Config::tile_c));
+static_assert(kTeamWarps % kWarpgroupWarps == 0 && kWarpgroupWarps * BlockLayout::kWarpRows == Gpu::kMmaRows);
+static_assert(Config::tile_n <= Gpu::kMostMmaColumns && kClusterSize <= Gpu::kMostClusterBlocks);
+static_assert(kClusterSize == kPair * Config::split, "a cluster either shares an operand or splits the sum");
+static_assert(kInputBytes % Gpu::kSwizzleAlignment == 0 && kBlock.output_at % Gpu::kSwizzleAlignment == 0,
+              "the swizzle goes by the address");
+static_assert(kBlock.barriers_at % kBarrierBytes == 0 &&
+              StageRing::kBytes + kBarrierBytes <= BlockLayout::kBarriersBytes);
+static_assert(kBlock.consumer_registers * Config::warpgroups + kBlock.producer_registers <= Gpu::kSchedulerRegisters);
+static_assert(!kReadsPlanes || (Fixed::positions != 0 && !Shape::channels_last),
+              "a run's place needs the image's size");
+static_assert(Shape::groups == 1 || Shape::group_c % Config::tile_c == 0,
+              "a step that ran into the next group would multiply its values by zero, which does not clear a NaN");
+
+__device__ inline u32 input_stage(const StageRing& ring) {
+  return shared_address(shared_memory) + ring.stage * kInputBytes;
+}
+
+__device__ inline u32 filter_stage(const StageRing& ring, u32 step) {
+  const u32 slot = Config::resident ? step : ring.stage;
+  return shared_address(shared_memory) + kBlock.filters_at + slot * kBlock.filter_stage_bytes;
+}
+
+/// The first row, within its tile, of one of a warp's blocks of 16 rows.
+__device__ inline int block_row(int team_warp, int block) {
+  return (team_warp / kWarpgroupWarps * kRowBlocks + block) * Gpu::kMmaRows +
+         team_warp % kWarpgroupWarps * BlockLayout::kWarpRows;
+}
