@@ -24,6 +24,7 @@ KernelSizes kernel_sizes(const TensorShape& input, const TensorShape& output, co
   assign_extent(sizes.p, output.extent[1]);
   assign_extent(sizes.q, output.extent[2]);
   assign_extent(sizes.positions, output.positions());
+  assign_extent(sizes.tiles_down, tiling.down);
   assign_extent(sizes.tiles_across, tiling.across);
   assign_extent(sizes.image_tiles, tiling.down * tiling.across);
   return sizes;

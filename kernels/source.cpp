@@ -71,6 +71,7 @@ std::string fixed_definition(const KernelSizes& sizes, bool any_size) {
                   {"p", sizes.p.value},
                   {"q", sizes.q.value},
                   {"positions", sizes.positions.value},
+                  {"tiles_down", sizes.tiles_down.value},
                   {"tiles_across", sizes.tiles_across.value},
                   {"image_tiles", sizes.image_tiles.value}};
   for (auto& [name, value] : fixed) value = any_size ? 0 : value;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <numeric>
+#include <set>
 
 #include "core/problem_text.hpp"
 #include "tuner/trial.hpp"
@@ -137,9 +138,9 @@ void verify_lenders(Testbed& testbed, const Problem& problem, std::vector<Measur
                     std::span<const std::size_t> lenders, L2Mode l2) {
   const auto other = second_size_of(problem);
   bool is_loaded = false;
-  for (const std::size_t i : lenders) {
+  for (const std::size_t i : std::set(lenders.begin(), lenders.end())) {
     Measurement& lender = candidates[i];
-    if (!other || !lender.is_ok_finalist() || !lender.plan->any_size || !lender.second_size.empty()) continue;
+    if (!other || !lender.is_ok_finalist() || !lender.plan->any_size) continue;
     Measurement there{.provider = lender.provider, .config = lender.config};
     attempt(there, [&] {
       if (!is_loaded) testbed.load(*other, l2);

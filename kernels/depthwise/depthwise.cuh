@@ -66,10 +66,9 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   const int first_channel = blockIdx.x % kSlices * kBlockChannels;
   const u32 tile = blockIdx.x / kSlices * Config::tiles + threadIdx.x / Config::lanes;
   const u32 image = sizes.image_tiles.quotient(tile);
-  const u32 in_image = sizes.image_tiles.remainder(tile);
   const bool is_used = i64{image} * sizes.positions < sizes.pixels;
-  const int p = Rows::first_output(sizes.tiles_across.quotient(in_image));
-  const int q = Columns::first_output(sizes.tiles_across.remainder(in_image));
+  const int p = Rows::first_output(sizes.tiles_down.remainder(sizes.tiles_across.quotient(tile)));
+  const int q = Columns::first_output(sizes.tiles_across.remainder(tile));
   const int top = p * Shape::stride_h - Shape::pad_h;
   const int left = q * Shape::stride_w - Shape::pad_w;
   const int channel = first_channel + lane * Config::vector;

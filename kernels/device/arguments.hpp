@@ -45,6 +45,7 @@ struct SizesOf {
   Extent<int, Fixed::p> p;
   Extent<int, Fixed::q> q;
   Extent<Index, Fixed::positions> positions;  ///< of one image of the output, with its depth
+  Extent<unsigned, Fixed::tiles_down> tiles_down;
   Extent<unsigned, Fixed::tiles_across> tiles_across;
   Extent<unsigned, Fixed::image_tiles> image_tiles;
 };

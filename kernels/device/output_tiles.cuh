@@ -13,10 +13,9 @@ __device__ inline u32 count_tiles(const Sizes& sizes) {
 }
 
 __device__ inline Tile tile_at(const Sizes& sizes, u32 index) {
-  const u32 in_image = sizes.image_tiles.remainder(index);
   return {static_cast<int>(sizes.image_tiles.quotient(index)),
-          static_cast<int>(sizes.tiles_across.quotient(in_image) * Config::tile_p),
-          static_cast<int>(sizes.tiles_across.remainder(in_image) * Config::tile_q)};
+          static_cast<int>(sizes.tiles_down.remainder(sizes.tiles_across.quotient(index)) * Config::tile_p),
+          static_cast<int>(sizes.tiles_across.remainder(index) * Config::tile_q)};
 }
 
 /// Counted over the batch.

@@ -4,7 +4,7 @@
 
 /// Deals kRows rows of kPieces pieces to a block's threads. A thread keeps its place in the row, so visit(piece) works
 /// out what depends on that place once, and returns the function to call with each of the thread's rows.
-template <int kRows, int kPieces, int kThreads, class Visit>
+template <int kRows, int kPieces, int kThreads, int kUnrolled = 16, class Visit>
 __device__ void for_own_row_pieces(Visit visit) {
   constexpr u32 kAlong = smaller(kPieces, kThreads);
   constexpr u32 kAtOnce = kThreads / kAlong;
@@ -17,7 +17,7 @@ __device__ void for_own_row_pieces(Visit visit) {
     const u32 piece = first + threadIdx.x % kAlong;
     if (piece >= kPieces) continue;
     const auto visit_row = visit(piece);
-#pragma unroll 16
+#pragma unroll kUnrolled
     for (u32 row = 0; row < kRows; row += kAtOnce) {
       if (row + first_row < kRows) visit_row(static_cast<int>(row + first_row));
     }

@@ -12,6 +12,14 @@ class TileWriter {
  public:
   __device__ explicit TileWriter(int warp) : slots_(kBlock.output_at + warp * kBlock.output_slots * kSlotBytes) {}
 
+  /// Before the tile's MMAs. Each slot's scale and bias would otherwise make a trip to memory after them, one by one.
+  static __device__ void prefetch_channels(const Output& output, const Tile& tile) {
+    const int column = threadIdx.x % kWarpSize * 8;
+    if (column >= Config::tile_n || tile.channel + column >= tile.channel_end) return;
+    if constexpr (Epilogue::scale) prefetch_to_l1(output.steps.scale + tile.channel + column);
+    if constexpr (Epilogue::bias) prefetch_to_l1(output.steps.bias + tile.channel + column);
+  }
+
   /// Before the tile's MMAs, which hide the loads.
   __device__ void fetch_residual(const Output& output, const Tile& tile, int team_warp) const {
     drain();

@@ -19,6 +19,7 @@ __device__ void consume(const Output& output, const PartialStatistics& partials,
   wait_for_predecessor();
   release_successor();
   for (u32 item = scheduler.first + team * scheduler.stride; item < scheduler.items; item += stride) {
+    if constexpr (Epilogue::scale || Epilogue::bias) TileWriter::prefetch_channels(output, scheduler.tile(item));
     if constexpr (kWork.stages_residual) writer.fetch_residual(output, scheduler.tile(item), team_warp);
     // A barrier's parity tells only two laps of the ring apart, so a team may not wait for its stages before the other
     // has had all of its own.

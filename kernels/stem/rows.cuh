@@ -32,7 +32,7 @@ __device__ void load_row_pieces(const Element* x, const Sizes& sizes, const Tile
   const int left = tile.q * kPixelStep - Shape::pad_w * kPixelElements - Layout::lead;
   const Index image_row = Index{sizes.w} * kPixelElements;
   const int height = sizes.h;
-  for_own_row_pieces<Layout::rows, Layout::row_pieces, kThreads>([&](u32 piece) {
+  for_own_row_pieces<Layout::rows, Layout::row_pieces, kThreads, kIsAligned ? 16 : 2>([&](u32 piece) {
     const int along = piece * Layout::piece;
     const Element* first = x + ((Index{tile.image} * kPlanes * height + top) * image_row + left + along);
     return [=](int row) {

@@ -37,7 +37,7 @@ TEST(ChunkDetour, MatchesTheReferenceWithALastChunkOfAnotherSize) {
   const auto provider = with_detour(make_cpu_direct_provider(), make_chunk_detour(1000));
   std::vector<KernelCase> cases;
   for (const char* text :
-       {"n7c8h6w6_k4r3s3_bias+residual", "n7c8h6w6_k4r3s3_pre:imageaffine+up2hw_residual_xof9_yof6_residualof5",
+       {"n7c8h6w6_k4r3s3_bias+residual", "n7c8h6w6_k4r3s3_pre:imageaffine+up2hw_residual_xof16_yof6_residualof5",
         "n7c8h6w6_k4r3s3_nchw_dgrad"}) {
     const Problem problem = parse_problem(text).problem;
     EXPECT_THAT(configs_in(provider->propose(problem, Effort::normal)), ElementsAre("loops", "chunk=3 loops"));
@@ -147,7 +147,7 @@ TEST(OwnProviders, NeedTheSameKernelsAtEverySizeWithAnySize) {
   const Providers providers = make_own_providers(imagined_gpu(90), compiler);
   AwkwardProblems problems(9, 1e9);
   std::set<std::string> compared;
-  for (int i = 0; i < 150; ++i) {
+  for (int i = 0; i < 1500; ++i) {
     const Problem problem = problems.next_of_any_kind();
     Problem other = with_batch(problem, 3);
     other.h.size += 2 + (problem.prologue.upsampled[1] ? 0 : i % 2);

@@ -62,7 +62,7 @@ TEST(Library, RunsEveryKindOfProblemOnAnyPointersAndAllocatesNothing) {
     SCOPED_TRACE(to_text(problem));
     const api::Problem given(to_text(problem));
     EXPECT_EQ(given.text(), to_text(problem));
-    EXPECT_EQ(given.sizes().y_bytes, problem.y_bytes());
+    EXPECT_EQ(given.sizes().y_bytes, bytes_of(problem, Tensor::y));
     const LibraryPlan plan(cache.plan(given), problem);
     EXPECT_EQ(rig.verify(problem, ShiftedPlan(plan, problem, *rig.backend, tensors_of(problem))).fault, "");
     EXPECT_EQ(rig.verify(problem, plan).fault, "");

@@ -91,7 +91,8 @@ TEST(Bundle, HasOurKernelsAroundCudnnAndNoneForStaleCandidates) {
   EXPECT_EQ(exported.stale_entries, 1);
   EXPECT_EQ(exported.bundle.cubins.size(), 2);
   Compiler compiler(90, {}, {}, {.bundled = &exported.bundle.cubins, .may_compile = false});
-  for (const std::string& source : {PointwiseStep::source(entry.problem), plain_kernel_source(entry.problem)})
+  for (const std::string& source :
+       {PointwiseStep::source(entry.problem, PointwiseStep::Kind::epilogue), plain_kernel_source(entry.problem)})
     EXPECT_THAT(compiler.compile(source), testing::StartsWith("\177ELF"));
 }
 
