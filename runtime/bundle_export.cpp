@@ -89,7 +89,7 @@ Device described_gpu(const Environment& environment, int capability) {
 
 BundleExport export_bundle(const CacheContents& contents, const std::function<Device(const Environment&)>& device_of,
                            const std::filesystem::path& kernel_folder, ProviderList list) {
-  BundleExport result{{.cache_text = header_line() + '\n'}};
+  BundleExport result{{.cache_text = header_line(contents.needed_version()) + '\n'}};
   std::map<std::pair<std::string, int>, KernelCollector> collectors;
   contents.for_each([&](const CacheEntry& entry, std::string_view line) {
     const std::pair model(entry.environment.gpu, entry.environment.multiprocessors);

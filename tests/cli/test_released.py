@@ -68,6 +68,8 @@ def test_files_state_version_2_only_while_they_hold_what_it_could_not_read(owner
     assert header() == SECOND_HEADER
     assert set(column(owner.rows("new.csv"), "name", "format")) == {(TINY, "1"), (STEPPED, "2")}
     assert "Measured 0 layers" in owner.run("tune", "model.csv", "new.csv", *QUICK).stderr
+    owner.run("cache", "export", "-o", "new.bundle")
+    assert SECOND_HEADER.encode() in owner.files()["new.bundle"]
     owner.run("cache", "prune", "--keep", "model.csv", "--keep", TINY)
     assert owner.files()[CACHE] == before
     assert header(f"{CACHE}.pruned") == SECOND_HEADER
