@@ -7,6 +7,7 @@
 #include "cli/cache_common.hpp"
 #include "cli/cache_recheck.hpp"
 #include "cli/entry.hpp"
+#include "cli/messages.hpp"
 #include "cli/search_flags.hpp"
 #include "core/problem_text.hpp"
 #include "formats/cell_text.hpp"
@@ -31,7 +32,7 @@ double read_tolerance(const CacheCheckOptions& options, bool is_gpu) {
   if (!options.tolerance) return is_gpu ? CheckOptions{}.tolerance : kCpuCheckTolerance;
   std::string_view text = *options.tolerance;
   if (text.ends_with('%')) text.remove_suffix(1);
-  const double percent = read_real("--tolerance", text, /*decimal_comma=*/false);
+  const double percent = read_real("--tolerance", text, DecimalMark::point);
   if (std::isnan(percent) || percent < 0) throw InputError("--tolerance takes a percentage of 0 or more, such as 25");
   return percent / 100;
 }
@@ -99,13 +100,13 @@ ExitStatus check_cache(const CacheCheckOptions& options) {
                             describe_models(models_in(cache))));
     return ExitStatus::failed;
   }
-  if (others > 0) fmt::print(stderr, "note: left out {} of other devices\n", count_entries(others));
+  if (others > 0) print_message("note: left out {} of other devices\n", count_entries(others));
 
   CheckReport report;
   const Stopwatch stopwatch;
   for (std::size_t i = 0; i < entries.size(); ++i) {
     const Progress progress{.done = i, .total = entries.size(), .elapsed_s = stopwatch.elapsed_s()};
-    if (entries.size() > 1) fmt::print(stderr, "{}\n", progress.line(entries[i].name));
+    if (entries.size() > 1) print_message("{}\n", progress.line(entries[i].name));
     report.add(entries[i], recheck_or_fail(*testbed, entries[i], inventory, check));
     // So many are no passing disturbance, and waiting one out for each would take minutes.
     if (report.count(CheckStatus::slower) >= 3) check.pause_s = CheckOptions{}.pause_s / 10;

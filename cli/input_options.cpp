@@ -5,6 +5,8 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
+#include "cli/messages.hpp"
+
 namespace convtune {
 namespace {
 
@@ -65,10 +67,11 @@ void add_shape_flags(CLI::App& command, InputRequest& request) {
 
 void add_input_options(CLI::App& command, InputRequest& request) {
   command
-      .add_option("INPUT", request.inputs,
-                  "A problem CSV, results CSV, TOML sweep, cuDNN log, list of MIOpenDriver commands or benchdnn shape "
-                  "file; - for standard input; a built-in suite such as resnet50; or a problem such as "
-                  "n32c64h56w56_k64r3s3_pad1")
+      .add_option(
+          "INPUT", request.inputs,
+          "A problem CSV, results CSV, TOML sweep, cuDNN log, PyTorch trace, XLA HLO, list of MIOpenDriver commands or "
+          "benchdnn shape file; - for standard input; a built-in suite such as resnet50; or a problem such as "
+          "n32c64h56w56_k64r3s3_pad1")
       ->type_name("");
   const auto add = [&](const std::string& flag, std::string& list, const std::string& description) {
     add_list_flag(command, flag, description, [&list]() -> std::string& { return list; });
@@ -84,7 +87,7 @@ void add_input_options(CLI::App& command, InputRequest& request) {
 
 std::vector<Layer> load_layers(const InputRequest& request) {
   Inputs inputs = read_inputs(request);
-  for (const auto& note : inputs.notes) fmt::print(stderr, "note: {}\n", note);
+  for (const auto& note : inputs.notes) print_message("note: {}\n", note);
   return std::move(inputs.layers);
 }
 

@@ -106,14 +106,23 @@ std::int64_t read_whole(std::string_view what, std::string_view text) {
   return static_cast<std::int64_t>(*real);
 }
 
-double read_real(std::string_view what, std::string_view text, bool decimal_comma) {
-  const bool lone_comma = std::ranges::count(text, ',') == 1 && text.find('.') == std::string_view::npos;
-  if (lone_comma && !decimal_comma && ungroup(text, ",")) {
-    throw InputError(fmt::format("{} ({}) is ambiguous, as its ',' may mark decimals or thousands: use a decimal point",
-                                 what, excerpt(text)));
+double read_real(std::string_view what, std::string_view text, DecimalMark expected) {
+  const std::string_view other = expected == DecimalMark::comma ? "." : ",";
+  if (expected != DecimalMark::either && std::ranges::count(text, other[0]) == 1 && ungroup(text, other)) {
+    throw InputError(fmt::format(
+        "{} ({}) is ambiguous, as its '{}' may mark decimals or thousands: use a decimal {}, and no mark for thousands",
+        what, excerpt(text), other, expected == DecimalMark::comma ? "comma" : "point"));
   }
   if (const auto value = to_real(text, last_mark(text))) return *value;
   throw InputError(fmt::format("{} ({}) is not a number", what, excerpt(text)));
+}
+
+std::optional<DecimalMark> evident_decimal_mark(std::string_view text) {
+  const char mark = last_mark(text);
+  // A spreadsheet may leave a number with an exponent as it found it.
+  const bool is_plain = text.find_first_not_of("0123456789.,") == std::string_view::npos;
+  if (!is_plain || text.find(mark) == std::string_view::npos || ungroup(text, {&mark, 1})) return std::nullopt;
+  return mark == ',' ? DecimalMark::comma : DecimalMark::point;
 }
 
 bool read_boolean(std::string_view what, std::string_view text) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -21,8 +22,15 @@ bool means_no_value(std::string_view text);
 /// Takes `64`, `64.0`, `6.4e1` and `1,024`. Throws InputError for all else, and for `1.000`, which may be 1 or 1000.
 std::int64_t read_whole(std::string_view what, std::string_view text);
 
-/// A lone comma is the decimal mark if `decimal_comma` is set. Takes `inf` and `nan`. Throws InputError.
-double read_real(std::string_view what, std::string_view text, bool decimal_comma);
+/// What `1.234` and `1,234` mean depends on the file.
+enum class DecimalMark { point, comma, either };
+
+/// Takes `inf` and `nan`, and either mark where it cannot set off thousands. Where it can, it must be the `expected`
+/// one. Throws InputError.
+double read_real(std::string_view what, std::string_view text, DecimalMark expected);
+
+/// The mark of a number such as `0,25` or `1234.5`, which cannot set off thousands.
+std::optional<DecimalMark> evident_decimal_mark(std::string_view text);
 
 /// Takes true, yes and 1, and their opposites, in any letter case. Throws InputError.
 bool read_boolean(std::string_view what, std::string_view text);

@@ -32,8 +32,8 @@ constexpr std::pair<Field, std::string_view> kOtherHeadings[] = {
     {Field::pad_h_end, "paddinghend padbottom"},
     {Field::pad_w_end, "paddingwend padright"},
     {Field::stride_d, "dstride"},
-    {Field::stride_h, "hstride sh u"},
-    {Field::stride_w, "wstride sw v"},
+    {Field::stride_h, "hstride verticalstride sh u"},
+    {Field::stride_w, "wstride horizontalstride sw v"},
     {Field::dilation_d, "dild"},
     {Field::dilation_h, "dilh"},
     {Field::dilation_w, "dilw"},
@@ -132,6 +132,15 @@ bool asks_for_other_operation(const std::string& key, std::string_view cell) {
   return is_switch && word != "0" && word != "false" && word != "no";
 }
 
+/// The field for all axes, if a column with this heading and cell may hold one axis's own value: `stride_rows`.
+std::optional<Field> field_of_one_axis(const std::string& key, std::string_view cell) {
+  if (!to_integer(cell) || key.find("out") != std::string::npos) return std::nullopt;  // output_padding is no padding
+  for (const auto& [stem, field] : kHeadingStems) {
+    if (field != Field::groups && key.find(stem) != std::string::npos) return field;
+  }
+  return std::nullopt;
+}
+
 std::optional<Field> field_of_value(std::string_view cell) {
   if (find_dtype(cell)) return Field::dtype;
   if (find_layout(cell)) return Field::layout;
@@ -183,8 +192,7 @@ std::optional<std::size_t> Columns::find(std::string_view name) const {
   return static_cast<std::size_t>(found - keys_.begin());
 }
 
-bool Columns::lacks(Field field) const {
-  if (find(field)) return false;
+bool Columns::lacks_an_axis(Field field) const {
   if (field == Field::pad) return !find(Field::pad_h) || !find(Field::pad_w);
   if (field == Field::stride) return !find(Field::stride_h) || !find(Field::stride_w);
   if (field == Field::dilation) return !find(Field::dilation_h) || !find(Field::dilation_w);
@@ -194,14 +202,20 @@ bool Columns::lacks(Field field) const {
 
 void Columns::check_heading(std::size_t column) const {
   for (const Field field : resembled_fields(keys_[column])) {
-    if (field == Field::name || !lacks(field)) continue;  // a lost name changes no problem
+    if (field == Field::name || find(field) || !lacks_an_axis(field)) continue;  // a lost name changes no problem
     throw InputError(fmt::format("unknown column {} looks like '{}': rename it, or put _ before its name to ignore it",
                                  excerpt(headings_[column]), name_of(field)));
   }
 }
 
-void Columns::check_ignored_cell(std::size_t column, std::string_view cell) const {
+void Columns::check_ignored_cell(std::size_t column, std::string_view cell, const FieldTexts& texts) const {
   if (means_no_value(cell)) return;
+  if (const auto all = field_of_one_axis(keys_[column], cell); all && lacks_an_axis(*all) && texts[*all] != cell) {
+    throw InputError(
+        fmt::format("unknown column {0} may hold one axis's {1}: rename it '{1}_h' or '{1}_w', or put _ before its "
+                    "name to ignore it",
+                    excerpt(headings_[column]), name_of(*all)));
+  }
   if (asks_for_other_operation(keys_[column], cell)) {
     throw InputError(fmt::format(
         "column {} holds {}, but convtune runs only cross-correlation: a transposed convolution is the dgrad pass of "
@@ -209,7 +223,14 @@ void Columns::check_ignored_cell(std::size_t column, std::string_view cell) cons
         excerpt(headings_[column]), excerpt(cell)));
   }
   if (find(Field::dtype) && find(Field::layout) && find(Field::pass)) return;
-  if (const auto field = field_of_value(cell); field && !find(*field)) {
+  for (const auto part : split(cell, ':')) {
+    const auto field = field_of_value(part);
+    if (!field || find(*field)) continue;
+    if (part != cell) {
+      throw InputError(fmt::format(
+          "unknown column {} holds {}: add a column '{}' that holds {}, or put _ before its name to ignore it",
+          excerpt(headings_[column]), excerpt(cell), name_of(*field), excerpt(part)));
+    }
     throw InputError(fmt::format("unknown column {} holds {}: rename it '{}', or put _ before its name to ignore it",
                                  excerpt(headings_[column]), excerpt(cell), name_of(*field)));
   }
@@ -240,7 +261,7 @@ FieldTexts Columns::texts(std::span<const std::string> cells) const {
         fmt::format("{} has no value, and is required", name_of(find(field) ? field : stand_in_for(field))));
   }
   for (const auto column : ignored_) {
-    if (column < cells.size()) check_ignored_cell(column, cells[column]);
+    if (column < cells.size()) check_ignored_cell(column, cells[column], texts);
   }
   return texts;
 }

@@ -34,9 +34,10 @@ class Columns {
 
  private:
   void claim(std::size_t column, Field field);
-  bool lacks(Field field) const;
+  /// False only for a field for all axes, whose axes both have columns.
+  bool lacks_an_axis(Field field) const;
   void check_heading(std::size_t column) const;
-  void check_ignored_cell(std::size_t column, std::string_view cell) const;
+  void check_ignored_cell(std::size_t column, std::string_view cell, const FieldTexts& texts) const;
 
   std::vector<std::string> headings_;
   std::vector<std::string> keys_;

@@ -11,6 +11,9 @@ constexpr std::size_t kMaxLoggedFields = 20'000;
 
 constexpr std::string_view kBeforeFunction = ") function cudnn";
 
+/// Before a call's first line, and before its others: cuDNN's own, and those of Julia's logger.
+constexpr std::pair<std::string_view, std::string_view> kLogMarks[] = {{"I! ", "i! "}, {"Debug: ", "│ "}};
+
 /// From the end of `opening` to `closing` or the text's end; empty without `opening`.
 std::string_view logged_between(std::string_view text, std::string_view opening, std::string_view closing) {
   const auto start = text.find(opening);
@@ -48,19 +51,16 @@ void CudnnLogReader::feed(std::string_view bytes) {
   }
 }
 
-/// The marks `I!` and `i!` may follow a launcher's prefix. Lines with neither are warnings or the program's own.
+/// The marks may follow a launcher's prefix. Lines with none are warnings or the program's own.
 void CudnnLogReader::read_line(std::string_view line) {
   ++line_;
   if (line.find(kBeforeFunction) != std::string_view::npos) {
-    if (line.find("I! ") == std::string_view::npos) return;
-    drop_call();
-    if (const auto function = logged_between(line, ") function ", "("); may_convolve(function)) function_ = function;
-    call_line_ = line_;
+    begin_call(line);
     return;
   }
-  const auto mark = function_.empty() ? std::string_view::npos : line.find("i! ");
+  const auto mark = function_.empty() ? std::string_view::npos : line.find(field_mark_);
   if (mark == std::string_view::npos) return;
-  LoggedField field = read_logged_field(line.substr(mark + 2), line_);
+  LoggedField field = read_logged_field(line.substr(mark + field_mark_.size()), line_);
   if (field.name == "Time") {
     end_call();
   } else if (fields_.size() < kMaxLoggedFields) {
@@ -68,6 +68,21 @@ void CudnnLogReader::read_line(std::string_view line) {
   } else {
     drop_call();
   }
+}
+
+void CudnnLogReader::begin_call(std::string_view line) {
+  const auto has = [&](std::string_view mark) { return line.find(mark) != std::string_view::npos; };
+  const auto function = logged_between(line, ") function ", "(");
+  const auto* marks = std::ranges::find_if(kLogMarks, [&](const auto& known) { return has(known.first); });
+  if (marks == std::end(kLogMarks)) {
+    if (may_convolve(function) && !has("W! ") && !has("E! "))
+      layers_.read_at(line_, [] { throw Indescribable("a call whose lines lack cuDNN's marks I! and i!"); });
+    return;
+  }
+  drop_call();
+  if (may_convolve(function)) function_ = function;
+  field_mark_ = marks->second;
+  call_line_ = line_;
 }
 
 void CudnnLogReader::end_call() {

@@ -28,6 +28,7 @@ class CudnnLogReader {
 
  private:
   void read_line(std::string_view line);
+  void begin_call(std::string_view line);
   void end_call();
   void drop_call();
 
@@ -37,6 +38,7 @@ class CudnnLogReader {
   std::size_t line_ = 0;
   std::string function_;  ///< empty outside a call that may convolve
   std::size_t call_line_ = 0;
+  std::string_view field_mark_;  ///< of the call at hand
   std::vector<LoggedField> fields_;
 };
 

@@ -63,6 +63,13 @@ std::int64_t read_channels(const FieldTexts& texts, Field field, std::int64_t c)
 std::string_view share_of_axis(Field field, std::string_view text, std::size_t axis, std::size_t axes) {
   const bool bracketed =
       (text.starts_with('(') && text.ends_with(')')) || (text.starts_with('[') && text.ends_with(']'));
+  // No other setting may be 0, and no other decimal is whole.
+  if (field == Field::pad && text.ends_with(",0") && text != "0,0") {
+    throw InputError(
+        fmt::format("pad ({}) is ambiguous, as its ',' may mark decimals or part the axes: write digits only, or join "
+                    "the axes by x",
+                    excerpt(text)));
+  }
   const auto shares = bracketed ? split(text.substr(1, text.size() - 2), ',') : split(text, 'x');
   const bool fits = shares.size() == 1 || shares.size() == axes;
   const auto share = fits ? trim_spaces(shares[shares.size() == 1 ? 0 : axis]) : "";

@@ -18,7 +18,8 @@ constexpr double kLargestPercentage = 1e6;
 constexpr std::array kImageAxes{&Problem::d, &Problem::h, &Problem::w};
 
 ImageSize parse_percentage(std::string_view item) {
-  const double percentage = read_real("the percentage", trim_spaces(item.substr(0, item.size() - 1)), false);
+  const double percentage =
+      read_real("the percentage", trim_spaces(item.substr(0, item.size() - 1)), DecimalMark::point);
   const bool is_in_range = percentage >= 0.01 && percentage <= kLargestPercentage;
   if (!is_in_range)
     throw InputError(fmt::format("{} must lie between 0.01% and {}%", excerpt(item), kLargestPercentage));

@@ -5,12 +5,14 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "formats/benchdnn.hpp"
 #include "formats/cell_text.hpp"
 #include "formats/cudnn_log.hpp"
+#include "formats/hlo.hpp"
 #include "formats/layer_list.hpp"
 #include "formats/miopen.hpp"
 #include "formats/non_inputs.hpp"
@@ -20,6 +22,7 @@
 #include "formats/suites.hpp"
 #include "formats/sweep_toml.hpp"
 #include "formats/text_file.hpp"
+#include "formats/torch_trace.hpp"
 
 namespace convtune {
 namespace {
@@ -121,12 +124,17 @@ class InputReader {
 
   void add_sweep(const Sweep& sweep) { add_all(expand_sweep(sweep, notes_)); }
 
-  /// A log may be larger than the memory, so it is told by its start and never held whole.
+  /// A log or a trace may be larger than the memory, so it is told by its start and never held whole.
   void add_file(const std::string& path) {
     InputFile file(path);
     std::string block = file.next_block();
     if (const auto advice = explain_non_input(block, path)) {
       throw InputError(fmt::format("{}: {}", source_name(path), *advice));
+    }
+    if (looks_like_torch_trace(block)) {
+      const auto next_block = [&] { return block.empty() ? file.next_block() : std::exchange(block, ""); };
+      add_all(parse_torch_trace(next_block, source_name(path), notes_));
+      return;
     }
     const bool splits_into_lines = block.find('\n') != std::string::npos;  // a lone CR needs decoding first
     if (!splits_into_lines || !looks_like_cudnn_log(block)) {
@@ -140,25 +148,44 @@ class InputReader {
 
   void add_text(std::string_view text, const std::string& source) {
     const std::size_t added_before = added_;
-    const bool has_header = has_problem_header(text);
-    if (!has_header && looks_like_cudnn_log(text)) {  // in UTF-16, or after much of the program's own output
+    if (has_problem_header(text) || !add_other_than_table(text, source)) add_table(text, source);
+    if (added_ == added_before) throw InputError(fmt::format("{}: has a header but no problems", source));
+  }
+
+  /// Returns whether the text is of one of these kinds.
+  bool add_other_than_table(std::string_view text, const std::string& source) {
+    if (looks_like_cudnn_log(text)) {  // in UTF-16, or after much of the program's own output
       CudnnLogReader log(source);
       log.feed(text);
       add_all(log.finish(notes_));
-    } else if (!has_header && looks_like_miopen(text)) {
+    } else if (looks_like_hlo(text)) {
+      add_all(parse_hlo(text, source, notes_));
+    } else if (looks_like_miopen(text)) {
       add_all(parse_miopen(text, source, notes_));
-    } else if (!has_header && looks_like_benchdnn(text)) {
+    } else if (looks_like_benchdnn(text)) {
       add_all(parse_benchdnn(text, source, notes_));
-    } else if (!has_header && looks_like_toml(text)) {
+    } else if (looks_like_toml(text)) {
       for_each_toml_sweep(text, source, [&](const Sweep& sweep) { add_sweep(sweep); });
-    } else if (!has_header && looks_like_problem_list(text)) {
+    } else if (looks_like_problem_list(text)) {
       add_problem_list(text, source);
-    } else if (is_results_csv(text)) {
-      add_results(text, source);
     } else {
-      add_all(parse_problem_csv(text, source, notes_));
+      return false;
     }
-    if (added_ == added_before) throw InputError(fmt::format("{}: has a header but no problems", source));
+    return true;
+  }
+
+  void add_table(std::string_view text, const std::string& source) {
+    if (is_results_csv(text)) {
+      add_results(text, source);
+    } else if (trim_spaces(text).empty() || resembles_problem_table(text)) {
+      add_all(parse_problem_csv(text, source, notes_));
+    } else {
+      throw InputError(fmt::format(
+          "{}: found no header with the columns n,c,h,w,k,r,s, and it is no other kind of file that convtune reads: a "
+          "TOML sweep, a list of problems' texts, cuDNN's API log, a PyTorch profiler trace, XLA's HLO text, "
+          "MIOpenDriver commands or benchdnn shapes",
+          source));
+    }
   }
 
   void add_problem_list(std::string_view text, std::string_view source) {

@@ -16,7 +16,7 @@ LoggedStruct LoggedStruct::under(LoggedFields fields) {
   return {fields[0].name, fields.subspan(1, end - 1)};
 }
 
-double LoggedStruct::real(std::string_view name) const { return read_real(name, text(name), false); }
+double LoggedStruct::real(std::string_view name) const { return read_real(name, text(name), DecimalMark::point); }
 
 LoggedSizes LoggedStruct::sizes(std::string_view name, std::size_t count) const {
   const std::string_view list = text(name);

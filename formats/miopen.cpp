@@ -60,6 +60,17 @@ std::vector<std::string> shell_words(std::string_view line) {
   return words;
 }
 
+/// Splits at `&&`, `|`, `;` and their like.
+std::vector<std::vector<std::string>> shell_commands(const std::vector<std::string>& words) {
+  std::vector<std::vector<std::string>> commands(1);
+  for (const std::string& word : words) {
+    const std::size_t length = word.find_last_not_of("|&;") + 1;
+    if (length > 0) commands.back().push_back(word.substr(0, length));
+    if (length < word.size()) commands.emplace_back();
+  }
+  return commands;
+}
+
 /// The verb and what follows it; nothing if the line is no command. Lists of commands may leave the program out.
 std::span<const std::string> driver_arguments(std::span<const std::string> words) {
   for (std::size_t i = 0; i + 1 < words.size(); ++i) {
@@ -84,10 +95,7 @@ class DriverCommand {
       if (flag == kDriverFlags.end()) {
         layers.remark("ignored the unknown flag " + excerpt(word));
       } else {
-        std::string_view value = words[i + 1];
-        const bool is_last = value.ends_with(';');
-        values_[flag->name] = value.substr(0, value.size() - (is_last ? 1 : 0));
-        if (is_last) break;
+        values_[flag->name] = words[i + 1];
       }
     }
   }
@@ -103,6 +111,7 @@ class DriverCommand {
   }
 
  private:
+  /// Such as `2>&1`, or `|tee` with no space.
   static bool ends_command(std::string_view word) { return word.find_first_of("|&;<>") <= 1; }
 
   std::map<std::string_view, std::string_view> values_;
@@ -121,8 +130,9 @@ DataType driver_dtype(std::string_view verb, const DriverCommand& command) {
 Layout driver_layout(const DriverCommand& command) {
   const auto layout_of = [&](std::string_view flag) {
     const std::string name = lower_case(command.text(flag));
-    if (name == "nchw" || name == "ncdhw") return Layout::nchw;
-    if (name == "nhwc" || name == "ndhwc") return Layout::nhwc;
+    const bool is_filter = flag == "fil_layout";  // rocMLIR's names place the groups too
+    if (name == "nchw" || name == "ncdhw" || name == (is_filter ? "gnc01" : "ngc01")) return Layout::nchw;
+    if (name == "nhwc" || name == "ndhwc" || name == (is_filter ? "gn01c" : "n01gc")) return Layout::nhwc;
     throw Indescribable("the layout " + excerpt(command.text(flag)));
   };
   if (command.number("tensor_vect") != 0 || command.number("vector_length") != 1) {
@@ -207,17 +217,20 @@ void add_driver_command(std::span<const std::string> arguments, std::int64_t cou
   }
 }
 
-void add_driver_line(std::string_view line, ImportedLayers& layers) {
+void add_driver_line(std::string_view line, std::size_t number, ImportedLayers& layers) {
   const auto words = shell_words(line);
   if (words.empty()) return;
-  const auto arguments = driver_arguments(words);
-  if (arguments.empty()) {
-    layers.remark("ignored a line with no MIOpenDriver command");
-    return;
-  }
   // `uniq -c` puts a count and one space before the line. `cat -n` puts a tab, and a log's time stamp has no indent.
   const bool counted = line.starts_with(' ') && trim_spaces(line).starts_with(words[0] + ' ');
-  add_driver_command(arguments, counted ? to_integer(words[0]).value_or(1) : 1, layers);
+  bool has_driver = false;
+  for (const auto& command : shell_commands(words)) {
+    const auto arguments = driver_arguments(command);
+    if (arguments.empty()) continue;
+    has_driver = true;
+    layers.read_at(number,
+                   [&] { add_driver_command(arguments, counted ? to_integer(words[0]).value_or(1) : 1, layers); });
+  }
+  if (!has_driver) layers.read_at(number, [&] { layers.remark("ignored a line with no MIOpenDriver command"); });
 }
 
 }  // namespace
@@ -236,7 +249,7 @@ std::vector<StatedLayer> parse_miopen(std::string_view text, std::string_view so
     const std::size_t number = i + 1;
     std::string line(lines[i]);
     while (trim_spaces(lines[i]).ends_with('\\') && i + 1 < lines.size()) line.append(" ").append(lines[++i]);
-    layers.read_at(number, [&] { add_driver_line(line, layers); });
+    add_driver_line(line, number, layers);
   }
   return layers.finish(notes);
 }

@@ -23,6 +23,8 @@ struct HeaderGuess {
   std::size_t row_above = 0;  ///< the first earlier line that holds a row, or 0
 
   bool is_perfect() const { return missing.empty() && !is_comment; }
+  /// A line of code may hold `kernel_size`, which stands for two columns.
+  bool is_plausible() const { return missing.size() + 2 < kRequiredFields.size(); }
 };
 
 bool looks_like_row(const CsvRecord& record) {
@@ -61,7 +63,7 @@ HeaderGuess guess_header(std::string_view text) {
 CsvReader find_header(std::string_view text, std::string_view source) {
   if (trim_spaces(text).empty()) throw InputError(fmt::format("{}: is empty", source));
   const HeaderGuess header = guess_header(text);
-  if (header.missing.size() + 1 >= kRequiredFields.size()) {
+  if (!header.is_plausible()) {
     throw InputError(fmt::format(
         "{}: found no header with the columns n,c,h,w,k,r,s, separated by commas, semicolons or tabs", source));
   }
@@ -96,6 +98,8 @@ void check_no_extra_cells(std::span<const std::string> cells, std::size_t column
 }  // namespace
 
 bool has_problem_header(std::string_view text) { return guess_header(text).is_perfect(); }
+
+bool resembles_problem_table(std::string_view text) { return guess_header(text).is_plausible(); }
 
 void note_rows(std::vector<std::string>& notes, const std::vector<std::string>& places, std::string_view what) {
   if (places.size() == 1) notes.push_back(fmt::format("{}: {}", places[0], what));

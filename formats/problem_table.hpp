@@ -11,6 +11,9 @@ namespace convtune {
 /// Whether one of the first lines, not a comment, has all the required columns.
 bool has_problem_header(std::string_view text);
 
+/// Whether one of the first lines has enough of them to be meant for a header.
+bool resembles_problem_table(std::string_view text);
+
 class ProblemTable {
  public:
   /// Finds the header, below any titles, and with it the delimiter. Keeps a view of `text`. Throws InputError.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <set>
 #include <utility>
 
 #include "core/error.hpp"
@@ -36,7 +37,7 @@ ResultPlaces locate_result_columns(const Columns& columns) {
 struct ResultRow {
   const ResultPlaces& places;
   std::span<const std::string> cells;
-  bool decimal_comma;
+  DecimalMark decimal_mark;
 
   std::string text(ResultColumn column) const {
     const auto place = places.at(static_cast<std::size_t>(column));
@@ -53,7 +54,7 @@ struct ResultRow {
   std::optional<double> real(ResultColumn column) const {
     const auto cell = word(column);
     if (!cell) return std::nullopt;
-    const double value = read_real(name_of(column), *cell, decimal_comma);
+    const double value = read_real(name_of(column), *cell, decimal_mark);
     if (value < 0 || (!std::isfinite(value) && column != ResultColumn::error)) {
       throw InputError(fmt::format("{} ({}) must be finite and not negative", name_of(column), excerpt(*cell)));
     }
@@ -193,6 +194,22 @@ class ResultGatherer {
   std::map<Problem, std::vector<std::size_t>> by_problem_;
 };
 
+/// By the numbers that leave no doubt. With none, semicolons speak for a decimal comma, and tabs for nothing.
+DecimalMark decimal_mark_in(ProblemTable table) {
+  if (table.delimiter() == ',') return DecimalMark::point;
+  std::set<DecimalMark> marks;
+  std::vector<std::string> unwanted;
+  table.for_each_row(unwanted, [&](std::span<const std::string> cells) {
+    for (const auto column : {ResultColumn::time_us, ResultColumn::host_us, ResultColumn::error, ResultColumn::tflops,
+                              ResultColumn::gbps, ResultColumn::peak_tflops, ResultColumn::peak_gbps}) {
+      const std::size_t place = table.columns().find(name_of(column)).value_or(cells.size());
+      if (const auto mark = evident_decimal_mark(place < cells.size() ? cells[place] : "")) marks.insert(*mark);
+    }
+  });
+  if (marks.empty()) return table.delimiter() == ';' ? DecimalMark::either : DecimalMark::point;
+  return marks.contains(DecimalMark::point) ? DecimalMark::point : DecimalMark::comma;
+}
+
 void require_result_columns(const Columns& columns, std::string_view prefix) {
   if (const auto missing = missing_result_column(columns)) {
     throw InputError(fmt::format("{}the header has no column {}: a results file comes from bench or tune with --csv",
@@ -214,6 +231,7 @@ std::vector<LayerResult> parse_results(std::string_view text, std::string_view s
                                        std::vector<std::string>* notes) {
   ProblemTable table(text, source);
   require_result_columns(table.columns(), table.place() + ": ");
+  const DecimalMark decimal_mark = decimal_mark_in(table);
   ResultGatherer gatherer;
   ResultPlaces places;
   int headers_seen = 0;
@@ -223,7 +241,7 @@ std::vector<LayerResult> parse_results(std::string_view text, std::string_view s
       require_result_columns(table.columns(), "");
       places = locate_result_columns(table.columns());
     }
-    const ResultRow row{places, cells, table.delimiter() != ','};
+    const ResultRow row{places, cells, decimal_mark};
     check_format(row, table.columns());
     if (std::ranges::any_of(places, [&](const auto& place) { return place && *place >= cells.size(); })) {
       throw InputError(fmt::format("the row has {} cells but the header has {}: if it was cut short, delete it",

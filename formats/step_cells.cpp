@@ -35,7 +35,7 @@ std::string slope_text(std::string_view argument) {
     if (argument.starts_with(keyword)) argument = trim_spaces(argument.substr(keyword.size()));
   }
   if (argument.empty()) return "";
-  return fmt::format("{}", read_real("the slope of leakyrelu", argument, /*decimal_comma=*/false));
+  return fmt::format("{}", read_real("the slope of leakyrelu", argument, DecimalMark::point));
 }
 
 std::string canonical_step(std::string step) {

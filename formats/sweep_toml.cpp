@@ -133,12 +133,13 @@ void require_sizes(const Sweep& sweep) {
   }
 }
 
-/// A table's `pad`, `stride` or `dilation` replaces the top level's values for single axes too.
+/// A table's `pad`, `stride`, `dilation` or `kernel_size` replaces the top level's values for single axes too.
 void inherit_values(const Sweep& top_level, Sweep& sweep) {
   const auto own = sweep.values;
   for (const auto& [field, values] : top_level.values) {
     const std::string_view name = name_of(field);
-    const auto all_axes = find_enum<Field>(name.substr(0, name.find('_')));
+    const bool is_filter_size = field == Field::t || field == Field::r || field == Field::s;
+    const auto all_axes = is_filter_size ? Field::kernel_size : find_enum<Field>(name.substr(0, name.find('_')));
     if (!all_axes || !own.contains(*all_axes)) sweep.values.try_emplace(field, values);
   }
 }
@@ -146,11 +147,16 @@ void inherit_values(const Sweep& top_level, Sweep& sweep) {
 }  // namespace
 
 bool looks_like_toml(std::string_view text) {
+  bool is_first = true;
   for (const auto raw_line : split(text, '\n')) {
     const auto line = trim_spaces(raw_line);
     if (line.empty() || line.starts_with('#')) continue;
-    const auto mark = line.find_first_of("=,;");
-    return line.starts_with('[') || (mark != std::string_view::npos && line[mark] == '=' && !line.starts_with("sep="));
+    if (line.starts_with('[') && line.find(kSweepKey) != std::string_view::npos) return true;
+    const auto equals = line.find('=');
+    std::string key(equals == std::string_view::npos ? "" : trim_spaces(line.substr(0, equals)));
+    std::erase_if(key, [](char letter) { return letter == '"' || letter == '\''; });
+    if (key == "c" || key == kSweepKey || (is_first && find_enum<Field>(key))) return true;
+    is_first = false;
   }
   return false;
 }

@@ -6,7 +6,7 @@
 
 namespace convtune {
 
-/// Whether the first line that is no comment is `key = value` or `[table]`.
+/// Whether it opens by setting a field, or has a sweep's table or its `c`.
 bool looks_like_toml(std::string_view text);
 
 /// Calls `visit` for each `[[sweep]]` table, which the top-level keys fill; with no table, those are the one sweep.

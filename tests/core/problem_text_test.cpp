@@ -16,8 +16,8 @@ TEST(ProblemText, CanonicalTextsStayAsTheyAre) {
            "n2c3h224w224_k8r3s3_padend1_stride2_tf32_nhwc_bias+residual+relu6",
            "n2c3h9w9_k8r3s3_pad1_padend0x2_fp64_nhwc_wgrad",
            "n1c16d8h32w32_k16t1r3s3_pad0x1x1_stride1x2x2_fp32_nchw_silu",
-           "n2c4h6w8_k6r1s1_fp16_nhwc_pre:affine+silu+up2hw_bias+leakyrelu0.1+residual+stats_xof9_yof8_residualof7_"
-           "const",
+           "n2c4h6w8_k6r1s1_fp16_nhwc_pre:affine+silu+up2hw_bias+leakyrelu0.1+residual+stats",
+           "n2c4h6w8_k6r1s1_fp16_nhwc_residual_xof9_yof8_residualof7_const",
        }) {
     EXPECT_EQ(to_text(parse_problem(text).problem), text);
   }

@@ -58,11 +58,12 @@ TEST(CellText, ReadsWholeNumbersAsProgramsSaveThem) {
 }
 
 TEST(CellText, ReadsRealsWithEitherDecimalMark) {
-  EXPECT_EQ(read_real("t", "1,234", true), 1.234);
-  EXPECT_EQ(read_real("t", "1.234,5", true), 1234.5);
-  EXPECT_EQ(read_real("t", "1,234.5", false), 1234.5);
-  EXPECT_EQ(read_real("t", "1.234", false), 1.234);
-  EXPECT_THAT(error_of([] { read_real("t", "1,234", false); }), HasSubstr("ambiguous"));
+  EXPECT_EQ(read_real("t", "1,234", DecimalMark::comma), 1.234);
+  EXPECT_EQ(read_real("t", "1.234,5", DecimalMark::comma), 1234.5);
+  EXPECT_EQ(read_real("t", "1,234.5", DecimalMark::point), 1234.5);
+  EXPECT_EQ(read_real("t", "1.234", DecimalMark::point), 1.234);
+  EXPECT_THAT(error_of([] { read_real("t", "1,234", DecimalMark::point); }), HasSubstr("ambiguous"));
+  EXPECT_THAT(error_of([] { read_real("t", "1.234", DecimalMark::comma); }), HasSubstr("ambiguous"));
 }
 
 TEST(TextFile, DecodesWhatWindowsSaves) {

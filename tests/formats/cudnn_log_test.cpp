@@ -99,6 +99,7 @@ TEST(CudnnLog, ReadsEveryPassOfBothApis) {
            {legacy_entry("cudnnConvolutionBiasActivationForward", {{"1.000000", "0.000000"}, {"RELU", "IDENTITY"}}),
             legacy + "fp32_nchw_bias"},
            {log_with(graph_entry(), {{"\n", "\r\n[rank0]: "}}), graph + "fp32_nhwc"},
+           {log_with(graph_entry(), {{"I! ", "┌ Debug: "}, {"i! ", "│ "}}), graph + "fp32_nhwc"},
        }) {
     const Inputs inputs = read_contents(log);
     EXPECT_THAT(texts_of(inputs), ElementsAre(text));
@@ -176,6 +177,11 @@ TEST(CudnnLog, ADataGradientHasAnEpilogueToo) {
   EXPECT_THAT(
       texts_of(read_contents(log_with(log, {{notes, step.substr(first, step.find("i! Time") - first) + notes}}))),
       ElementsAre(testing::EndsWith("_fp32_nhwc_dgrad_tanh")));
+}
+
+TEST(CudnnLog, UnknownMarksAreNamed) {
+  EXPECT_THAT(error_of_contents(log_with(graph_entry(), {{"I! ", "> "}, {"i! ", "> "}})),
+              HasSubstr("a call whose lines lack cuDNN's marks"));
 }
 
 TEST(CudnnLog, ALegacyCallCountsOnceThoughItRunsAnEngine) {

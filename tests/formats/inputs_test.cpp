@@ -64,6 +64,14 @@ TEST(Inputs, AFileOfAnotherKindSaysWhatToDoWithIt) {
   }
 }
 
+TEST(Inputs, AFileOfNoKnownKindIsToldWhatIsRead) {
+  for (const char* contents : {"24-20-28-3x3-40-NCHW-FP32-F=algoA:SolverA,0.5,0\n", "python train.py --lr=0.1\n",
+                               "net = Conv2d(4, 8, kernel_size=[3, 3])\n  groups = 1\n", "[1, 2]", "{\"a\": 1}"}) {
+    EXPECT_THAT(error_of_contents(contents), HasSubstr("no other kind of file that convtune reads: a TOML sweep"));
+  }
+  EXPECT_THAT(error_of_contents("batch = 1\nc = 2\n"), HasSubstr("in:1: unknown key 'batch'"));
+}
+
 TEST(Inputs, LinesHaveLimits) {
   EXPECT_THAT(error_of_contents("a\r\nb\r\n" + std::string((1 << 20) + 1, 'c')),
               HasSubstr("in:3: the line is over the limit"));

@@ -116,6 +116,23 @@ TEST(ProblemCsv, RefusesAColumnThatItWouldMisread) {
   }
 }
 
+TEST(ProblemCsv, RefusesACellThatItWouldMisread) {
+  const std::string header = "n,c,h,w,k,r,s,";
+  const std::string row = "\n1,1,9,9,1,1,1,";
+  const Cases cases{
+      {header + "padding" + row + "\"3,0\"", "pad ('3,0') is ambiguous"},
+      {header + "stride,stride_rows" + row + "4,2", "'stride_rows' may hold one axis's stride: rename it 'stride_h'"},
+      {header + "pad,Left/right padding" + row + "1,0", "may hold one axis's pad"},
+      {header + "Activation" + row + "f32:nhwc", "add a column 'dtype' that holds 'f32'"},
+      {header + "dtype,Activation" + row + "f32,f32:nchw", "add a column 'layout' that holds 'nchw'"}};
+  for (const auto& [contents, cause] : cases) {
+    EXPECT_THAT(error_of_contents(contents), HasSubstr(cause));
+  }
+  EXPECT_THAT(texts_of(read_contents(header + "stride,Vertical Stride,padding,output_padding,padding_mode" + row +
+                                     "4,2,\"0,0\",1,zeros")),
+              ElementsAre("n1c1h9w9_k1r1s1_stride2x4_fp16_nhwc"));
+}
+
 TEST(ProblemCsv, OtherCountsOfChannelsAreNoSlices) {
   EXPECT_THAT(read_contents("n,c,h,w,k,r,s,channels,n_channels,in_channels\n1,1,1,1,1,1,1,2,2,2\n").notes,
               ElementsAre(HasSubstr("ignored columns: channels, in_channels, n_channels")));

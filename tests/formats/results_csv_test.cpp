@@ -98,6 +98,25 @@ TEST(ResultsCsv, ReadsAFileThatASpreadsheetSortedAndSaved) {
   EXPECT_EQ(results[0].candidates[0].plan, PlanInfo{.workspace_bytes = 1'000'000});
 }
 
+TEST(ResultsCsv, TheFilesOtherNumbersSayWhatAMarkMeans) {
+  const auto read = [](char delimiter, const std::string& time, const std::string& error_below) {
+    std::string text = "n c h w k r s provider status stage time_us error\n1 1 1 1 1 1 1 a ok final " + time +
+                       " \n1 1 1 1 1 1 1 b wrong screen  " + error_below + "\n";
+    std::ranges::replace(text, ' ', delimiter);
+    return parse_results(text, "f").at(0).candidates.at(0).time_us();
+  };
+  for (const char delimiter : {'\t', ';'}) {
+    EXPECT_EQ(read(delimiter, "1,019", "0,0003"), 1.019);
+    EXPECT_EQ(read(delimiter, "1.019", "0.0003"), 1.019);
+    EXPECT_EQ(read(delimiter, "1.019", ""), 1.019);
+    EXPECT_THAT(error_of([&] { read(delimiter, "1,019", "0.0003"); }),
+                HasSubstr("f:2: time_us ('1,019') is ambiguous"));
+    EXPECT_THAT(error_of([&] { read(delimiter, "1.019", "0,0003"); }),
+                HasSubstr("f:2: time_us ('1.019') is ambiguous"));
+  }
+  EXPECT_THAT(error_of([&] { read('\t', "1,019", ""); }), HasSubstr("is ambiguous"));
+}
+
 TEST(ResultsCsv, AsProblemInputGivesEachLayerOnce) {
   LayerResult warm = plain_result();
   warm.l2 = L2Mode::warm;

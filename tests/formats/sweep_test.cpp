@@ -101,6 +101,11 @@ dtype = ["bf16"]
   EXPECT_EQ(inputs.layers[2].count, 2);
 }
 
+TEST(SweepToml, ATablesKernelSizeReplacesTheTopLevelsFilter) {
+  EXPECT_THAT(texts_of(read_contents("c = 4\nh = 8\nk = 4\nr = 3\ns = 1\n[[sweep]]\nkernel_size = 5\n[[sweep]]")),
+              ElementsAre("n1c4h8w8_k4r5s5_fp16_nhwc", "n1c4h8w8_k4r3s1_fp16_nhwc"));
+}
+
 TEST(SweepToml, ANameMayHoldAnyCharacter) {
   EXPECT_EQ(read_contents("c = 1 # é\nh = 1\nk = 1\nr = 1\nname = 'größe~41'").layers.at(0).name, "größe~41");
 }

@@ -4,18 +4,22 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include "cache/format.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "formats/benchdnn.hpp"
 #include "formats/cudnn_log.hpp"
+#include "formats/hlo.hpp"
+#include "formats/image_sizes.hpp"
 #include "formats/inputs.hpp"
 #include "formats/miopen.hpp"
 #include "formats/problem_csv.hpp"
 #include "formats/results_csv.hpp"
 #include "formats/sweep_toml.hpp"
 #include "formats/text_file.hpp"
+#include "formats/torch_trace.hpp"
 #include "providers/cudnn/engine_config.hpp"
 #include "providers/providers.hpp"
 #include "support/gpu.hpp"
@@ -88,6 +92,19 @@ void fuzz_cudnn_log(std::string_view input) {
   check_accepted(log.finish(notes));
 }
 
+void fuzz_torch_trace(std::string_view input) {
+  std::vector<std::string> notes;
+  check_accepted(parse_torch_trace([&] { return std::string(std::exchange(input, "")); }, "in", notes));
+}
+
+void fuzz_image_sizes(std::string_view input) {
+  static const Problem problem = parse_problem("n1c1d2h4w1073741824_k1t1r1s1_pre:up2h").problem;
+  for (const ImageSize& size : parse_image_sizes(input)) {
+    const Problem sized = resized(problem, problem, size);
+    hold(sized.w.size > 0 && sized.h.size % 2 == 0, size.text);
+  }
+}
+
 /// Decoding, telling the kind of file, and merging.
 void fuzz_any_file(std::string_view input) {
   const FileDescriptor file(memfd_create("input", MFD_CLOEXEC));
@@ -125,6 +142,8 @@ constexpr auto kFuzzTargets = std::to_array<FuzzTarget>({
     {"cache_line", fuzz_cache_line},
     {"cudnn_log", fuzz_cudnn_log},
     {"engine_config", fuzz_engine_config},
+    {"hlo", fuzz_layers<parse_hlo>},
+    {"image_sizes", fuzz_image_sizes},
     {"kernel_config", fuzz_kernel_config},
     {"miopen", fuzz_layers<parse_miopen>},
     {"problem_csv", fuzz_layers<parse_problem_csv>},
@@ -132,6 +151,7 @@ constexpr auto kFuzzTargets = std::to_array<FuzzTarget>({
     {"results_csv", fuzz_results_csv},
     {"sweep_list", fuzz_sweep_list},
     {"sweep_toml", fuzz_sweep_toml},
+    {"torch_trace", fuzz_torch_trace},
 });
 
 }  // namespace

@@ -82,6 +82,21 @@ def test_an_add_of_two_convolutions_goes_to_one_of_them():
     assert epilogues(after_convolution("Relu y a; Conv x,w v; Tanh v t; Add a,t z")) == ["relu+residual", "tanh"]
 
 
+@pytest.mark.parametrize(
+    ("inputs", "settings", "epilogue"),
+    [
+        ("x,w", {}, "none"),
+        ("x,w,b,x", {"activation": "Relu"}, "bias+residual+relu"),
+        ("x,w,,x", {"activation": "LeakyRelu", "activation_params": [0.2]}, "residual+leakyrelu0.2"),
+        ("x,w,b", {"activation": "Clip", "activation_params": [0.0, 6.0]}, "bias+relu6"),
+    ],
+)
+def test_onnx_runtimes_fused_convolution_is_read_and_gives_its_shape(inputs, settings, epilogue):
+    nodes = [node("FusedConv", inputs, "y", domain="com.microsoft", **settings), node("Conv", "y,w", "z", strides=[2])]
+    assert epilogues(nodes) == [epilogue, "none"]
+    assert epilogues(nodes, fuse=False) == ["none", "none"]
+
+
 def test_nothing_is_fused_unless_asked():
     assert epilogues([node("Conv", "x,w,b", "y"), node("Relu", "y", "z")], fuse=False) == ["none"]
 

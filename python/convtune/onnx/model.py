@@ -12,6 +12,7 @@ import onnx.inliner
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 
 from convtune.onnx.epilogues import Fuser
+from convtune.onnx.fused import spell_out_fused
 from convtune.onnx.geometry import read_problem
 from convtune.onnx.graphs import Runs, WalkedGraph, Walker, all_graphs
 from convtune.onnx.nodes import attributes, operator
@@ -43,6 +44,7 @@ def parse_model(data: bytes) -> onnx.ModelProto:
         raise InputError("is not an ONNX model, or is cut short")
     if not model.opset_import:
         model.opset_import.add(version=1)
+    spell_out_fused(model)
     if not model.functions:
         return model
     # The inliner leaves a function that was written for another opset than the model, and to convert one it needs

@@ -28,7 +28,7 @@ SHAPE_KEEPERS = {
 
 
 def operator(node: onnx.NodeProto) -> str:
-    """`Conv`, or with another domain `com.microsoft.FusedConv`."""
+    """`Conv`, or with another domain `com.microsoft.NhwcConv`."""
     return node.op_type if node.domain in ("", "ai.onnx") else f"{node.domain}.{node.op_type}"
 
 
