@@ -73,14 +73,20 @@ void Cache::forget() {
 }
 
 void Cache::catch_up() {
-  GrowingFile::News news = file_.read(path_);
+  const auto read_into = [&](CacheContents& contents, std::string text) {
+    try {
+      contents.read(std::move(text));
+    } catch (const InputError& error) {
+      file_ = {};  // so that the next look refuses the file too
+      throw InputError(fmt::format("{}: {}", path_.string(), error.what()));
+    }
+  };
+  GrowingFile::News news = file_.read(path_, [&](std::string start) {
+    CacheContents trial;
+    read_into(trial, std::move(start));
+  });
   if (news.from_start) forget();
-  try {
-    contents_.read(std::move(news.text));
-  } catch (const InputError& error) {
-    file_ = {};  // so that the next look refuses the file too
-    throw InputError(fmt::format("{}: {}", path_.string(), error.what()));
-  }
+  read_into(contents_, std::move(news.text));
 }
 
 void Cache::add(const CacheEntry& entry, Objective objective) {

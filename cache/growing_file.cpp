@@ -18,6 +18,7 @@ namespace fs = std::filesystem;
 namespace {
 
 constexpr std::size_t kTailBytes = 4096;
+constexpr std::size_t kCheckedStartBytes = 65536;
 
 fs::path real_path(const fs::path& path) {
   std::error_code error;
@@ -126,11 +127,15 @@ bool GrowingFile::continues_in(const FileDescriptor& file) const {
          before.st_dev == now.st_dev && before.st_ino == now.st_ino && has_bytes_before(file, offset_, tail_);
 }
 
-GrowingFile::News GrowingFile::read(const fs::path& path) {
+GrowingFile::News GrowingFile::read(const fs::path& path, const std::function<void(std::string)>& check_start) {
   FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file && errno != ENOENT) throw_read_error(path);
   News news;
   news.from_start = !file || !continues_in(file) || lseek(file.get(), offset_, SEEK_SET) < 0;
+  if (file && news.from_start) {
+    std::string start(kCheckedStartBytes, '\0');
+    if (pread(file.get(), start.data(), start.size(), 0) == std::ssize(start)) check_start(std::move(start));
+  }
   if (file) news.text = read_to_end(file, path);
 
   if (news.from_start) *this = {};

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -35,7 +36,8 @@ class GrowingFile {
   };
 
   /// A missing file is empty. Throws InputError if the file cannot be read.
-  News read(const std::filesystem::path& path);
+  /// Before a large file is read whole, `check_start` sees its first bytes, and may throw.
+  News read(const std::filesystem::path& path, const std::function<void(std::string)>& check_start);
 
  private:
   bool continues_in(const FileDescriptor& file) const;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "cli/cache_common.hpp"
+#include "cli/messages.hpp"
 #include "core/text.hpp"
 #include "report/figures.hpp"
 #include "report/table.hpp"
@@ -39,12 +40,12 @@ std::string bundle_with_notes(const Cache& cache, std::optional<int> capability)
   }
   report_damage(cache);
   std::string bytes = bundle_bytes(exported.bundle);
-  fmt::print(stderr, "The bundle has {} and {}, in {}.\n", count_entries(exported.entries),
-             count_of(static_cast<double>(exported.bundle.cubins.size()), "kernel"),
-             format_bytes(static_cast<double>(bytes.size())));
+  print_message("The bundle has {} and {}, in {}.\n", count_entries(exported.entries),
+                count_of(static_cast<double>(exported.bundle.cubins.size()), "kernel"),
+                format_bytes(static_cast<double>(bytes.size())));
   if (exported.stale_entries > 0) {
-    fmt::print(stderr, "warning: stale candidates in {} get no kernels, and will be passed over: tune again first\n",
-               count_entries(exported.stale_entries));
+    print_message("warning: stale candidates in {} get no kernels, and will be passed over: tune again first\n",
+                  count_entries(exported.stale_entries));
   }
   return bytes;
 }

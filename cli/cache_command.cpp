@@ -3,6 +3,7 @@
 #include "cache/freshness.hpp"
 #include "cli/cache_common.hpp"
 #include "cli/entry.hpp"
+#include "cli/messages.hpp"
 #include "report/listing.hpp"
 
 namespace convtune {
@@ -18,11 +19,11 @@ ExitStatus list_cache(const std::string& path) {
     if (!describe_stale(entry, installed).empty()) ++stale;
   });
   report_damage(cache);
-  if (results.empty()) fmt::print(stderr, "{} has no entries\n", path);
+  if (results.empty()) print_message("{} has no entries\n", path);
   print_output(format_listing(results));
   if (stale > 0) {
-    fmt::print(stderr, "note: wholly or partly stale here: {}. `convtune cache prune --stale --dry-run` says why\n",
-               count_entries(stale));
+    print_message("note: wholly or partly stale here: {}. `convtune cache prune --stale --dry-run` says why\n",
+                  count_entries(stale));
   }
   return ExitStatus::done;
 }

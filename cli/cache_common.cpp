@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "cli/messages.hpp"
 #include "providers/providers.hpp"
 #include "report/table.hpp"
 
@@ -25,7 +26,7 @@ Criteria read_lookup_criteria(const SearchFlags& flags) {
 }
 
 void report_damage(const Cache& cache) {
-  for (const std::string& warning : cache.warnings()) fmt::print(stderr, "warning: {}\n", printable(warning));
+  for (const std::string& warning : cache.warnings()) print_message("warning: {}\n", printable(warning));
 }
 
 std::vector<ProviderInfo> installed_providers() {

@@ -8,6 +8,7 @@
 #include "cli/cache_bundle.hpp"
 #include "cli/cache_common.hpp"
 #include "cli/entry.hpp"
+#include "cli/messages.hpp"
 #include "cli/outputs.hpp"
 #include "core/error.hpp"
 #include "formats/cell_text.hpp"
@@ -34,10 +35,10 @@ std::string export_format(const CacheExportOptions& options) {
 
 std::string header_with_notes(std::span<const CacheEntry> entries, const Limits& limits) {
   const HeaderExport header = export_header(entries, limits);
-  fmt::print(stderr, "The header has {} legacy and {} graph choices, from {}.\n", header.legacy_choices,
-             header.graph_choices, count_entries(entries.size() - header.entries_without - header.indescribable));
+  print_message("The header has {} legacy and {} graph choices, from {}.\n", header.legacy_choices,
+                header.graph_choices, count_entries(entries.size() - header.entries_without - header.indescribable));
   const auto note = [](std::size_t count, const std::string& what, std::string_view why) {
-    if (count > 0) fmt::print(stderr, "note: left out {} {}\n", what, why);
+    if (count > 0) print_message("note: left out {} {}\n", what, why);
   };
   const auto candidates = [](std::size_t count) { return count_of(static_cast<double>(count), "candidate"); };
   note(header.several_calls, candidates(header.several_calls), "that cuDNN cannot run alone in one call");

@@ -4,6 +4,7 @@
 #include "cache/shards.hpp"
 #include "cli/cache_common.hpp"
 #include "cli/entry.hpp"
+#include "cli/messages.hpp"
 #include "core/error.hpp"
 #include "report/figures.hpp"
 #include "report/table.hpp"
@@ -79,20 +80,18 @@ ExitStatus merge_caches(const CacheMergeOptions& options) {
   for (const Cache& input : inputs) report_damage(input);
   report_damage(output);
   if (!disputed.empty()) {
-    fmt::print(stderr, "note: {} had a provider at several versions: the installed one is kept, or else the newest\n",
-               count_entries(disputed.size()));
+    print_message("note: {} had a provider at several versions: the installed one is kept, or else the newest\n",
+                  count_entries(disputed.size()));
   }
   if (!overruled.empty()) {
-    fmt::print(
-        stderr,
+    print_message(
         "note: for {} that {} held already, an input's times were not taken. After a --retune, merge with --replace\n",
         count_entries(overruled.size()), printable(options.output));
   }
-  fmt::print(stderr, "Merged {} into {}, which holds {}{}.\n", count_of(static_cast<double>(inputs.size()), "cache"),
-             printable(options.output), count_entries(output.contents().keys().size()),
-             held > 0 ? fmt::format(" and held {} before", held) : "");
-  if (unfinished)
-    fmt::print(stderr, "warning: {}. Finish or resume the run, and merge again\n", printable(*unfinished));
+  print_message("Merged {} into {}, which holds {}{}.\n", count_of(static_cast<double>(inputs.size()), "cache"),
+                printable(options.output), count_entries(output.contents().keys().size()),
+                held > 0 ? fmt::format(" and held {} before", held) : "");
+  if (unfinished) print_message("warning: {}. Finish or resume the run, and merge again\n", printable(*unfinished));
   return report_missing_shards(find_missing_shards(present, absent));
 }
 

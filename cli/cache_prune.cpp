@@ -6,6 +6,7 @@
 #include "cli/cache_common.hpp"
 #include "cli/entry.hpp"
 #include "cli/input_options.hpp"
+#include "cli/messages.hpp"
 #include "core/error.hpp"
 #include "core/problem_text.hpp"
 #include "report/table.hpp"
@@ -134,10 +135,10 @@ void print_pruning(const PrunePlan& plan, const CachePruneOptions& options, cons
   if (options.dry_run && plan.empties()) ending += " That would leave none, which takes --allow-empty.";
   print_output(wrap(ending));
   if (plan.stale_but_kept > 0) {
-    fmt::print(stderr,
-               "note: kept {} of GPUs, though stale here: this machine has no GPU, so its libraries may not be those "
-               "that the cache is used with. --stale prunes by them all the same\n",
-               count_entries(plan.stale_but_kept));
+    print_message(
+        "note: kept {} of GPUs, though stale here: this machine has no GPU, so its libraries may not be those "
+        "that the cache is used with. --stale prunes by them all the same\n",
+        count_entries(plan.stale_but_kept));
   }
 }
 

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "cli/entry.hpp"
+#include "cli/messages.hpp"
 #include "cli/outputs.hpp"
 #include "cli/result_files.hpp"
 #include "cli/search_flags.hpp"
@@ -72,12 +73,12 @@ ExitStatus check_regressions(const RunComparison& comparison, double share) {
     }
   }
   if (doubtful > 0) {
-    fmt::print(stderr, "warning: the median is over {:g}% slower on {}, but the intervals touch: measure again\n",
-               100 * share, count_of(static_cast<double>(doubtful), "problem"));
+    print_message("warning: the median is over {:g}% slower on {}, but the intervals touch: measure again\n",
+                  100 * share, count_of(static_cast<double>(doubtful), "problem"));
   }
   if (!comparison.only_old.empty()) {
-    fmt::print(stderr, "warning: the new run lacks {} of the old, which --fail-above cannot check\n",
-               count_of(static_cast<double>(comparison.only_old.size()), "problem"));
+    print_message("warning: the new run lacks {} of the old, which --fail-above cannot check\n",
+                  count_of(static_cast<double>(comparison.only_old.size()), "problem"));
   }
   if (regressed.empty()) return ExitStatus::done;
   print_error(fmt::format("{} broken or over {:g}% slower; the worst is {}",
@@ -102,11 +103,11 @@ ExitStatus compare_files(const CompareOptions& options) {
   print_output((options.markdown == "-" ? comparison_markdown : comparison_text)(wording, options.list_all));
   if (options.markdown && options.markdown != "-") {
     replace_file(*options.markdown, comparison_markdown(wording, options.list_all));
-    fmt::print(stderr, "Markdown: {}\n", printable(*options.markdown));
+    print_message("Markdown: {}\n", printable(*options.markdown));
   }
   if (options.html) {
     replace_file(*options.html, comparison_html(word_comparison(comparison, old_name, new_name, typeset_time)));
-    fmt::print(stderr, "Page: {}\n", printable(*options.html));
+    print_message("Page: {}\n", printable(*options.html));
   }
   return share ? check_regressions(comparison, *share) : ExitStatus::done;
 }

@@ -1,11 +1,13 @@
 #include "cli/entry.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <cerrno>
 
+#include "cli/messages.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "report/table.hpp"
@@ -22,6 +24,15 @@ std::vector<std::string> awaited_commands(const CLI::App& app) {
   return names;
 }
 
+/// If it is closed, the next file to be opened would take its number, and the messages with it.
+void occupy_standard_error() {
+  if (fcntl(STDERR_FILENO, F_GETFD) >= 0) return;
+  const int sink = open("/dev/null", O_WRONLY);
+  if (sink == STDERR_FILENO) return;
+  dup2(sink, STDERR_FILENO);
+  close(sink);
+}
+
 int fail(ExitStatus status, std::string_view message) {
   print_error(message);
   return static_cast<int>(status);
@@ -29,13 +40,14 @@ int fail(ExitStatus status, std::string_view message) {
 
 }  // namespace
 
-void print_error(std::string_view message) { fmt::print(stderr, "convtune: {}\n", printable(message)); }
+void print_error(std::string_view message) { print_message("convtune: {}\n", printable(message)); }
 
 void print_output(std::string_view text) {
   if (!write_all(STDOUT_FILENO, text)) throw_write_error("standard output", errno);
 }
 
 int parse_and_run(CLI::App& app, int argc, char** argv, const Action& action) {
+  occupy_standard_error();
   try {
     app.parse(argc, argv);
     return static_cast<int>(action());

@@ -5,6 +5,7 @@
 
 #include <utility>
 
+#include "cli/messages.hpp"
 #include "report/progress.hpp"
 #include "report/table.hpp"
 
@@ -16,15 +17,15 @@ class ProgressLine {
   void show(const Progress& progress, std::string_view name) {
     clear();
     if (is_terminal_) {
-      fmt::print(stderr, "{}", shorten(progress.line(name), 79));
+      print_message("{}", shorten(progress.line(name), 79));
       is_shown_ = true;
     } else if (progress.total > 1) {
-      fmt::print(stderr, "{}\n", progress.line(name));
+      print_message("{}\n", progress.line(name));
     }
   }
 
   void clear() {
-    if (std::exchange(is_shown_, false)) fmt::print(stderr, "\r\033[K");
+    if (std::exchange(is_shown_, false)) print_message("\r\033[K");
   }
 
  private:

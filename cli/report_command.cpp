@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "cli/entry.hpp"
+#include "cli/messages.hpp"
 #include "cli/outputs.hpp"
 #include "cli/result_files.hpp"
 #include "core/error.hpp"
@@ -33,11 +34,11 @@ ExitStatus write_report(const ReportOptions& options) {
   print_output(format_summary(results));
   if (options.svg) {
     replace_file(*options.svg, roofline_svg(results));
-    fmt::print(stderr, "Plots: {}\n", printable(*options.svg));
+    print_message("Plots: {}\n", printable(*options.svg));
   }
   if (options.html) {
     replace_file(*options.html, html_report(results, options.title, options.note));
-    fmt::print(stderr, "Report: {}\n", printable(*options.html));
+    print_message("Report: {}\n", printable(*options.html));
   }
   return ExitStatus::done;
 }

@@ -6,6 +6,7 @@
 
 #include "cache/shards.hpp"
 #include "cli/entry.hpp"
+#include "cli/messages.hpp"
 #include "cli/progress_line.hpp"
 #include "cli/run_cache.hpp"
 #include "cli/run_results.hpp"
@@ -36,8 +37,8 @@ std::vector<Layer> layers_of_shard(std::vector<Layer> layers, const Shard& shard
   for (std::size_t i = 0; i < layers.size(); ++i) {
     if (shards[i] == shard.index) own.push_back(std::move(layers[i]));
   }
-  fmt::print(stderr, "Shard {} of {} has {} of {}.\n", shard.index, shard.count, own.size(),
-             count_of(static_cast<double>(layers.size()), "layer"));
+  print_message("Shard {} of {} has {} of {}.\n", shard.index, shard.count, own.size(),
+                count_of(static_cast<double>(layers.size()), "layer"));
   return own;
 }
 
@@ -173,7 +174,7 @@ class Run : private CrewListener {
 
   void on_device_lost(std::size_t device, const std::string& reason) override {
     line_.clear();
-    fmt::print(stderr, "warning: going on without device {}: {}\n", plan_.devices[device], printable(reason));
+    print_message("warning: going on without device {}: {}\n", plan_.devices[device], printable(reason));
   }
 
   std::optional<std::string> find_failure(const LayerResult& result) const {
@@ -216,7 +217,7 @@ class Run : private CrewListener {
          {std::pair{"Cache", options.cache}, {"Results", options.csv}, {"Report", options.html}}) {
       if (path) line += fmt::format("{}{}: {}", std::exchange(gap, "  "), label, *path);
     }
-    fmt::print(stderr, "{}\n", printable(line));
+    print_message("{}\n", printable(line));
   }
 
   void print_budget_note() const {
@@ -226,9 +227,9 @@ class Run : private CrewListener {
     const char* advice = measured_ == 0                         ? none_fitted
                          : plan_.cache && !plan_.options.retune ? " The same command goes on with those."
                                                                 : "";
-    fmt::print(stderr, "note: --time-budget ran out, with {} of {} unfinished{}.{}\n", cut_short_ + unreached_,
-               count_of(static_cast<double>(plan_.layers.size()), "layer"), plan_.cache ? " and not cached" : "",
-               advice);
+    print_message("note: --time-budget ran out, with {} of {} unfinished{}.{}\n", cut_short_ + unreached_,
+                  count_of(static_cast<double>(plan_.layers.size()), "layer"), plan_.cache ? " and not cached" : "",
+                  advice);
   }
 
   RunPlan plan_;

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "cli/messages.hpp"
+#include "core/error.hpp"
 #include "report/table.hpp"
 #include "tuner/caching.hpp"
 #include "tuner/trial.hpp"
@@ -32,23 +34,27 @@ void RunCache::add(const LayerResult& result, const Crew& crew) {
   const Measurement* chosen = find_role(result.candidates, Role::winner);
   const Measurement* cached = find_role(hit.candidates, Role::winner);
   if (chosen != nullptr && cached != nullptr && id_of(*chosen) != id_of(*cached)) {
-    fmt::print(stderr, "{}\n",
-               printable(fmt::format("note: {}: with what a wider search left in it, the cache answers {} {}",
-                                     result.layer.name, cached->provider, cached->config)));
+    print_message("{}\n",
+                  printable(fmt::format("note: {}: with what a wider search left in it, the cache answers {} {}",
+                                        result.layer.name, cached->provider, cached->config)));
   }
 }
 
 void RunCache::finish() {
   if (is_shard_ && !std::filesystem::exists(path_)) {
     cache_.rewrite([](CacheContents& /*unchanged*/) {});
-  } else {
+    return;
+  }
+  try {
     cache_.compact();
+  } catch (const InputError& error) {  // another user's file in a sticky folder can be appended to, but not replaced
+    print_message("warning: {}. The cache has every entry, but is left unsorted\n", printable(error.what()));
   }
 }
 
 void RunCache::print_warnings() {
   for (; warned_ < cache_.warnings().size(); ++warned_)
-    fmt::print(stderr, "warning: {}\n", printable(cache_.warnings()[warned_]));
+    print_message("warning: {}\n", printable(cache_.warnings()[warned_]));
 }
 
 }  // namespace convtune

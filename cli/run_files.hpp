@@ -14,9 +14,10 @@ RunOptions with_output_paths(RunOptions options, const std::optional<Shard>& sha
 /// Grows layer by layer, so a run that is stopped keeps what it has. An older file stays until there is a valid result.
 class ResultsFile {
  public:
+  /// Throws InputError if another run is writing it.
   explicit ResultsFile(std::string path);
 
-  bool is_written() const { return static_cast<bool>(file_); }
+  bool is_written() const { return !holds_older_; }
 
   void add(const LayerResult& result);
   /// Writes what there is, valid or not: the header at least.
@@ -25,7 +26,8 @@ class ResultsFile {
  private:
   std::string path_;
   std::string unwritten_;
-  FileDescriptor file_;
+  FileDescriptor file_;  ///< locked, unless it is a pipe or a device
+  bool holds_older_ = false;
 };
 
 }  // namespace convtune

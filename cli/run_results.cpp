@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "cli/entry.hpp"
+#include "cli/messages.hpp"
 #include "report/figures.hpp"
 #include "report/html.hpp"
 #include "report/ranking.hpp"
@@ -14,7 +15,7 @@ namespace convtune {
 namespace {
 
 void note_left_alone(const std::string& path) {
-  fmt::print(stderr, "note: with no valid result, {} is left as it was\n", printable(path));
+  print_message("note: with no valid result, {} is left as it was\n", printable(path));
 }
 
 }  // namespace
@@ -66,8 +67,8 @@ bool RunResults::finish() {
 
 void RunResults::warn_of_disturbances() const {
   for (const auto& [cause, layers] : disturbed_layers_) {
-    fmt::print(stderr, "warning: {} had samples taken while {}; their notes say which{}\n", count_of(layers, "layer"),
-               printable(cause), options_.cache ? ", and --retune measures again" : "");
+    print_message("warning: {} had samples taken while {}; their notes say which{}\n", count_of(layers, "layer"),
+                  printable(cause), options_.cache ? ", and --retune measures again" : "");
   }
 }
 

@@ -72,6 +72,7 @@ Tuning read_tuning(const std::filesystem::path& path) {
   }
   Tuning tuning;
   try {
+    if (bytes.empty() && path.extension() == ".bundle") throw_damaged_bundle("it is empty");
     if (looks_like_bundle(bytes)) {
       Bundle bundle = parse_bundle(bytes);
       tuning.cubins = std::move(bundle.cubins);

@@ -26,6 +26,12 @@ TEST(Bundle, OpensAsACacheDoes) {
   EXPECT_EQ(*tuning.contents.find(samples::full_entry().key()), samples::full_entry());
 }
 
+TEST(Bundle, IsNeverEmpty) {
+  const Scratch folder;
+  replace_file(folder / "a.bundle", "");
+  EXPECT_THAT(error_of([&] { read_tuning(folder / "a.bundle"); }), HasSubstr("the bundle is damaged (it is empty)"));
+}
+
 TEST(Bundle, KeepsItsFirstFormat) {
   const std::string body = "4\ntext3\nkey5\ncubin";
   EXPECT_EQ(parse_bundle("convtune-bundle 1\n" + digest(body) + "\n" + body), (Bundle{"text", {{"key", "cubin"}}}));
