@@ -112,3 +112,22 @@ def test_a_benchmarks_verdicts_are_the_stages(tmp_path, stage, runs, script, fai
     (tmp_path / "library-benchmark").chmod(0o755)
     _, failed = gpu_check(tmp_path, stage)
     assert [failure in line for line in failed] == [True] * runs * (failure is not None)
+
+
+@pytest.mark.parametrize(
+    ("stage", "summary", "passes"),
+    [
+        ("racecheck", "RACECHECK SUMMARY: 0 hazards displayed (0 errors, 0 warnings)", True),
+        ("racecheck", "RACECHECK SUMMARY: 2 hazards displayed (0 errors, 2 warnings)", False),
+        ("synccheck", "ERROR SUMMARY: 0 errors", True),
+        ("synccheck", "ERROR SUMMARY: 10 errors", False),
+        ("memcheck", "Target application returned an error", False),
+    ],
+)
+def test_a_sanitizer_must_say_that_it_found_nothing(tmp_path, monkeypatch, stage, summary, passes):
+    (tmp_path / "compute-sanitizer").write_text(f"#!/bin/sh\necho '========= {summary}'\n")
+    (tmp_path / "compute-sanitizer").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    _, failed = gpu_check(tmp_path, stage)
+    assert any(f"{stage} reports" in line for line in failed) != passes
+    assert any("ends well" in line for line in failed), "no test ran"
