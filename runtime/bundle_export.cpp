@@ -12,8 +12,7 @@ namespace {
 class KernelCollector {
  public:
   KernelCollector(const Device& device, const std::filesystem::path& kernel_folder, ProviderList list)
-      : capability_(device.capability),
-        compiler_(device.capability, kernel_folder, {}, {.started = &sources_}),
+      : compiler_(device.capability, kernel_folder, {}, {.started = &sources_}),
         providers_(list(device, compiler_)),
         relaid_cudnn_(as_relaid_cudnn(make_cudnn_legacy_provider(), device, compiler_)) {
     for (const auto& provider : providers_) installed_.push_back(provider->info());
@@ -30,8 +29,7 @@ class KernelCollector {
         is_all_fresh = false;
       }
     }
-    // Like our other kernels, it converts to 16 bits with instructions that older GPUs lack.
-    if (capability_ >= 80) compiler_.start(plain_kernel_source(entry.problem), Need::soon);
+    compiler_.start(plain_kernel_source(entry.problem), Need::soon);
     return is_all_fresh;
   }
 
@@ -52,7 +50,6 @@ class KernelCollector {
     return *providers_.at(static_cast<std::size_t>(found - installed_.begin()));
   }
 
-  int capability_;
   std::vector<std::string> sources_;
   Compiler compiler_;
   Providers providers_;

@@ -51,7 +51,8 @@ Record Runtime::lookup(const Problem& problem, const PlanRequest& request) {
 
 ChosenPlan Runtime::plan(const Problem& problem, const PlanRequest& request) {
   enter_device(device_);
-  return choose_plan(problem, entries_of(problem), request, device_, request.may_compile ? compiling_ : precompiled_,
+  LayerEntries entries = entries_of(problem);  // before the warnings, since reading a line is what finds it damaged
+  return choose_plan(problem, std::move(entries), request, device_, request.may_compile ? compiling_ : precompiled_,
                      warnings());
 }
 

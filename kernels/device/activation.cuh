@@ -8,9 +8,13 @@ using Sum = SumOf<Element>::Type;
 using StepTensors = convtune::StepTensorsOf<Element, Sum>;
 
 __device__ inline float approximate_tanh(float x) {
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 750
   float result;
   asm("tanh.approx.f32 %0, %1;" : "=f"(result) : "f"(x));
   return result;
+#else
+  return tanhf(x);
+#endif
 }
 
 struct DeviceMath {

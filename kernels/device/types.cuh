@@ -69,6 +69,7 @@ __device__ inline float widen(float element) { return element; }
 __device__ inline double widen(double element) { return element; }
 
 /// Rounds two sums to nearest and packs them, the first in the low half.
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 800
 __device__ inline u32 pack(Half, float low, float high) {
   u32 pair;
   asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
@@ -79,6 +80,25 @@ __device__ inline u32 pack(BFloat16, float low, float high) {
   asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
   return pair;
 }
+#else
+__device__ constexpr u32 nearest_bfloat16(u32 bits) {
+  return (bits & 0x7FFFFFFF) > 0x7F800000 ? 0x7FFF : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+}
+static_assert(nearest_bfloat16(0x3F808000) == 0x3F80 && nearest_bfloat16(0xBF818000) == 0xBF82, "a tie goes to even");
+static_assert(nearest_bfloat16(0x7F7FFFFF) == 0x7F80 && nearest_bfloat16(0xFFFFFFFF) == 0x7FFF, "overflow, and NaN");
+
+__device__ inline u32 pack(Half, float low, float high) {
+  const auto rounded = [](float value) -> u32 {
+    u16 bits;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    return bits;
+  };
+  return rounded(low) | rounded(high) << 16;
+}
+__device__ inline u32 pack(BFloat16, float low, float high) {
+  return nearest_bfloat16(__float_as_uint(low)) | nearest_bfloat16(__float_as_uint(high)) << 16;
+}
+#endif
 
 template <class T>
 __device__ T narrow(typename SumOf<T>::Type sum) {

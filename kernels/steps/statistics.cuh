@@ -66,13 +66,16 @@ extern "C" __global__ void __launch_bounds__(Layout::threads)
   const Index start = Index(row) * row_pixels;
   const Index end = first_channel + in_block < Layout::channels ? start + row_pixels : 0;
   constexpr int kBatchPixels = kDown * Layout::loads;
+  const Index skipped = Index(part) * kBatchPixels;
+  const Index stride = Index(partials.parts) * kBatchPixels;
+  const Index last_batch = start + skipped + (row_pixels - 1 - skipped) / stride * stride;
 
   wait_for_predecessor();
   release_successor();
   Moments own[Layout::width] = {};
+  // Backwards, since what the convolution wrote last is still in the L2.
 #pragma unroll 1
-  for (Index batch = start + Index(part) * kBatchPixels; batch < start + row_pixels;
-       batch += Index(partials.parts) * kBatchPixels) {
+  for (Index batch = last_batch; batch >= start; batch -= stride) {
     const Index first = batch + threadIdx.x / Layout::lanes;
     if (first < end) add_batch(own, y, sizes, first, end, first_channel + in_block);
   }

@@ -53,12 +53,14 @@ TEST_P(EveryTarget, CompilesEachFamilyThatAppliesAndTheVerifier) {
       if (refusal == "(no error)") applied.insert(family->info().name);
     }
   }
-  EXPECT_THAT(applied, testing::IsSupersetOf({"im2col", "tiled", "depthwise", "window", "stem", "head", "plane"}));
-  EXPECT_EQ(applied.contains("hopper"), GetParam() == 90);
+  std::set<std::string> expected{"im2col"};
+  if (GetParam() >= 80) expected.insert({"tiled", "depthwise", "window", "stem", "head", "plane"});
+  if (GetParam() == 90) expected.insert("hopper");
+  EXPECT_EQ(applied, expected);
   expect_all_to_compile(compiler, sources);
 }
 
-INSTANTIATE_TEST_SUITE_P(Sm, EveryTarget, testing::Values(80, 90, 100, 120), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Sm, EveryTarget, testing::Values(75, 80, 90, 100, 120), testing::PrintToStringParamName());
 
 TEST(HopperFamily, CompilesEveryVariation) {
   Compiler compiler(90, {});

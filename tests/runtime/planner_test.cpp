@@ -90,6 +90,17 @@ class Planning : public testing::Test {
   std::optional<ChosenPlan> chosen;
 };
 
+TEST_F(Planning, NamesTheDamagedLineOfTheProblemAskedFor) {
+  hold(8, {finalist("tiled", "ours", 10)});
+  hold(800, {finalist("tiled", "theirs", 10)});
+  std::string text = cache_text_of(entries);
+  text.erase(text.find("ours"), 5);
+  Tuning tuning;
+  tuning.contents.read(text);
+  runtime.emplace(std::move(tuning), device, "", pretended_providers);
+  EXPECT_THAT(runtime->plan(parse_problem(text_at(8)).problem, {}).notes, HasSubstr("line 2 of the cache is damaged"));
+}
+
 TEST_F(Planning, SaysWhereAPlanComesFromAndWhatWasMeasured) {
   hold(8, {finalist("tiled", "ours", 10), finalist("cudnn-legacy", "best", 15),
            finalist("cudnn-graph", "first", 20, {Role::heuristic})});
