@@ -44,6 +44,7 @@ bool dominates(const Measurement& rival, const Measurement& candidate, std::span
 bool is_worth_keeping(const Measurement& candidate, const CacheEntry& entry) {
   // A wrong one stays on record, so that it displaces an older search's good opinion of it.
   if (!candidate.roles.empty() || candidate.config.empty() || candidate.status == Status::wrong) return true;
+  if (candidate.failed_at_another_size()) return true;
   if (!candidate.second_size.empty() && is_selectable(candidate)) return true;  // it may be the best at another size
   return is_selectable(candidate) && std::ranges::none_of(entry.candidates, [&](const Measurement& rival) {
            return dominates(rival, candidate, entry.searched);

@@ -68,6 +68,9 @@ struct PlanInfo {
   bool operator==(const PlanInfo&) const = default;
 };
 
+/// Opens a plan's note on a fault at a size other than the problem's.
+inline constexpr std::string_view kFailedElsewhereNote = "never borrowed: ";
+
 /// All that is known of one candidate. What was never found out is left empty.
 struct Measurement {
   std::string provider;
@@ -89,6 +92,8 @@ struct Measurement {
   /// The time that `objective` ranks by. A host time that was never measured counts as none.
   double cost_us(Objective objective) const;
   bool is_ok_finalist() const { return status == Status::ok && stage == Stage::final; }
+  /// It is then to be trusted only where it was verified.
+  bool failed_at_another_size() const { return plan && plan->notes.find(kFailedElsewhereNote) != std::string::npos; }
 
   bool operator==(const Measurement&) const = default;
 };

@@ -135,8 +135,11 @@ bool asks_for_other_operation(const std::string& key, std::string_view cell) {
 /// The field for all axes, if a column with this heading and cell may hold one axis's own value: `stride_rows`.
 std::optional<Field> field_of_one_axis(const std::string& key, std::string_view cell) {
   if (!to_integer(cell) || key.find("out") != std::string::npos) return std::nullopt;  // output_padding is no padding
+  const auto has = [&](std::string_view word) { return key.find(word) != std::string::npos; };
+  if (std::ranges::none_of(split("row col vert horiz height width left right top bottom along axis", ' '), has))
+    return std::nullopt;
   for (const auto& [stem, field] : kHeadingStems) {
-    if (field != Field::groups && key.find(stem) != std::string::npos) return field;
+    if (field != Field::groups && has(stem)) return field;
   }
   return std::nullopt;
 }
@@ -223,7 +226,10 @@ void Columns::check_ignored_cell(std::size_t column, std::string_view cell, cons
         excerpt(headings_[column]), excerpt(cell)));
   }
   if (find(Field::dtype) && find(Field::layout) && find(Field::pass)) return;
-  for (const auto part : split(cell, ':')) {
+  // CUTLASS describes a tensor as `f32:nhwc`. Any other colon is the user's own.
+  const auto parts = split(cell, ':');
+  if (parts.size() > 1 && !find_layout(parts.back())) return;
+  for (const auto part : parts) {
     const auto field = field_of_value(part);
     if (!field || find(*field)) continue;
     if (part != cell) {

@@ -34,11 +34,13 @@ bool is_saturated(const CacheEntry& entry) {
 
 /// In the order that `lookup` would give them, if each were taken away in turn.
 std::vector<const Measurement*> usable_in_order(const CacheEntry& entry, std::span<const ProviderInfo> installed,
-                                                const PlanRequest& request, const LayerEntries& witnesses) {
+                                                const PlanRequest& request, const LayerEntries& witnesses,
+                                                Where where) {
   std::vector<const Measurement*> order;
   const auto is_left = [&](const Measurement& candidate) {
     return std::ranges::count(order, &candidate) == 0 && is_fresh(entry, candidate, installed) &&
-           allows(request.limits, candidate) && !was_found_wrong(witnesses, candidate.provider, candidate.config);
+           allows(request.limits, candidate) &&
+           !was_found_wrong(witnesses, candidate.provider, candidate.config, where);
   };
   while (const Measurement* next = fastest_finalist(entry.candidates, Role::winner, is_left, request.objective))
     order.push_back(next);
@@ -98,10 +100,12 @@ std::optional<double> estimate_us(const RecordedChoice& choice, const Scaling& s
 
 }  // namespace
 
-bool was_found_wrong(const LayerEntries& entries, std::string_view provider, std::string_view config) {
+bool was_found_wrong(const LayerEntries& entries, std::string_view provider, std::string_view config, Where where) {
   return std::ranges::any_of(entries, [&](const CacheEntry& entry) {
     return std::ranges::any_of(entry.candidates, [&](const Measurement& candidate) {
-      return candidate.status == Status::wrong && candidate.provider == provider && candidate.config == config;
+      const bool is_wrong =
+          candidate.status == Status::wrong || (where == Where::at_any_size && candidate.failed_at_another_size());
+      return is_wrong && candidate.provider == provider && candidate.config == config;
     });
   });
 }
@@ -122,7 +126,7 @@ std::vector<RecordedChoice> tuned_choices(const LayerEntries& entries, const Pro
   for (const CacheEntry* entry : own) witnesses.push_back(*entry);
   std::vector<RecordedChoice> choices;
   for (const CacheEntry* entry : own) {
-    for (const auto* candidate : usable_in_order(*entry, installed, request, witnesses))
+    for (const auto* candidate : usable_in_order(*entry, installed, request, witnesses, Where::on_their_problems))
       choices.push_back({entry, candidate});
   }
   return choices;
@@ -149,7 +153,7 @@ std::vector<RecordedChoice> nearest_choices(const LayerEntries& entries, const P
   any_workspace.limits.max_workspace_bytes.reset();
   std::vector<RecordedChoice> choices;
   for (const CacheEntry* entry : entries_near(entries, problem, request.l2)) {
-    auto usable = usable_in_order(*entry, installed, any_workspace, entries);
+    auto usable = usable_in_order(*entry, installed, any_workspace, entries, Where::at_any_size);
     if (!has_same_size(entry->problem, problem))
       std::erase_if(usable, [](const Measurement* candidate) { return candidate->second_size.empty(); });
     const auto promising = promising_among(usable, *entry, problem, request);

@@ -24,8 +24,10 @@ struct RecordedChoice {
   const Measurement* candidate;
 };
 
+enum class Where { on_their_problems, at_any_size };
+
 /// Whether any of the entries has found the configuration wrong, at whatever versions.
-bool was_found_wrong(const LayerEntries& entries, std::string_view provider, std::string_view config);
+bool was_found_wrong(const LayerEntries& entries, std::string_view provider, std::string_view config, Where where);
 
 /// The entries of that very problem, the preferred L2 mode first.
 std::vector<const CacheEntry*> entries_at(const LayerEntries& entries, const Problem& problem, L2Mode preferred);

@@ -204,7 +204,8 @@ class Planner {
 
   std::optional<Runner> build_guess(const ProviderInfo& provider, const std::string& config) {
     return attempt(provider, config, [&] {
-      if (was_found_wrong(*entries_, provider.name, config)) throw Unsupported("the cache has found it wrong");
+      if (was_found_wrong(*entries_, provider.name, config, Where::at_any_size))
+        throw Unsupported("the cache has found it wrong");
     });
   }
 

@@ -1,5 +1,7 @@
 #include "tuner/lending.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -19,6 +21,8 @@ constexpr double kLeastGain = 1.004;
 // Behind the fastest candidate for any size: a provider's best, and then another of that provider's.
 constexpr double kFarthestProvider = 1.25;
 constexpr double kFarthestCandidate = 2.5;
+// Elements in 16 bytes of the narrowest type.
+constexpr std::int64_t kWidestPiece = 8;
 
 /// Gives each axis that the problem has size_for(its size, the least that it may have, its number), in units that keep
 /// an upsampled one even. A single pixel counts as an image.
@@ -74,6 +78,23 @@ std::optional<Problem> second_size_of(const Problem& problem) {
     return odd == size ? odd + 4 : odd;
   });
   return find_defect(other) ? std::nullopt : std::optional(other);
+}
+
+std::vector<Problem> sizes_to_verify(const Problem& problem) {
+  const auto odd = second_size_of(problem);
+  if (!odd) return {};
+  std::vector<Problem> sizes{*odd};
+  for (const Tensor image : {Tensor::y, Tensor::x}) {
+    const auto is_aligned = [&](const Problem& own) { return shape_of(own, image).extent.back() % kWidestPiece == 0; };
+    if (is_aligned(problem) || std::ranges::any_of(sizes, is_aligned)) continue;
+    Problem other = *odd;
+    const std::int64_t unit = problem.prologue.upsampled.back() ? 2 : 1;
+    const std::int64_t period = kWidestPiece * unit * std::min<std::int64_t>(problem.w.stride, 8);
+    other.w.size = round_up(other.w.size, period);
+    for (std::int64_t tried = 0; tried < period && !is_aligned(other); tried += unit) other.w.size += unit;
+    if (is_aligned(other) && !find_defect(other)) sizes.push_back(other);
+  }
+  return sizes;
 }
 
 std::vector<Problem> sizes_around(const Problem& problem) {
@@ -136,24 +157,29 @@ std::vector<std::size_t> choose_lenders(Testbed& testbed, const Problem& problem
 
 void verify_lenders(Testbed& testbed, const Problem& problem, std::vector<Measurement>& candidates,
                     std::span<const std::size_t> lenders, L2Mode l2) {
-  const auto other = second_size_of(problem);
-  bool is_loaded = false;
-  for (const std::size_t i : std::set(lenders.begin(), lenders.end())) {
-    Measurement& lender = candidates[i];
-    if (!other || !lender.is_ok_finalist() || !lender.plan->any_size) continue;
-    Measurement there{.provider = lender.provider, .config = lender.config};
-    attempt(there, [&] {
-      if (!is_loaded) testbed.load(*other, l2);
-      is_loaded = true;
-      testbed.probe_us(id_of(there), 0);  // which notices a hang at once
-      verify(testbed, there);
+  std::set<std::size_t> passing(lenders.begin(), lenders.end());
+  std::erase_if(passing,
+                [&](std::size_t i) { return !candidates[i].is_ok_finalist() || !candidates[i].plan->any_size; });
+  const std::vector<Problem> others = sizes_to_verify(problem);
+  for (const Problem& other : others) {
+    bool is_loaded = false;
+    std::erase_if(passing, [&](std::size_t i) {
+      Measurement there{.provider = candidates[i].provider, .config = candidates[i].config};
+      attempt(there, [&] {
+        if (!is_loaded) testbed.load(other, l2);
+        is_loaded = true;
+        testbed.probe_us(id_of(there), 0);  // which notices a hang at once
+        verify(testbed, there);
+      });
+      if (there.status == Status::ok) return false;
+      const bool has_declined = there.status == Status::unsupported || there.status == Status::over_limit;
+      add_plan_note(*candidates[i].plan, fmt::format("{}{} at {}", has_declined ? "not lent: " : kFailedElsewhereNote,
+                                                     name_of(there.status), size_text(other)));
+      return true;
     });
-    if (there.status == Status::ok) {
-      lender.second_size = size_text(*other);
-    } else {
-      add_plan_note(*lender.plan, "not lent: " + std::string(name_of(there.status)) + " at " + size_text(*other));
-    }
   }
+  if (others.empty()) return;
+  for (const std::size_t i : passing) candidates[i].second_size = size_text(others.front());
 }
 
 }  // namespace convtune

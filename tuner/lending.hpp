@@ -11,6 +11,10 @@ namespace convtune {
 /// half. Nothing if that is no valid problem.
 std::optional<Problem> second_size_of(const Problem& problem);
 
+/// That size first. A kernel has another path for rows that come in whole pieces of 16 bytes, so if the problem's input
+/// or output has no such rows, a size follows that does.
+std::vector<Problem> sizes_to_verify(const Problem& problem);
+
 /// The layer at a spread of sizes, with from a sixteenth of its pixels to sixteen times as many. Most are near its own.
 std::vector<Problem> sizes_around(const Problem& problem);
 
@@ -24,7 +28,8 @@ std::vector<std::size_t> choose_spread(std::span<const std::vector<double>> time
 std::vector<std::size_t> choose_lenders(Testbed& testbed, const Problem& problem, std::vector<Measurement>& candidates,
                                         const SearchOptions& options);
 
-/// Gives a `second_size` to each of them that is a finalist and is right there too. The testbed is left on that size.
+/// Gives a `second_size` to each of them that is a finalist and is right at all of those. The testbed is left on the
+/// last.
 void verify_lenders(Testbed& testbed, const Problem& problem, std::vector<Measurement>& candidates,
                     std::span<const std::size_t> lenders, L2Mode l2);
 

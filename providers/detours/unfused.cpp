@@ -61,7 +61,9 @@ class StepsApart {
     Operands plain = operands;
     for (const auto& [image, at, step] : inputs_) {
       pointer_to(plain, image) = advanced_by(operands.workspace, at);
-      step.launch(pointer_to(operands, image), pointer_to(plain, image), operands, stream, overlaps_);
+      // It overlaps the kernel before the plan only if the plan says that it does.
+      step.launch(pointer_to(operands, image), pointer_to(plain, image), operands, stream,
+                  inner.info().dependent_launch);
     }
     if (sums_at_) pointer_to(plain, output_) = advanced_by(operands.workspace, *sums_at_);
     inner.launch(plain, stream);

@@ -133,6 +133,12 @@ TEST(ProblemCsv, RefusesACellThatItWouldMisread) {
               ElementsAre("n1c1h9w9_k1r1s1_stride2x4_fp16_nhwc"));
 }
 
+TEST(ProblemCsv, IgnoresAUsersColumnsThatOnlyHoldOurWords) {
+  EXPECT_THAT(texts_of(read_contents("n,c,h,w,k,r,s,pad,stride,scratchpad_bytes,stage_stride,source,tag\n"
+                                     "1,1,9,9,1,1,1,1,1,4096,32,model.py:forward,run:fp32\n")),
+              ElementsAre("n1c1h9w9_k1r1s1_pad1_fp16_nhwc"));
+}
+
 TEST(ProblemCsv, OtherCountsOfChannelsAreNoSlices) {
   EXPECT_THAT(read_contents("n,c,h,w,k,r,s,channels,n_channels,in_channels\n1,1,1,1,1,1,1,2,2,2\n").notes,
               ElementsAre(HasSubstr("ignored columns: channels, in_channels, n_channels")));

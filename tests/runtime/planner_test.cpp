@@ -90,6 +90,15 @@ class Planning : public testing::Test {
   std::optional<ChosenPlan> chosen;
 };
 
+TEST_F(Planning, RunsWhatFailedAtAnotherSizeOnlyWhereItWasVerified) {
+  Measurement doubted = finalist("cudnn-graph", "atomic", 10);
+  doubted.plan->notes = std::string(kFailedElsewhereNote) + "wrong at 3x5";
+  hold(8, {doubted});
+  EXPECT_EQ(plan_at(8).config, "atomic");
+  EXPECT_EQ(plan_at(9).source, PlanSource::heuristic);
+  EXPECT_EQ(plan_at(9).config, "roomy");
+}
+
 TEST_F(Planning, NamesTheDamagedLineOfTheProblemAskedFor) {
   hold(8, {finalist("tiled", "ours", 10)});
   hold(800, {finalist("tiled", "theirs", 10)});

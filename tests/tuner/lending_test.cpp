@@ -29,6 +29,18 @@ TEST(SecondSize, IsAnotherValidSizeOfTheSameLayer) {
   }
 }
 
+TEST(SizesToVerify, HaveAlignedRowsWhereTheProblemHasNone) {
+  const auto sizes = [](const char* text) {
+    std::string all;
+    for (const Problem& other : sizes_to_verify(parse_problem(text).problem)) all += size_text(other) + " ";
+    return all;
+  };
+  EXPECT_EQ(sizes("n1c8h56w56_k8r3s3_pad1"), "43x45 ");
+  EXPECT_EQ(sizes("n1c8h7w7_k8r3s3_pad1"), "5x11 5x16 ");
+  EXPECT_EQ(sizes("n1c8h56w56_k8r3s3_pad1_stride2"), "43x45 43x48 ");
+  EXPECT_EQ(sizes("n1c8h14w14_k8r3s3"), "11x13 11x18 11x16 ");
+}
+
 TEST(ChooseSpread, AddsWhatGainsMostAndNothingThatGainsNothing) {
   const std::vector<std::vector<double>> times_us{{10, 20, 40}, {10, 20, 39.9}, {9, 25, 60}, {15, 21, 30}};
   EXPECT_THAT(choose_spread(times_us, 4), testing::ElementsAre(0, 3, 2));
@@ -37,7 +49,7 @@ TEST(ChooseSpread, AddsWhatGainsMostAndNothingThatGainsNothing) {
 
 class Lending : public testing::Test {
  protected:
-  Lending() { testbed.problem = parse_problem("n2c8h56w56_k8r3s3").problem; }
+  Lending() { testbed.problem = parse_problem("n2c8h56w56_k8r3s3_pad1").problem; }
 
   void offer(const std::string& provider, const std::string& config, double time_us, double exponent,
              int passes = 100) {
@@ -70,7 +82,8 @@ TEST_F(Lending, NeverLendsWhatIsWrongAtTheSecondSize) {
   const Measurement best = named(testbed.run(), "best");
   EXPECT_TRUE(best.roles.contains(Role::winner));
   EXPECT_EQ(best.second_size, "");
-  EXPECT_EQ(best.plan->notes, "not lent: wrong at 43x45");
+  EXPECT_EQ(best.plan->notes, "never borrowed: wrong at 43x45");
+  EXPECT_TRUE(best.failed_at_another_size());
 }
 
 TEST_F(Lending, GivesCudnnsBestToNoPlanThatCopiesTheLayout) {
