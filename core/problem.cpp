@@ -104,14 +104,15 @@ Problem without_whole_slices(Problem problem) {
   return problem;
 }
 
-bool is_in_first_formats(const Problem& problem) {
+bool has_rarer_steps(const Problem& problem) {
   const Epilogue& epilogue = problem.epilogue;
-  Problem first = without_steps(problem);
-  first.constant_filter = false;
+  Problem common = without_steps(problem);
   if (problem.pass == Pass::fwd && epilogue.activation <= Activation::gelu)
-    first.epilogue = {epilogue.bias, epilogue.residual, epilogue.activation};
-  return first == problem;
+    common.epilogue = {epilogue.bias, epilogue.residual, epilogue.activation};
+  return common != problem;
 }
+
+bool is_in_first_formats(const Problem& problem) { return !has_rarer_steps(problem) && !problem.constant_filter; }
 
 std::optional<std::string> find_defect(const Problem& problem) {
   const auto& [n, c, k, groups, d, h, w, dtype, layout, pass, epilogue, prologue, slices, constant_filter] = problem;

@@ -128,6 +128,9 @@ inline Problem layer_key(Problem problem) {
 /// Whether two problems of one layer differ at most in their batch.
 inline bool has_same_size(const Problem& a, const Problem& b) { return a.axes() == b.axes(); }
 
+/// Whether it has a step or a slice beyond a forward pass's bias, residual, ReLU, ReLU6, SiLU and GELU.
+bool has_rarer_steps(const Problem& problem);
+
 /// Whether version 1 of the cache and of the results CSV can describe the problem.
 bool is_in_first_formats(const Problem& problem);
 

@@ -55,6 +55,7 @@ struct Proposal {
   std::string config;
   std::set<Role> roles;
   std::optional<double> claimed_us;
+  bool is_fit_to_guess = true;  ///< whether libconvtune may run it where nothing has verified it
 };
 
 /// Filled operands and a workspace, lent to a provider that runs trials of its own.

@@ -173,6 +173,7 @@ class Planner {
       if (!request_.may_compile && provider.name == kCompilingProvider)
         throw NotCompiled("its suggestions may compile, and compiling is forbidden");
       auto proposals = providers_.propose(provider, problem_);
+      std::erase_if(proposals, [](const Proposal& proposal) { return !proposal.is_fit_to_guess; });
       std::ranges::stable_partition(proposals, [](const Proposal& proposal) { return !proposal.roles.empty(); });
       return proposals;
     } catch (const Unsupported& refusal) {

@@ -62,13 +62,11 @@ static_assert(!kReadsPlanes || (Fixed::positions != 0 && !Shape::channels_last),
 static_assert(Shape::groups == 1 || Shape::group_c % Config::tile_c == 0,
               "a step that ran into the next group would multiply its values by zero, which does not clear a NaN");
 
-__device__ inline u32 input_stage(const StageRing& ring) {
-  return shared_address(shared_memory) + ring.stage * kInputBytes;
-}
+/// `block` is the address of the block's shared memory.
+__device__ inline u32 input_stage(u32 block, const StageRing& ring) { return block + ring.stage * kInputBytes; }
 
-__device__ inline u32 filter_stage(const StageRing& ring, u32 step) {
-  const u32 slot = Config::resident ? step : ring.stage;
-  return shared_address(shared_memory) + kBlock.filters_at + slot * kBlock.filter_stage_bytes;
+__device__ inline u32 filter_stage(u32 block, const StageRing& ring, u32 step) {
+  return block + kBlock.filters_at + (Config::resident ? step : ring.stage) * kBlock.filter_stage_bytes;
 }
 
 /// The first row, within its tile, of one of a warp's blocks of 16 rows.

@@ -84,6 +84,12 @@ struct InputLoader<InputForm::planes> {
 /// Run by a whole warp, which keeps its arithmetic in the uniform registers that TMA reads.
 __device__ void run_loader(const TensorMap& x, const TensorMap& w, u32 pixels, const Scheduler& scheduler,
                            StageRing ring) {
+  u32 block = shared_address(shared_memory);
+  // With run-time sizes the compiler would read that from a special register twice a step. A shuffle hides its origin.
+  if constexpr (kWork.form == InputForm::im2col && decltype(Sizes::q)::kKnown == 0) {
+    block = __shfl_sync(kAllLanes, block + threadIdx.x % kWarpSize, 0);
+    ring.barriers = block + kBlock.barriers_at;
+  }
   const int input_half = kShareInput ? scheduler.rank * Config::tile_m / 2 : 0;
   const int filter_half = kShareFilter ? scheduler.rank * Config::tile_n / 2 : 0;
   for (u32 item = scheduler.first; item < scheduler.items; item += scheduler.stride) {
@@ -96,8 +102,8 @@ __device__ void run_loader(const TensorMap& x, const TensorMap& w, u32 pixels, c
 #pragma unroll 1
     for (u32 step = scheduler.first_step(); step < scheduler.end_step(); ++step, ring.advance(), walk.advance()) {
       const int x_channel = tile.group * Shape::group_c + walk.channel;
-      const u32 input_target = input_stage(ring) + input_half * kRowBytes;
-      const u32 filter_target = filter_stage(ring, step) + filter_half * kRowBytes;
+      const u32 input_target = input_stage(block, ring) + input_half * kRowBytes;
+      const u32 filter_target = filter_stage(block, ring, step) + filter_half * kRowBytes;
       if (!is_first || step - scheduler.first_step() >= Config::stages) ring.wait_until_empty();
       if (!elect_one()) continue;
       arrive_expecting(ring.full(), kInputBytes + (needs_filter ? Config::tile_n * kRowBytes : 0));

@@ -24,7 +24,7 @@ __device__ void multiply_in_place(Blocks& sums, const StageRing& ring, u64 filte
                                   Then after_last_step) {
   const u32 own_rows = team_warp / kWarpgroupWarps * kRowBlocks * kBlockBytes;
   constexpr int kSwizzledBytes = kReadsPlanes ? kRunBytes : kRowBytes;
-  const u64 inputs = matrix_descriptor<kSwizzledBytes>(input_stage(ring) + own_rows);
+  const u64 inputs = matrix_descriptor<kSwizzledBytes>(input_stage(shared_address(shared_memory), ring) + own_rows);
   ring.wait_until_full();
   wgmma_fence();
 #pragma unroll
@@ -95,7 +95,7 @@ __device__ inline u32 run_mainloop(Accumulators& sums, const Scheduler& schedule
 #pragma unroll 1
   for (int step = scheduler.first_step(); step < scheduler.end_step(); ++step, ring.advance()) {
     const bool is_first = step == scheduler.first_step();
-    const u64 filters = matrix_descriptor<kRowBytes>(filter_stage(ring, step));
+    const u64 filters = matrix_descriptor<kRowBytes>(filter_stage(shared_address(shared_memory), ring, step));
     const auto release_last_stage = [&] {
       if (!is_first) release(in_use);
     };

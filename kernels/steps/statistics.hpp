@@ -15,7 +15,7 @@ class StatisticsJoin {
   static constexpr const char* kFile = "kernels/steps/join_statistics.cuh";
   static std::string source(DataType type);
 
-  /// Each mean has so many `parts`, the first of which is not empty.
+  /// Each mean has so many `parts`, none of them empty.
   StatisticsJoin(const Problem& problem, std::int64_t parts, Compiler& compiler);
 
   std::int64_t partial_bytes() const { return partial_bytes_; }

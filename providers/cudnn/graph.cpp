@@ -128,6 +128,8 @@ class GraphProvider : public Provider {
     const auto first =
         std::ranges::find_if(proposals, [&](const Proposal& proposal) { return builds(problem, proposal.config); });
     if (has_suggestion && first != proposals.end()) first->roles = {Role::heuristic};
+    // In cuDNN 9.19, engine 8 takes a depthwise data gradient with an epilogue into a slice, and gets it wrong.
+    for (Proposal& proposal : proposals) proposal.is_fit_to_guess = !has_rarer_steps(problem);
     return proposals;
   }
 

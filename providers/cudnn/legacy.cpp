@@ -99,6 +99,7 @@ class LegacyProvider : public Provider {
       if (effort != Effort::quick || config.math == requested_math(problem.dtype))
         proposals.push_back({.config = config.text()});
     }
+    for (Proposal& proposal : proposals) proposal.is_fit_to_guess = !has_rarer_steps(problem);
     return proposals;
   }
 

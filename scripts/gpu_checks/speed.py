@@ -125,7 +125,7 @@ def steps(check: Checker) -> None:
         for step in (relu, residual, *(step for step, _, _ in costs))
     ]
     write_rows(suite, variants)
-    tuned = tune(check, suite, in_house=True, name=suite.stem)
+    tuned = tune(check, suite, name=suite.stem, providers="hopper,stem")  # no other family wins any of them
     times = {name: float(row["time_us"]) for name, row in winners(tuned.rows).items()}
     for step, base, most in costs:
         ratios = {row["name"]: times[f"{row['name']} {step}"] / times[f"{row['name']} {base}"] for row in layers}

@@ -41,7 +41,10 @@ class PretendedProvider : public Provider {
   }
 
   std::vector<Proposal> propose(const Problem& /*problem*/, Effort /*effort*/) override {
-    return {{"roomy"}, {"atomic", {Role::heuristic}}, {"modest"}};
+    return {{.config = "risky", .roles = {Role::heuristic}, .is_fit_to_guess = false},
+            {"roomy"},
+            {"atomic", {Role::heuristic}},
+            {"modest"}};
   }
 
   std::unique_ptr<Plan> plan(const Problem& problem, const std::string& config) override {
