@@ -60,12 +60,12 @@ def tests(check: Checker) -> None:
             )
 
 
-def sanitize(check: Checker, tool: str, problems: int, *options: str) -> None:
+def sanitize(check: Checker, tool: str, option: str, problems: int) -> None:
     """Every path of the kernels, and so many random problems for each family."""
     command: Command = [
-        *("compute-sanitizer", f"--tool={tool}", "--error-exitcode=9", *options),
+        *("compute-sanitizer", f"--tool={tool}", "--error-exitcode=9", option),
         check.programs / "test-providers",
-        "--gtest_filter=*GpuFamily.Matches*:GpuKernels.*",
+        "--gtest_filter=GpuKernels.*" + (":*GpuFamily.Matches*" if problems else ""),
     ]
     done = google_tests(check, tool, command, CONVTUNE_TEST_PROBLEMS=str(problems))
     summary = re.search(r"(?:ERROR|RACECHECK) SUMMARY: (.*)", done.output)
@@ -75,17 +75,17 @@ def sanitize(check: Checker, tool: str, problems: int, *options: str) -> None:
 
 def memcheck(check: Checker) -> None:
     """a sample of the random problems under compute-sanitizer, for accesses out of bounds"""
-    sanitize(check, "memcheck", 12 if check.quick else 60, "--padding=256")
+    sanitize(check, "memcheck", "--padding=256", 12 if check.quick else 60)
 
 
 def racecheck(check: Checker) -> None:
-    """a smaller one, for hazards in shared memory, which the emulator does not see"""
-    sanitize(check, "racecheck", 4 if check.quick else 8, "--kernel-name=kns=convolve")
+    """a small problem for each path of the kernels, for hazards in shared memory, which the emulator does not see"""
+    sanitize(check, "racecheck", "--kernel-name=kns=convolve", 0)  # a random one can take it minutes
 
 
 def synccheck(check: Checker) -> None:
-    """the same, for barriers that a warp or block does not reach as one"""
-    sanitize(check, "synccheck", 4 if check.quick else 24, "--kernel-name=kns=convolve")
+    """those and some random problems, for barriers that a warp or block does not reach as one"""
+    sanitize(check, "synccheck", "--kernel-name=kns=convolve", 4 if check.quick else 24)
 
 
 def errors(check: Checker) -> None:

@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <iostream>
+
 #include "core/problem_text.hpp"
 #include "providers/cudnn/graph.hpp"
 #include "providers/cudnn/knob_climb.hpp"
@@ -205,11 +207,12 @@ TEST(GpuCudnn, SomeChoiceMatchesTheReferenceInEveryPassRankAndEpilogue) {
   AwkwardProblems problems(8, 2e9);
   for (std::size_t i = 0; i < random_case_count(500) / 5; ++i) {
     const Problem problem = problems.next_of_any_kind();
+    std::cerr << to_text(problem) << '\n';  // an engine that hangs leaves no other trace
     EXPECT_NO_THROW(EXPECT_TRUE(is_served(*providers.at(1), problem, false)) << to_text(problem)) << to_text(problem);
   }
 }
 
-/// The library runs cuDNN's first suggestion unverified, so for a fused graph that one must be right, if it builds.
+/// Were the graph not the problem's, every fused engine would be found wrong, and cuDNN would look slower than it is.
 TEST(GpuCudnn, FusesEachStepThatItHasAGraphFor) {
   SKIP_WITHOUT_GPU();
   Rig rig(0);
