@@ -12,7 +12,8 @@ namespace {
 class KernelCollector {
  public:
   KernelCollector(const Device& device, const std::filesystem::path& kernel_folder, ProviderList list)
-      : compiler_(device.capability, kernel_folder, {}, {.started = &sources_}),
+      : capability_(device.capability),
+        compiler_(device.capability, kernel_folder, {}, {.started = &sources_}),
         providers_(list(device, compiler_)),
         relaid_cudnn_(as_relaid_cudnn(make_cudnn_legacy_provider(), device, compiler_)) {
     for (const auto& provider : providers_) installed_.push_back(provider->info());
@@ -29,7 +30,8 @@ class KernelCollector {
         is_all_fresh = false;
       }
     }
-    compiler_.start(plain_kernel_source(entry.problem), Need::soon);
+    // The CPU device needs none, and NVRTC 13 knows no older GPU.
+    if (capability_ >= 75) compiler_.start(plain_kernel_source(entry.problem), Need::soon);
     return is_all_fresh;
   }
 
@@ -50,6 +52,7 @@ class KernelCollector {
     return *providers_.at(static_cast<std::size_t>(found - installed_.begin()));
   }
 
+  int capability_;
   std::vector<std::string> sources_;
   Compiler compiler_;
   Providers providers_;
