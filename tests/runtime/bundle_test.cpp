@@ -106,7 +106,8 @@ TEST(Bundle, HasThePlainKernelForAGpuThatOurFamiliesDecline) {
   const Device device = imagined_gpu(75);
   const CacheEntry entry = entry_on(device, providers_of(device), "n2c8h8w8_k8r3s3_bf16_bias+silu",
                                     {samples::finalist("cudnn-graph", "engine=1", 1)});
-  const BundleExport exported = export_bundle(tuning_of({entry}).contents, [&](const auto&) { return device; }, {});
+  const BundleExport exported =
+      export_bundle(tuning_of({entry}).contents, [](const auto&) { return imagined_gpu(75); }, {});
   Compiler compiler(75, {}, {}, {.bundled = &exported.bundle.cubins, .may_compile = false});
   EXPECT_THAT(compiler.compile(plain_kernel_source(entry.problem)), testing::StartsWith("\177ELF"));
 }
