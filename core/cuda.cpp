@@ -16,6 +16,12 @@ void check_cuda(cudaError_t status, std::string_view doing) {
 
 std::string cuda_release(int number) { return fmt::format("{}.{}", number / 1000, number % 1000 / 10); }
 
+int gpu_attribute(cudaDeviceAttr attribute, int gpu_index) {
+  int value = 0;
+  check_cuda(cudaDeviceGetAttribute(&value, attribute, gpu_index), "reading the GPU's properties");
+  return value;
+}
+
 Stream make_stream() {
   cudaStream_t stream = nullptr;
   check_cuda(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");

@@ -33,6 +33,9 @@ using GraphExec = Owned<cudaGraphExec_t, cudaGraphExecDestroy>;
 /// "13.0" for 13000.
 std::string cuda_release(int number);
 
+/// Creates no CUDA context.
+int gpu_attribute(cudaDeviceAttr attribute, int gpu_index);
+
 Stream make_stream();
 Event make_event();
 

@@ -68,6 +68,9 @@ struct PlanInfo {
   bool operator==(const PlanInfo&) const = default;
 };
 
+/// The note on one of cuDNN's plans that takes it seconds to make.
+inline constexpr std::string_view kCompiledNote = "compiled at run time";
+
 /// Opens a plan's note on a fault at a size other than the problem's.
 inline constexpr std::string_view kFailedElsewhereNote = "never borrowed: ";
 

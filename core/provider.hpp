@@ -58,6 +58,12 @@ struct Proposal {
   bool is_fit_to_guess = true;  ///< whether libconvtune may run it where nothing has verified it
 };
 
+/// What a library's configuration is known for before it is built.
+struct Caveats {
+  bool compiles = false;  ///< whether the library compiles it at run time
+  std::string doubt;      ///< why it should run only on a problem that it was verified on; empty if there is no reason
+};
+
 /// Filled operands and a workspace, lent to a provider that runs trials of its own.
 class TrialMemory {
  public:
@@ -96,6 +102,9 @@ class Provider {
                                         const std::string& /*config*/) const {
     return std::nullopt;
   }
+
+  /// May throw as `plan` does.
+  virtual Caveats caveats(const Problem& /*problem*/, const std::string& /*config*/) { return {}; }
 
   /// Starts compiling in the background for a problem that will come soon. May throw as `propose` does.
   virtual void anticipate(const Problem& /*problem*/, Effort /*effort*/) {}

@@ -45,6 +45,12 @@ class DetouringProvider : public Provider {
     return factor;
   }
 
+  Caveats caveats(const Problem& problem, const std::string& whole) override {
+    std::string config = whole;
+    const std::string word = take_own_word(config);
+    return provider_->caveats(inner(problem, word), config);
+  }
+
   std::vector<Proposal> propose(const Problem& problem, Effort effort) override {
     std::vector<Proposal> proposals;
     for_routes(problem, [&](const std::string& word) {

@@ -50,9 +50,10 @@ std::vector<const Measurement*> usable_in_order(const CacheEntry& entry, std::sp
 /// The suggestion that the caller would get instead. One that failed, or that the caller cannot take, is no rival.
 const Measurement* rival_in(const CacheEntry& entry, const PlanRequest& request) {
   if (has_rarer_steps(entry.problem)) return nullptr;  // it was timed with the steps fused, and a guess runs them apart
-  const bool is_legacy = request.may_guess && !request.may_compile;
-  const Measurement* rival = find_role(entry.candidates, is_legacy ? Role::get_v7 : Role::heuristic);
-  return rival != nullptr && rival->status == Status::ok && allows(request.limits, *rival) ? rival : nullptr;
+  const Measurement* rival = find_role(entry.candidates, Role::heuristic);
+  if (rival == nullptr || rival->status != Status::ok || !allows(request.limits, *rival)) return nullptr;
+  const bool is_compiled_by_cudnn = rival->plan && rival->plan->notes.find(kCompiledNote) != std::string::npos;
+  return is_compiled_by_cudnn && request.may_guess && !request.may_compile ? nullptr : rival;
 }
 
 /// Those of an entry's usable candidates, which come best first, that are worth borrowing for `problem`.

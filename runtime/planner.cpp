@@ -11,10 +11,6 @@ namespace {
 
 constexpr std::size_t kMostRefusalsNoted = 8;
 
-/// Only cuDNN's graph API has engines that compile, and a cache has them on record by this note.
-constexpr std::string_view kCompilingProvider = "cudnn-graph";
-constexpr std::string_view kCompilingNote = "compiled at run time";
-
 /// cuDNN's graph API, as a framework would ask it; then its legacy API; then ours, the most specialised first.
 std::vector<ProviderInfo> in_guessing_order(std::vector<ProviderInfo> providers) {
   std::erase_if(providers, [](const ProviderInfo& provider) { return provider.name == kRelaidCudnn; });
@@ -98,8 +94,7 @@ class Planner {
     };
     sort_by_estimate(choices, scaling, request_);
     if (!choices.empty() && !has_same_size(choices.front().entry->problem, problem_)) load_all_lenders();
-    // Without compiling, the suggestion is the legacy API's, which costs the host many times what a nearest plan does.
-    bool may_give_way = request_.may_guess && request_.may_compile;
+    bool may_give_way = request_.may_guess;
     for (const RecordedChoice& choice : choices) {
       if (may_give_way && is_expected_to_lose(choice, *entries_, problem_, installed(), scaling, request_)) {
         notes_.push_back(fmt::format("the plan of batch {} is expected to be slower than cuDNN's suggestion here",
@@ -136,7 +131,7 @@ class Planner {
     for (const ProviderInfo& provider : in_guessing_order(installed())) {
       if (guessing == Guessing::first_suggestion && !provider.vendor) break;
       for (const Proposal& proposal : suggestions_of(provider)) {
-        if (auto runner = build_guess(provider, proposal.config)) {
+        if (auto runner = attempt(provider, proposal.config, /*is_verified_here=*/false)) {
           return finish(
               {std::move(*runner), PlanSource::heuristic, provider.name, proposal.config, record(std::nullopt)},
               provider.vendor ? "from cuDNN's heuristic, unmeasured" : "from our own estimate, unmeasured");
@@ -170,8 +165,6 @@ class Planner {
 
   std::vector<Proposal> suggestions_of(const ProviderInfo& provider) {
     try {
-      if (!request_.may_compile && provider.name == kCompilingProvider)
-        throw NotCompiled("its suggestions may compile, and compiling is forbidden");
       auto proposals = providers_.propose(provider, problem_);
       std::erase_if(proposals, [](const Proposal& proposal) { return !proposal.is_fit_to_guess; });
       std::ranges::stable_partition(proposals, [](const Proposal& proposal) { return !proposal.roles.empty(); });
@@ -182,11 +175,10 @@ class Planner {
     }
   }
 
-  /// Nothing, with a note, if `vet` or the provider refuses.
-  std::optional<Runner> attempt(const ProviderInfo& provider, const std::string& config,
-                                const std::function<void()>& vet) {
+  /// Nothing, with a note, if the configuration is refused.
+  std::optional<Runner> attempt(const ProviderInfo& provider, const std::string& config, bool is_verified_here) {
     try {
-      vet();
+      vet(provider, config, is_verified_here);
       return build(provider, config);
     } catch (const Unsupported& refusal) {
       note_refusal(fmt::format("{} '{}'", provider.name, config), refusal);
@@ -195,19 +187,17 @@ class Planner {
   }
 
   std::optional<Runner> build_recorded(const RecordedChoice& choice) {
-    const Measurement& candidate = *choice.candidate;
-    return attempt(*provider_of(*choice.entry, candidate), candidate.config, [&] {
-      const bool may_compile = (candidate.provider == kCompilingProvider || candidate.provider == kRelaidCudnn) &&
-                               (!candidate.plan || candidate.plan->notes.find(kCompilingNote) != std::string::npos);
-      if (may_compile && !request_.may_compile) throw NotCompiled("cuDNN compiles it, and compiling is forbidden");
-    });
+    const auto& [entry, candidate] = choice;
+    return attempt(*provider_of(*entry, *candidate), candidate->config, entry->problem == problem_);
   }
 
-  std::optional<Runner> build_guess(const ProviderInfo& provider, const std::string& config) {
-    return attempt(provider, config, [&] {
-      if (was_found_wrong(*entries_, provider.name, config, Where::at_any_size))
-        throw Unsupported("the cache has found it wrong");
-    });
+  void vet(const ProviderInfo& provider, const std::string& config, bool is_verified_here) {
+    if (!is_verified_here && was_found_wrong(*entries_, provider.name, config, Where::at_any_size))
+      throw Unsupported("the cache has found it wrong");
+    if (!provider.vendor || (is_verified_here && request_.may_compile)) return;
+    const Caveats caveats = providers_.caveats(provider, problem_, config);
+    if (!is_verified_here && !caveats.doubt.empty()) throw Unsupported(caveats.doubt);
+    if (caveats.compiles && !request_.may_compile) throw NotCompiled("cuDNN compiles it, and compiling is forbidden");
   }
 
   Runner build(const ProviderInfo& provider, const std::string& config) {

@@ -71,6 +71,12 @@ std::vector<Proposal> ProviderPool::propose(const ProviderInfo& provider, const 
   return shared_.at(index)->propose(problem, Effort::quick);
 }
 
+Caveats ProviderPool::caveats(const ProviderInfo& provider, const Problem& problem, const std::string& config) {
+  const std::size_t index = index_of(provider);
+  const std::scoped_lock lock(mutexes_.at(index));
+  return shared_.at(index)->caveats(problem, config);
+}
+
 std::optional<double> ProviderPool::scaling(const ProviderInfo& provider, const Problem& problem, const Problem& other,
                                             const std::string& config) {
   // It changes nothing, so it need not wait for a cuDNN plan that is being made.

@@ -28,8 +28,9 @@ class ProviderPool {
   const std::vector<ProviderInfo>& outlines() const { return outlines_; }
   Compiler& compiler() { return compiler_; }
 
-  /// Its first estimates. Both throw as the provider does.
+  /// These throw as the provider does. It proposes its first estimates.
   std::vector<Proposal> propose(const ProviderInfo& provider, const Problem& problem);
+  Caveats caveats(const ProviderInfo& provider, const Problem& problem, const std::string& config);
   std::unique_ptr<Plan> plan(const ProviderInfo& provider, const Problem& problem, const std::string& config);
   std::optional<double> scaling(const ProviderInfo& provider, const Problem& problem, const Problem& other,
                                 const std::string& config);

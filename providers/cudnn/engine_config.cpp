@@ -24,7 +24,7 @@ constexpr std::array kNumericalWords{"tensor cores",
                                      "6x6 Winograd tiles",
                                      "13x13 Winograd tiles",
                                      "propagates NaN strictly"};
-constexpr std::array kBehaviourWords{"compiled at run time", "needs a reordered int8 filter",
+constexpr std::array kBehaviourWords{kCompiledNote.data(), "needs a reordered int8 filter",
                                      "needs a reordered int8 bias", "can fill a CUDA graph directly", "uses cuBLASLt"};
 
 bool has_note(const std::vector<int>& notes, int note) { return std::ranges::find(notes, note) != notes.end(); }
@@ -69,6 +69,10 @@ bool EngineTraits::is_compiled_at_run_time() const {
 }
 
 bool EngineTraits::uses_tensor_cores() const { return has_note(numerical_notes, CUDNN_NUMERICAL_NOTE_TENSOR_CORE); }
+
+bool EngineTraits::reduces_in_lower_precision() const {
+  return has_note(numerical_notes, CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION);
+}
 
 std::optional<std::string> EngineTraits::find_objection(DataType type) const {
   const bool converts = has_note(numerical_notes, CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS);

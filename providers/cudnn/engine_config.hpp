@@ -52,6 +52,7 @@ struct EngineTraits {
 
   bool is_compiled_at_run_time() const;
   bool uses_tensor_cores() const;
+  bool reduces_in_lower_precision() const;
   /// Why the engine may not be used for this type, or nothing.
   std::optional<std::string> find_objection(DataType type) const;
   /// With the notes in words. The workspace is left at 0.

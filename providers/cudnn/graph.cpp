@@ -1,9 +1,12 @@
 #include "providers/cudnn/graph.hpp"
 
+#include <fmt/format.h>
+
 #include "core/background.hpp"
 #include "core/error.hpp"
 #include "core/problem_text.hpp"
 #include "kernels/blas.hpp"
+#include "providers/cudnn/errata.hpp"
 #include "providers/cudnn/knob_climb.hpp"
 #include "providers/cudnn/operation.hpp"
 
@@ -166,8 +169,14 @@ class GraphProvider : public Provider {
     for (const auto& config : configs) start_compiling(problem, config, Need::soon);
   }
 
-  std::unique_ptr<Plan> plan(const Problem& problem, const std::string& text) override {
+  Caveats caveats(const Problem& problem, const std::string& text) override {
     const EngineConfig config = parse_engine_config(text);
+    const EngineTraits& traits = space_of(problem, config.engine.form).traits(config.engine.index);
+    return {traits.is_compiled_at_run_time(), doubt_about(problem, config, traits, current_platform())};
+  }
+
+  std::unique_ptr<Plan> plan(const Problem& problem, const std::string& text) override {
+    const EngineConfig config = unless_banned(problem, parse_engine_config(text));
     const EngineSpace& space = space_of(problem, config.engine.form);
     const EngineTraits& traits = space.traits(config.engine.index);
     if (const auto objection = traits.find_objection(problem.dtype)) throw Unsupported(*objection);
@@ -182,6 +191,13 @@ class GraphProvider : public Provider {
   }
 
  private:
+  EngineConfig unless_banned(const Problem& problem, EngineConfig config) {
+    if (!banned_) banned_ = users_errata();
+    if (const Erratum* rule = find_erratum(*banned_, problem, config, current_platform()))
+      throw Unsupported(fmt::format("the rule '{}' of CUDNN_ERRATA_JSON_FILE blocks it", rule->fault));
+    return config;
+  }
+
   const EngineSpace& space_of(const Problem& problem, GraphForm form) {
     if (spaces_.size() >= kRememberedSpaces && !spaces_.contains({problem, form})) spaces_.clear();
     return spaces_.try_emplace({problem, form}, problem, form, handle_.get()).first->second;
@@ -190,7 +206,7 @@ class GraphProvider : public Provider {
   /// Takes an engine that compiles at its word, rather than wait for it.
   bool builds(const Problem& problem, const std::string& text) {
     try {
-      const EngineConfig config = parse_engine_config(text);
+      const EngineConfig config = unless_banned(problem, parse_engine_config(text));
       return space_of(problem, config.engine.form).traits(config.engine.index).is_compiled_at_run_time() ||
              plan(problem, text);
     } catch (const Unsupported&) {
@@ -225,17 +241,18 @@ class GraphProvider : public Provider {
     return !listed.empty();
   }
 
-  /// It may run on another thread, so it shares no descriptor, nor the handle that launches, with this one.
+  /// It may run on another thread, so it shares no descriptor and no handle with this one, or with any other.
   std::function<SharedPlan()> compilation(const Problem& problem, const EngineConfig& config) {
-    return [problem, config, handle = planning_handle_.get(), gpu_index = gpu_index_] {
-      check_cuda(cudaSetDevice(gpu_index), "choosing the GPU");
-      return std::make_shared<Descriptor>(Operation(problem, config.engine.form, handle).build_plan(config));
+    return [this, problem, config] {
+      check_cuda(cudaSetDevice(gpu_index_), "choosing the GPU");
+      const auto handle = planning_handles_.borrow();
+      return std::make_shared<Descriptor>(Operation(problem, config.engine.form, handle->get()).build_plan(config));
     };
   }
 
   void start_compiling(const Problem& problem, const std::string& text, Need need) {
     try {
-      const EngineConfig config = parse_engine_config(text);
+      const EngineConfig config = unless_banned(problem, parse_engine_config(text));
       if (space_of(problem, config.engine.form).traits(config.engine.index).is_compiled_at_run_time()) {
         compiled_.start(to_text(problem) + text, need, compilation(problem, config));
       }
@@ -246,7 +263,8 @@ class GraphProvider : public Provider {
 
   int gpu_index_;
   CudnnHandle handle_;
-  CudnnHandle planning_handle_;
+  CudnnHandlePool planning_handles_;
+  std::optional<std::vector<Erratum>> banned_;  ///< read when first needed
   std::map<std::pair<Problem, GraphForm>, EngineSpace> spaces_;
   std::map<std::pair<Problem, Effort>, std::vector<Proposal>> anticipated_;
   Background<SharedPlan> compiled_{kMaxPlanningThreads, kRememberedPlans};

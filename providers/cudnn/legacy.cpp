@@ -7,7 +7,9 @@
 #include "core/cudnn_names.hpp"
 #include "core/error.hpp"
 #include "kernels/blas.hpp"
+#include "providers/cudnn/errata.hpp"
 #include "providers/cudnn/legacy_calls.hpp"
+#include "providers/cudnn/operation.hpp"
 
 namespace convtune {
 namespace {
@@ -50,9 +52,10 @@ void require_allowed(const Problem& problem, const LegacyConfig& config) {
     throw Unsupported("with no activation, the fused call takes only implicit_precomp_gemm");
 }
 
+bool adds_with_atomics(const LegacyConfig& config) { return config.name() == "algo_0" || config.name() == "algo_3"; }
+
 PlanInfo describe_legacy(DataType type, const LegacyConfig& config) {
-  // These two add with atomics.
-  PlanInfo info{.deterministic = config.name() != "algo_0" && config.name() != "algo_3", .any_size = true};
+  PlanInfo info{.deterministic = !adds_with_atomics(config), .any_size = true};
   if (type == DataType::tf32 && config.math != CUDNN_FMA_MATH) info.numerics = Numerics::tf32;
   if (config.name().starts_with("fft")) info.numerics = Numerics::fft;
   if (config.name().starts_with("winograd")) info.numerics = Numerics::winograd;
@@ -115,6 +118,27 @@ class LegacyProvider : public Provider {
     const Operands operands = memory.lend(workspace_bytes);
     const LegacyCalls calls(problem, requested_math(problem.dtype));
     return proposed_by(Role::find, problem, calls.find(handle_.get(), operands, workspace_bytes));
+  }
+
+  /// The legacy API runs the graph API's engines, and does not say which. So it shares the doubt about any of those
+  /// that cuDNN suggests for the convolution.
+  Caveats caveats(const Problem& problem, const std::string& text) override {
+    if (adds_with_atomics(parse_legacy_config(problem.pass, text)) && element_bytes(problem.dtype) == 2)
+      return {.doubt = "it adds in 16 bits"};
+    const Problem plain = without_steps(problem);
+    const Operation operation(plain, GraphForm::convolution, handle_.get());
+    const CudnnPlatform platform = current_platform();
+    const std::vector<Erratum> banned = users_errata();
+    for (const EngineConfig& config : operation.suggest(CUDNN_HEUR_MODE_A)) {
+      if (!operation.accepts(config)) continue;
+      const EngineTraits traits = operation.traits(config.engine.index);
+      if (traits.find_objection(problem.dtype)) continue;
+      const std::string doubt = find_erratum(banned, plain, config, platform) != nullptr
+                                    ? fmt::format("CUDNN_ERRATA_JSON_FILE blocks engine {}", config.engine.index)
+                                    : doubt_about(plain, config, traits, platform);
+      if (!doubt.empty()) return {.doubt = doubt + ", and the legacy API may run it"};
+    }
+    return {};
   }
 
   std::unique_ptr<Plan> plan(const Problem& problem, const std::string& text) override {

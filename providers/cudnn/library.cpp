@@ -65,6 +65,17 @@ cudnnHandle_t CudnnHandle::on(cudaStream_t stream) {
   return get();
 }
 
+CudnnHandlePool::Loan CudnnHandlePool::borrow() {
+  const std::scoped_lock lock(mutex_);
+  if (idle_.empty()) idle_.push_back(&handles_.emplace_back());
+  Loan loan(idle_.back(), [this](CudnnHandle* handle) {
+    const std::scoped_lock returning(mutex_);
+    idle_.push_back(handle);
+  });
+  idle_.pop_back();
+  return loan;
+}
+
 cudnnDataType_t storage_type(DataType type) {
   if (type == DataType::fp16) return CUDNN_DATA_HALF;
   return type == DataType::bf16 ? CUDNN_DATA_BFLOAT16 : compute_type(type);

@@ -3,6 +3,9 @@
 
 #include <cudnn.h>
 
+#include <deque>
+#include <mutex>
+
 #include "core/cuda.hpp"
 #include "core/measurement.hpp"
 
@@ -28,6 +31,21 @@ class CudnnHandle {
  private:
   Owned<cudnnHandle_t, cudnnDestroy> handle_;
   cudaStream_t stream_ = nullptr;
+};
+
+/// cuDNN forbids two threads to use one handle at once. Each lives as long as the pool, since a plan refers to the one
+/// that built it.
+class CudnnHandlePool {
+ public:
+  using Loan = std::unique_ptr<CudnnHandle, std::function<void(CudnnHandle*)>>;
+
+  /// One that nobody else has until the loan ends. Any thread may ask.
+  Loan borrow();
+
+ private:
+  std::mutex mutex_;
+  std::deque<CudnnHandle> handles_;
+  std::vector<CudnnHandle*> idle_;
 };
 
 cudnnDataType_t storage_type(DataType type);

@@ -3,7 +3,7 @@ target_link_libraries(test-emulated PRIVATE convtune_runtime)
 
 add_executable(library-benchmark EXCLUDE_FROM_ALL library_benchmark.cpp)
 target_include_directories(library-benchmark PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(library-benchmark PRIVATE convtune_library convtune_bench convtune_formats)
+target_link_libraries(library-benchmark PRIVATE convtune_library convtune_bench convtune_providers convtune_formats)
 convtune_warnings(library-benchmark)
 
 # Other projects build these. This target lets clang-tidy see them.

@@ -5,6 +5,7 @@
 
 #include "core/cuda.hpp"
 #include "core/files.hpp"
+#include "providers/cudnn/legacy.hpp"
 #include "runtime/adapters.hpp"
 #include "runtime/made_up.hpp"
 #include "runtime/stepped_problems.hpp"
@@ -187,6 +188,21 @@ TEST(LibraryGpu, RunsCudnnsSuggestionForEveryPass) {
     EXPECT_THAT(plan.library_info().provider, HasSubstr("cudnn"));
     expect_to_serve_on_the_gpu(rig, problem, plan);
   }
+}
+
+/// cuDNN 9.19's first suggestions for this weight gradient add in fp16, through either API, and are wrong.
+TEST(LibraryGpu, GuessesNoPlanThatAddsInLowerPrecision) {
+  SKIP_WITHOUT_GPU();
+  Rig rig(0);
+  const std::string text = "n32c3h224w224_k64r7s7_pad3_stride2_wgrad";
+  const Problem problem = parse_problem(text).problem;
+  for (const unsigned flags : {0U, unsigned{CONVTUNE_PLAN_NO_COMPILING}}) {
+    api::Options options;
+    options.flags = flags;
+    const LibraryPlan plan(api::Cache::empty().plan(text, options), problem);
+    EXPECT_EQ(rig.verify(problem, plan).fault, "") << plan.library_info().config << ": " << plan.library_info().notes;
+  }
+  EXPECT_NE(make_cudnn_legacy_provider()->caveats(problem, "algo=algo_1 math=tensor_op").doubt, "");
 }
 
 TEST(LibraryGpu, RunsOurKernelsWithoutAllocating) {

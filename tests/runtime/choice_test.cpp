@@ -76,14 +76,12 @@ TEST(NearestChoice, HasNoRivalInASuggestionThatTheCallerCannotTake) {
   EXPECT_THAT(nearest_to(9, {entry}, {.limits = {.deterministic_only = true}}), ElementsAre("for 8"));
 }
 
-TEST(NearestChoice, IsHeldAgainstTheLegacySuggestionWhereCompilingIsForbidden) {
-  const CacheEntry entry = make_entry(
-      samples::result_of({finalist("tiled", "ours", 21), finalist("cudnn-graph", "suggested", 20, {Role::heuristic}),
-                          finalist("cudnn-legacy", "old", 60, {Role::get_v7})},
-                         8),
-      samples::everything());
+TEST(NearestChoice, HasNoRivalInASuggestionThatCompilesWhereThatIsForbidden) {
+  CacheEntry entry = race_at(8, 21, 20);
+  EXPECT_THAT(nearest_to(9, {entry}, {.may_compile = false}), IsEmpty());
+  entry.candidates.front().plan->notes = kCompiledNote;
   EXPECT_THAT(nearest_to(9, {entry}), IsEmpty());
-  EXPECT_THAT(nearest_to(9, {entry}, {.may_compile = false}), ElementsAre("suggested", "ours"));
+  EXPECT_THAT(nearest_to(9, {entry}, {.may_compile = false}), ElementsAre("suggested", "for 8"));
 }
 
 TEST(NearestChoice, NeverTakesWhatWasWrongAtAnyBatch) {

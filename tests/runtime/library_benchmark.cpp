@@ -10,6 +10,7 @@
 #include "core/problem_text.hpp"
 #include "core/text.hpp"
 #include "formats/inputs.hpp"
+#include "providers/providers.hpp"
 #include "runtime/adapters.hpp"
 
 namespace convtune {
@@ -113,14 +114,25 @@ bool check_host_time(Testbed& testbed, const api::Cache& cache, const std::vecto
                                           times_us.size(), summarize(times_us).time_us, worst_us));
 }
 
+/// What a framework runs. libconvtune would pass over a doubtful suggestion, and so make the heuristic look slower.
+CandidateId heuristic_choice(Testbed& testbed) {
+  if (testbed.inventory().environment.cudnn.empty()) return {"library", "empty"};
+  for (const Proposal& proposal : testbed.propose("cudnn-graph", Effort::quick)) {
+    if (proposal.roles.contains(Role::heuristic)) return {"cudnn-graph", proposal.config};
+  }
+  throw Unsupported("cuDNN suggests nothing");
+}
+
 /// They take turns, since a kernel's time drifts under load.
-std::map<std::string, double> time_in_turns(Testbed& testbed, const Problem& problem, const NamedCaches& caches) {
+std::map<std::string, double> time_in_turns(Testbed& testbed, const Problem& problem) {
   const int sets = testbed.load(problem, L2Mode::cold).operand_sets;
-  const int launches = launches_for(testbed.probe_us({"library", "direct"}, 1e9), kFinalSampleUs, sets);
+  const std::map<std::string, CandidateId> rivals{
+      {"bundle", {"library", "bundle"}}, {"direct", {"library", "direct"}}, {"heuristic", heuristic_choice(testbed)}};
+  const int launches = launches_for(testbed.probe_us(rivals.at("direct"), 1e9), kFinalSampleUs, sets);
+  testbed.probe_us(rivals.at("heuristic"), 1e9);  // loads its kernels
   std::map<std::string, std::vector<double>> samples_us;
   for (int turn = 0; turn < 9; ++turn) {
-    for (const auto& [name, cache] : caches)
-      samples_us[name].push_back(testbed.sample_us({"library", name}, launches, 2).back());
+    for (const auto& [name, rival] : rivals) samples_us[name].push_back(testbed.sample_us(rival, launches, 2).back());
   }
   std::map<std::string, double> times_us;
   for (const auto& [name, samples] : samples_us) times_us[name] = summarize(samples).time_us;
@@ -137,14 +149,14 @@ struct Losses {
 Losses losses_on(Testbed& testbed, const NamedCaches& caches, const std::vector<Problem>& problems) {
   Losses losses;
   for (const Problem& problem : problems) {
-    const auto times_us = time_in_turns(testbed, problem, caches);
+    const auto times_us = time_in_turns(testbed, problem);
     fmt::print(stderr, "{}: {:.2f} us, by {}; tuned directly {:.2f} us; the heuristic {:.2f} us\n", to_text(problem),
                times_us.at("bundle"), caches.at("bundle").plan(to_text(problem)).info().config, times_us.at("direct"),
-               times_us.at("empty"));
+               times_us.at("heuristic"));
     losses.worst_over_direct = std::max(losses.worst_over_direct, times_us.at("bundle") / times_us.at("direct"));
     const double share = 1 / static_cast<double>(problems.size());
     losses.over_direct *= std::pow(times_us.at("bundle") / times_us.at("direct"), share);
-    losses.over_heuristic *= std::pow(times_us.at("bundle") / times_us.at("empty"), share);
+    losses.over_heuristic *= std::pow(times_us.at("bundle") / times_us.at("heuristic"), share);
   }
   return losses;
 }
@@ -228,8 +240,8 @@ int main(int argc, char** argv) try {
   caches.emplace("bundle", api::Cache(argv[3], number));
   if (argc > 4) caches.emplace("direct", api::Cache(argv[4], number));
   caches.emplace("empty", api::Cache::empty(number));
-  LocalTestbed testbed(device, [&](const Device& /*device*/, Compiler& /*compiler*/) {
-    std::vector<std::unique_ptr<Provider>> providers;
+  LocalTestbed testbed(device, [&](const Device& /*device*/, Compiler& compiler) {
+    Providers providers = make_providers(device, compiler);
     providers.push_back(std::make_unique<CachesProvider>(caches));
     return providers;
   });

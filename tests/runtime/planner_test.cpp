@@ -1,9 +1,7 @@
-#include <cudnn.h>
 #include <gmock/gmock.h>
 
 #include <thread>
 
-#include "providers/cudnn/engine_config.hpp"
 #include "providers/detours/parts.hpp"
 #include "runtime/made_up.hpp"
 #include "support/throws.hpp"
@@ -38,6 +36,13 @@ class PretendedProvider : public Provider {
                                 const std::string& config) const override {
     if (!config.starts_with("rounds up to ")) return std::nullopt;
     return static_cast<double>(round_up(other.pixels(), problem.pixels())) / static_cast<double>(problem.pixels());
+  }
+
+  /// The graph API's first suggestion for a batch of 77 is doubtful, and all for one of 88 compile.
+  Caveats caveats(const Problem& problem, const std::string& config) override {
+    const bool is_graph = info_.name == "cudnn-graph";
+    return {.compiles = config == "compiled" || (is_graph && problem.n == 88),
+            .doubt = config == "sloppy" || (is_graph && problem.n == 77 && config == "atomic") ? "it is sloppy" : ""};
   }
 
   std::vector<Proposal> propose(const Problem& /*problem*/, Effort /*effort*/) override {
@@ -205,10 +210,11 @@ TEST_F(Planning, GivesWayToASuggestionThatIsExpectedToBeFasterAtThisBatch) {
   EXPECT_EQ(plan_at(11).source, PlanSource::heuristic);
 }
 
-TEST_F(Planning, GivesWayNeitherToTheLegacySuggestionNorOnStaleTimes) {
-  hold(8, {finalist("tiled", "rounds up to 8", 10), finalist("cudnn-graph", "first", 12, {Role::heuristic}),
-           finalist("cudnn-legacy", "old", 12, {Role::get_v7})});
+TEST_F(Planning, GivesWayNeitherToASuggestionThatMustCompileNorOnStaleTimes) {
+  hold(8, {finalist("tiled", "rounds up to 8", 10), finalist("cudnn-graph", "first", 12, {Role::heuristic})});
   EXPECT_EQ(plan_at(12).source, PlanSource::heuristic);
+  EXPECT_EQ(plan_at(12, {.may_compile = false}).source, PlanSource::heuristic);
+  entries[0].candidates[1].plan->notes = kCompiledNote;
   EXPECT_EQ(plan_at(12, {.may_compile = false}).source, PlanSource::nearest);
 
   hold(1000, {finalist("cudnn-graph", "first", 12, {Role::heuristic})});
@@ -243,12 +249,21 @@ TEST_F(Planning, TakesNoSuggestionThatWasFoundWrong) {
 }
 
 TEST_F(Planning, KeepsCudnnFromCompilingToo) {
-  Measurement compiled = finalist("cudnn-graph", "compiled", 10);
-  compiled.plan = EngineTraits{{}, {CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION}}.describe(DataType::fp32);
-  hold(8, {compiled, finalist("cudnn-graph", "precompiled", 12)});
+  hold(8, {finalist("cudnn-graph", "compiled", 10), finalist("cudnn-graph", "precompiled", 12)});
   EXPECT_EQ(plan_at(8).config, "compiled");
   EXPECT_EQ(plan_at(8, {.may_compile = false}).config, "precompiled");
-  EXPECT_EQ(plan_at(99, {.may_compile = false}).provider, "cudnn-legacy");
+  EXPECT_EQ(plan_at(99, {.may_compile = false}).provider, "cudnn-graph");
+  EXPECT_EQ(plan_at(88, {.may_compile = false}).provider, "cudnn-legacy");
+}
+
+TEST_F(Planning, RunsADoubtfulEngineOnlyWhereItWasVerified) {
+  hold(8, {finalist("cudnn-graph", "sloppy", 10), finalist("cudnn-graph", "careful", 12)});
+  EXPECT_EQ(plan_at(8).config, "sloppy");
+  EXPECT_EQ(plan_at(8, {.may_compile = false}).config, "sloppy");
+  EXPECT_EQ(plan_at(9).config, "careful");
+  EXPECT_THAT(chosen->notes, HasSubstr("passed over cudnn-graph 'sloppy': it is sloppy"));
+  EXPECT_EQ(plan_at(76).config, "atomic");
+  EXPECT_EQ(plan_at(77).config, "roomy");
 }
 
 TEST_F(Planning, GivesAVendorsHandleToOneThreadAtATime) {
