@@ -9,17 +9,46 @@ driver_cuda_major() {
   { nvidia-smi 2>/dev/null || true; } | sed -nE 's/.*CUDA [A-Z ]*Version *: *([0-9]+)\..*/\1/p'
 }
 
-# adopt DESCRIPTION [ROOT...] chooses these roots if they hold all that the build needs, and the driver can run it.
+# Narrows newest_major, oldest_cuda and newest_cudnn_minor to what can serve every card here, and names in `card` one
+# that asked for it. Cards before Volta are not served, and may be there only for a display.
+heed_cards() {
+  local capability
+  for capability in $({ nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null || true; } | grep -E '^[0-9.]+$'); do
+    case $capability in
+      7.0 | 7.2) newest_major=12 newest_cudnn_minor=10 ;;
+      10.3 | 12.1) ((oldest_cuda > 1209)) || oldest_cuda=1209 ;;
+      11.0) oldest_cuda=1300 ;;
+      *) continue ;;
+    esac
+    card="a card of compute capability $capability"
+  done
+}
+
+# Prints why `CUDA 13.0, cuDNN 9.19` cannot serve this machine; nothing if it can.
+find_misfit() {
+  [[ $1 =~ ^CUDA\ ([0-9]+)\.([0-9]+),\ cuDNN\ 9\.([0-9]+) ]] || return 0
+  local major=${BASH_REMATCH[1]} minor=${BASH_REMATCH[2]} cudnn_minor=${BASH_REMATCH[3]}
+  if [[ -n $driver_major ]] && ((major > driver_major && major > 12)); then
+    echo "the driver runs only CUDA $driver_major"
+  elif [[ -n $newest_cudnn_minor ]] && ((major > 12 || cudnn_minor > newest_cudnn_minor)); then
+    echo "$card needs CUDA 12 and cuDNN 9.$newest_cudnn_minor or older"
+  elif ((major * 100 + minor < oldest_cuda)); then
+    echo "$card needs CUDA $((oldest_cuda / 100)).$((oldest_cuda % 100)) or newer"
+  fi
+}
+
+# adopt DESCRIPTION [ROOT...] chooses these roots if they hold all that the build needs, and serve this machine.
 adopt() {
-  local description=$1 found roots
+  local description=$1 found roots misfit
   shift
   roots=$(IFS=';' && echo "$*")
   if ! found=$(cmake "-DCONVTUNE_NVIDIA_ROOTS=$roots" -P cmake/Nvidia.cmake 2>/dev/null); then
     say "Not using $description: ${found:-cmake could not check it (convtune needs CMake 3.25 or newer)}"
     return 1
   fi
-  if [[ -n $driver_major && $found =~ ^CUDA\ ([0-9]+) ]] && ((BASH_REMATCH[1] > newest_major)); then
-    say "Not using $description: it has $found, and the driver runs only CUDA $driver_major"
+  misfit=$(find_misfit "$found")
+  if [[ -n $misfit ]]; then
+    say "Not using $description: it has $found, and $misfit"
     return 1
   fi
   say "Using $found from $description"
@@ -57,8 +86,9 @@ try_download_wheels() {
     nvidia-cuda-cccl==13.0.85 nvidia-cublas==13.1.0.3 nvidia-cudnn-cu13==9.19.0.56)
   if ((newest_major == 12)); then
     # CUDA 12 has its crt headers in the nvcc wheel.
-    wheels=(nvidia-cuda-runtime-cu12==12.8.90 nvidia-cuda-nvrtc-cu12==12.8.93 nvidia-cuda-nvcc-cu12==12.8.93
-      nvidia-cuda-cccl-cu12==12.8.90 nvidia-cublas-cu12==12.8.4.1 nvidia-cudnn-cu12==9.19.0.56)
+    wheels=(nvidia-cuda-runtime-cu12==12.9.79 nvidia-cuda-nvrtc-cu12==12.9.86 nvidia-cuda-nvcc-cu12==12.9.86
+      nvidia-cuda-cccl-cu12==12.9.27 nvidia-cublas-cu12==12.9.1.4 nvidia-cudnn-cu12==9.19.0.56)
+    [[ -z $newest_cudnn_minor ]] || wheels[-1]='nvidia-cudnn-cu12==9.10.2.21'
   fi
   say "Installing with pip into .deps/wheels (1 to 2 GB, under NVIDIA's licences): ${wheels[*]}"
   # The rename keeps an interrupted download from passing for a whole one.
@@ -75,7 +105,8 @@ try_present_conda() {
 try_download_conda() {
   local conda crt_headers=cuda-crt-dev_linux-${HOSTTYPE#x86_}
   local packages=(cuda-version=13 cuda-cudart-dev cuda-nvrtc-dev "$crt_headers" libcublas-dev libcudnn-dev=9)
-  ((newest_major == 12)) && packages[0]='cuda-version>=12.8,<13'
+  ((newest_major == 12)) && packages[0]='cuda-version>=12.9,<13'
+  [[ -z $newest_cudnn_minor ]] || packages[-1]=libcudnn-dev=9.$newest_cudnn_minor
   for conda in micromamba mamba conda ""; do
     have "$conda" && break
   done
@@ -91,7 +122,7 @@ try_download_conda() {
 }
 
 ensure_nvidia() {
-  local steps step driver_major newest_major
+  local steps step driver_major newest_major oldest_cuda=1208 newest_cudnn_minor='' card=''
   case ${CONVTUNE_NVIDIA_SOURCE:-} in
     "") steps=(system present_wheels present_conda download_wheels download_conda) ;;
     system) steps=(system) ;;
@@ -105,6 +136,7 @@ ensure_nvidia() {
     say "The driver runs only CUDA $driver_major: update it to use the GPU"
     newest_major=12
   fi
+  heed_cards
   mkdir -p .deps
   for step in "${steps[@]}"; do
     "try_$step" && return 0

@@ -29,20 +29,27 @@ def write(path, text=""):
     path.write_text(text)
 
 
-def lay_toolkit(root, cuda=13000, cudnn_root=None):
+def lay_toolkit(root, cuda=13000, cudnn_root=None, cudnn_minor=19):
     major = cuda // 1000
     write(root / "include/cuda_runtime_api.h", f"#define CUDART_VERSION  {cuda}\n")
     for name in ("nvrtc.h", "cublas_v2.h", "crt/host_config.h", "nv/target"):
         write(root / "include" / name)
     for name in ("cudart", "nvrtc", "cublas"):
         write(root / f"lib/lib{name}.so.{major}")
-    write((cudnn_root or root) / "include/cudnn_version.h", "#define CUDNN_MAJOR 9\n#define CUDNN_MINOR 19\n")
+    write(
+        (cudnn_root or root) / "include/cudnn_version.h", f"#define CUDNN_MAJOR 9\n#define CUDNN_MINOR {cudnn_minor}\n"
+    )
     write((cudnn_root or root) / "lib/libcudnn.so.9")
 
 
-def lay_wheels(site, major):
+def lay_wheels(site, major, cudnn_minor=19):
     nvidia = site / "nvidia"
-    lay_toolkit(nvidia / ("cu13" if major == 13 else "cuda_runtime"), 13000 if major == 13 else 12080, nvidia / "cudnn")
+    lay_toolkit(
+        nvidia / ("cu13" if major == 13 else "cuda_runtime"),
+        13000 if major == 13 else 12090,
+        nvidia / "cudnn",
+        cudnn_minor,
+    )
     (site / f"nvidia_cudnn_cu{major}-9.19.0.56.dist-info").mkdir()
 
 
@@ -83,11 +90,12 @@ class FakeMachine:
     def lack_package(self, package):
         self.fake("dpkg-query", f"[[ $3 != {package} ]] && printf installed")
 
-    def have_driver(self, cuda):
-        self.fake("nvidia-smi", f"echo '| NVIDIA-SMI 570.86   Driver Version: 570.86   CUDA Version: {cuda}   |'")
+    def have_driver(self, cuda, cards="9.0"):
+        banner = f"| NVIDIA-SMI 570.86   Driver Version: 570.86   CUDA Version: {cuda}   |"
+        self.fake("nvidia-smi", f"if (($# == 0)); then echo '{banner}'; else printf '%s\\n' {cards}; fi")
 
-    def serve_wheels(self, major):
-        lay_wheels(self.folder / "served", major)
+    def serve_wheels(self, major, cudnn_minor=19):
+        lay_wheels(self.folder / "served", major, cudnn_minor)
         download = f"[[ $3 != install ]] || cp -r '{self.folder}/served' .deps/wheels.partial"
         self.fake(self.project / ".deps/venv/bin/python", download)
 

@@ -104,8 +104,35 @@ def test_an_older_driver_gets_cuda_12(machine):
     machine.serve_wheels(12)
     run = machine.run("setup")
     assert "the driver runs only CUDA 12" in run.stderr
-    assert "Using CUDA 12.8" in run.stderr
+    assert "Using CUDA 12.9" in run.stderr
     assert "nvidia-cudnn-cu12" in machine.calls(PIP_INSTALL)[0]
+
+
+@pytest.mark.parametrize("system", [13000, 12080])
+def test_a_volta_card_gets_the_last_cuda_and_cudnn_that_know_it(bare, system):
+    lay_toolkit(bare.system, cuda=system)
+    bare.have_driver("13.0", cards="9.0 7.0")
+    bare.serve_wheels(12, cudnn_minor=10)
+    run = bare.run("setup")
+    assert "compute capability 7.0 needs CUDA 12 and cuDNN 9.10 or older" in run.stderr
+    assert "Using CUDA 12.9, cuDNN 9.10" in run.stderr
+    assert "nvidia-cudnn-cu12==9.10" in bare.calls(PIP_INSTALL)[0]
+
+
+@pytest.mark.parametrize(("cards", "needed"), [("10.3", "12.9"), ("12.1", "12.9"), ("11.0 12.1", "13.0")])
+def test_a_card_that_is_newer_than_the_systems_cuda_gets_a_newer_one(bare, cards, needed):
+    lay_toolkit(bare.system, cuda=12080)
+    bare.have_driver("13.0", cards)
+    bare.serve_wheels(13)
+    run = bare.run("setup")
+    assert f"needs CUDA {needed} or newer" in run.stderr
+    assert "Using CUDA 13.0" in run.stderr
+
+
+@pytest.mark.parametrize("cards", ["7.5", "6.1 9.0", "'[N/A]'"])
+def test_other_cards_keep_the_systems_cuda(machine, cards):
+    machine.have_driver("13.0", cards)
+    assert "Using CUDA 13.0, cuDNN 9.19 from the system" in machine.run("setup").stderr
 
 
 @pytest.mark.parametrize("command", ["micromamba", "mamba", "conda"])
