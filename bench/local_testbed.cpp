@@ -17,6 +17,8 @@ constexpr std::size_t kMaxRecordings = 64;
 
 // A wait on the host is too coarse a timer for anything shorter.
 constexpr double kShortestHostTimingUs = 20'000;
+// A run this long is not repeated for a rough time, whatever its rivals take.
+constexpr double kLongestProbeUs = 100'000;
 // What such a wait may add to the device's own time.
 constexpr double kWakingUs = 200;
 
@@ -56,6 +58,11 @@ Inventory LocalTestbed::inventory() {
     inventory.providers.push_back(provider->info());
     const Versions& versions = inventory.providers.back().versions;
     if (versions.contains("cudnn")) inventory.environment.cudnn = versions.at("cudnn");
+  }
+  if (device_.is_under_mps) {
+    inventory.warning =
+        "this GPU is shared through MPS. A candidate that faults or hangs, or a run that is stopped, can harm "
+        "its other clients: tune on a GPU that serves nothing else";
   }
   return inventory;
 }
@@ -164,7 +171,7 @@ double LocalTestbed::probe_us(const CandidateId& candidate, double give_up_us) {
     if (waited_us > patience_s * 1e6) throw Hang(fmt::format("still running after {:.3g} s", patience_s));
   }
   backend().synchronize();
-  if (waited_us > std::max(2 * give_up_us, kShortestHostTimingUs)) return waited_us;
+  if (waited_us > std::clamp(2 * give_up_us, kShortestHostTimingUs, kLongestProbeUs)) return waited_us;
   const double hopeless_call_us = std::max(kLongCallUs, kMostGraphGain * give_up_us);
   for (int retakes = 0; device_.is_gpu() && call_us > hopeless_call_us; ++retakes) {
     if (retakes == 2)

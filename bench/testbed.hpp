@@ -24,6 +24,7 @@ struct CandidateId {
 struct Inventory {
   Environment environment;
   std::vector<ProviderInfo> providers;
+  std::string warning;  ///< about tuning on this device; empty if there is none
 };
 
 struct LoadedProblem {

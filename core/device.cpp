@@ -75,7 +75,9 @@ Device query_device(std::optional<int> gpu_index) {
           .multiprocessors = properties.multiProcessorCount,
           .block_shared_bytes = static_cast<int>(properties.sharedMemPerBlockOptin),
           .l2_bytes = properties.l2CacheSize,
-          .memory_bytes = static_cast<std::int64_t>(properties.totalGlobalMem)};
+          .memory_bytes = static_cast<std::int64_t>(properties.totalGlobalMem),
+          .shares_host_memory = properties.integrated != 0,
+          .is_under_mps = gpu_attribute(cudaDevAttrMpsEnabled, *gpu_index) != 0};
 }
 
 // NVML comes with the driver, so it is loaded by name: the program must start without it.
@@ -91,6 +93,13 @@ std::string driver_version() {
   const bool found = query(text.data(), text.size()) == 0;
   stop();
   return found ? text.data() : "";
+}
+
+std::int64_t available_host_bytes(std::string_view meminfo) {
+  constexpr std::string_view label = "MemAvailable:";
+  const std::size_t start = meminfo.find(label);
+  if (start == std::string_view::npos) return 0;
+  return 1024 * std::strtoll(std::string(meminfo.substr(start + label.size())).c_str(), nullptr, 10);
 }
 
 int usable_cores() {

@@ -56,6 +56,7 @@ struct Proposal {
   std::set<Role> roles;
   std::optional<double> claimed_us;
   bool is_fit_to_guess = true;  ///< whether libconvtune may run it where nothing has verified it
+  std::string why_unknown;      ///< with no `config`: why the choice of those roles was not found out
 };
 
 /// What a library's configuration is known for before it is built.

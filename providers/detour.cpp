@@ -155,7 +155,7 @@ class DetouringProvider : public Provider {
           return !own_name_.empty() ||
                  std::ranges::any_of(all, [&](const Proposal& other) { return other.roles.contains(role); });
         });
-        proposal.config.insert(0, word + " ");
+        if (!proposal.config.empty()) proposal.config.insert(0, word + " ");
       }
       all.push_back(std::move(proposal));
     }

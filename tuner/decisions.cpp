@@ -17,6 +17,7 @@ constexpr double kNearTieFactor = 1.05;
 constexpr double kVerySlowFactor = 30;
 // Anything shorter costs little to measure in full.
 constexpr double kCostlyRunUs = 10'000;
+constexpr double kLoserFactor = 10;
 // A provider's best is worth knowing however far behind it is, but not at the minute that its finals would take.
 constexpr double kIntolerableRunUs = 100'000;
 
@@ -51,9 +52,23 @@ double best_time_us(Measurements all, std::string_view provider) {
   return best_among(all, [&](const Measurement& other) { return provider.empty() || other.provider == provider; });
 }
 
+bool is_costly_loser(double time_us, double best_us) {
+  return time_us > std::max(kCostlyRunUs, kLoserFactor * best_us);
+}
+
+bool is_past_hope(Measurements all, std::string_view provider, double best_us) {
+  int losers = 0;
+  for (const Measurement& candidate : all) {
+    if (candidate.provider != provider || !candidate.timing) continue;
+    if (candidate.status != Status::pruned || !is_costly_loser(candidate.time_us(), best_us)) return false;
+    ++losers;
+  }
+  return losers >= 2;
+}
+
 double give_up_us(Measurements all, const Measurement& candidate) {
   if (!candidate.roles.empty()) return kNever;
-  const double very_slow_us = kVerySlowFactor * best_time_us(all);
+  const double very_slow_us = kLoserFactor * best_time_us(all);
   const double providers_best = best_time_us(all, candidate.provider);
   if (providers_best == kNever) return std::max(kIntolerableRunUs, very_slow_us);
   const double best_of_kind = best_of_kind_us(all, candidate);
@@ -87,7 +102,8 @@ std::vector<std::size_t> choose_finalists(Measurements all, Effort effort) {
         place < most_near_ties && candidate.time_us() <= tie_factor * best_time_us(all, candidate.provider);
     const bool leads_its_kind =
         std::ranges::none_of(finalists, [&](std::size_t j) { return is_same_kind(all[j], candidate); }) &&
-        candidate.time_us() <= kVerySlowFactor * best_time_us(all);
+        candidate.time_us() <= kVerySlowFactor * best_time_us(all) &&
+        !is_costly_loser(candidate.time_us(), best_time_us(all));
     if (place == 0 || is_contender || leads_its_kind || !candidate.roles.empty()) finalists.push_back(i);
   }
   return finalists;

@@ -14,6 +14,7 @@ constexpr double kWarmUpUs = 30'000;
 struct Finalist {
   Measurement* candidate;
   int turns;
+  bool is_costly_loser;  ///< it gets one sample, and no second verification
   std::vector<double> samples_us;
   double host_us = 0;
   std::string disturbance;
@@ -25,7 +26,8 @@ bool take_turns(Testbed& testbed, std::vector<Finalist>& finalists, int launches
   for (auto& finalist : finalists) {
     const CandidateId id = id_of(*finalist.candidate);
     const bool is_ready = attempt(*finalist.candidate, [&] {
-      finalist.host_us = testbed.host_us(id, finalist.candidate->time_us() < 300 ? 15 : 3);
+      const int calls = finalist.candidate->time_us() < 300 ? 15 : 3;
+      finalist.host_us = testbed.host_us(id, finalist.is_costly_loser ? 1 : calls);
       // Not counted: it builds the graph.
       if (finalist.turns > 1) testbed.sample_us(id, launches, 1);
     });
@@ -48,7 +50,8 @@ bool take_turns(Testbed& testbed, std::vector<Finalist>& finalists, int launches
       const auto turns_by = [&](int end) { return (end * finalist.turns + all_turns / 2) / all_turns; };
       if (turns_by(turn + 1) == turns_by(turn)) continue;
       const bool has_run = attempt(*finalist.candidate, [&] {
-        const auto samples_us = testbed.sample_us(id_of(*finalist.candidate), launches, kSamplesPerTurn);
+        const auto samples_us =
+            testbed.sample_us(id_of(*finalist.candidate), launches, finalist.is_costly_loser ? 1 : kSamplesPerTurn);
         finalist.samples_us.insert(finalist.samples_us.end(), samples_us.begin(), samples_us.end());
         if (auto disturbance = testbed.disturbance(); !disturbance.empty())
           finalist.disturbance = std::move(disturbance);
@@ -70,7 +73,7 @@ bool still_verify(Testbed& testbed, const std::vector<Finalist>& finalists, cons
     const auto before = standing();
     attempt(candidate, [&] {
       refresh_plan(testbed, candidate);
-      verify(testbed, candidate);
+      if (!finalist.is_costly_loser) verify(testbed, candidate);
       check_determinism(testbed, candidate);
     });
     all_hold = all_hold && standing() == before;
@@ -105,7 +108,8 @@ void run_finals(Testbed& testbed, std::vector<Measurement>& candidates, std::spa
       return candidates[i].status == Status::ok && std::ranges::count(chosen, i) == 0;
     });
     for (const std::size_t i : chosen) {
-      finalists.push_back({&candidates[i], judge.turns_for(candidates, candidates[i], launches, effort)});
+      finalists.push_back({&candidates[i], judge.turns_for(candidates, candidates[i], launches, effort),
+                           judge.is_costly_loser(candidates, candidates[i])});
     }
     if (finalists.empty()) return;
     if (!take_turns(testbed, finalists, launches) || !still_verify(testbed, finalists, judge)) continue;

@@ -55,6 +55,15 @@ double Judge::slowness(Measurements all, const Measurement& candidate) const {
   return least;
 }
 
+bool Judge::is_costly_loser(Measurements all, const Measurement& candidate) const {
+  return convtune::is_costly_loser(candidate.time_us(),
+                                   best_time_us(rivals(all, breaches_of(candidate), criteria_.objective)));
+}
+
+bool Judge::is_past_hope(Measurements all, std::string_view provider) const {
+  return convtune::is_past_hope(all, provider, best_time_us(rivals(all, {}, criteria_.objective)));
+}
+
 int Judge::final_launches(Measurements all, int operand_sets) const {
   const double allowed_us = best_time_us(rivals(all, {}, Objective::device));
   return launches_for(std::isfinite(allowed_us) ? allowed_us : best_time_us(all), kFinalSampleUs, operand_sets);

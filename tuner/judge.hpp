@@ -29,6 +29,9 @@ class Judge {
   /// Its time over that of its provider's fastest rival, by the objective that favours it. 0 if there is no such rival.
   double slowness(Measurements all, const Measurement& candidate) const;
 
+  bool is_costly_loser(Measurements all, const Measurement& candidate) const;
+  bool is_past_hope(Measurements all, std::string_view provider) const;
+
   /// The launches in a finalist's sample.
   int final_launches(Measurements all, int operand_sets) const;
   /// Indices, fastest first.

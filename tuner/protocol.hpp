@@ -19,11 +19,12 @@ inline void to_json(Json& json, const CandidateId& candidate) {
 inline void from_json(const Json& json, CandidateId& candidate) { candidate = {json.at(0), json.at(1)}; }
 
 inline void to_json(Json& json, const Inventory& inventory) {
-  json = Json::array({inventory.environment, inventory.providers});
+  json = Json::array({inventory.environment, inventory.providers, inventory.warning});
 }
 inline void from_json(const Json& json, Inventory& inventory) {
   json.at(0).get_to(inventory.environment);
   json.at(1).get_to(inventory.providers);
+  json.at(2).get_to(inventory.warning);
 }
 
 inline void to_json(Json& json, const LoadedProblem& loaded) {
@@ -43,11 +44,13 @@ inline void from_json(const Json& json, Feedback& feedback) {
 inline void to_json(Json& json, const Proposal& proposal) {
   json["config"] = proposal.config;
   json["roles"] = proposal.roles;
+  json["why_unknown"] = proposal.why_unknown;
   put_optional(json, "claimed_us", proposal.claimed_us);
 }
 inline void from_json(const Json& json, Proposal& proposal) {
   json.at("config").get_to(proposal.config);
   json.at("roles").get_to(proposal.roles);
+  json.at("why_unknown").get_to(proposal.why_unknown);
   get_optional(json, "claimed_us", proposal.claimed_us);
 }
 

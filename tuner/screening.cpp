@@ -41,10 +41,12 @@ class Screening {
         enlist({provider.name}, rounds);
       }
     }
-    // The first gives a time to prune against. The other vendors' long turns then cover the wait for our compiler.
-    if (!rounds.empty())
-      std::stable_partition(rounds.begin() + 1, rounds.end(),
-                            [&](const Round& round) { return !is_vendor(options_.providers, round.provider); });
+    // The first gives a time to prune against. Ours follow, the most specialised first, since those are likeliest to
+    // give a better one. The other vendors' long turns then cover the wait for our compiler.
+    if (!rounds.empty()) {
+      const auto is_ours = [&](const Round& round) { return !is_vendor(options_.providers, round.provider); };
+      std::reverse(rounds.begin() + 1, std::stable_partition(rounds.begin() + 1, rounds.end(), is_ours));
+    }
     for (; !rounds.empty(); rounds.pop_front()) {
       const Round& round = rounds.front();
       screen_all(round.queue);
@@ -63,13 +65,22 @@ class Screening {
     for (const std::size_t i : queue) {
       Measurement& candidate = candidates_[i];
       has_time_ = has_time_ && !(options_.is_out_of_time && options_.is_out_of_time());
-      if (has_time_) {
-        attempt(candidate, [&] { screen(candidate); });
-      } else {
+      if (!has_time_) {
         candidate.status = Status::over_limit;
         candidate.reason = kOutOfTime;
+      } else if (is_not_worth_a_run(candidate)) {
+        candidate.status = Status::pruned;
+        candidate.reason = "not run: this family's first choices took over 10 times as long as the best";
+      } else {
+        attempt(candidate, [&] { screen(candidate); });
       }
     }
+  }
+
+  /// cuDNN's best must be found however slow it is.
+  bool is_not_worth_a_run(const Measurement& candidate) const {
+    return candidate.roles.empty() && !is_vendor(options_.providers, candidate.provider) &&
+           judge_.is_past_hope(candidates_, candidate.provider);
   }
 
   /// A provider climbs from its best, which should be the best that is allowed. It hears only of what it has proposed:
@@ -141,7 +152,12 @@ class Screening {
     Measurement& candidate = candidates_[place->second];
     candidate.roles.insert(proposal.roles.begin(), proposal.roles.end());
     if (proposal.claimed_us) candidate.claimed_us = proposal.claimed_us;
-    if (is_new || (candidate.status == Status::pruned && !proposal.roles.empty())) return place->second;
+    if (proposal.config.empty()) {
+      candidate.status = Status::pruned;
+      candidate.reason = proposal.why_unknown;
+    } else if (is_new || (candidate.status == Status::pruned && !proposal.roles.empty())) {
+      return place->second;
+    }
     return std::nullopt;
   }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <limits>
 
 #include "core/cudnn_names.hpp"
 #include "core/error.hpp"
@@ -15,6 +16,9 @@ namespace convtune {
 namespace {
 
 static_assert(CUDNN_FMA_MATH == 3 && kMathNames.size() == 4);
+
+// By effort: the longest that one run of each algorithm may take in all, for Find to be asked.
+constexpr std::array kMostFindS{0.5, 5.0, std::numeric_limits<double>::infinity()};
 
 struct LegacyConfig {
   Pass pass;
@@ -107,13 +111,23 @@ class LegacyProvider : public Provider {
   }
 
   /// Find runs only now that every algorithm has: its first call would otherwise count the loading of their kernels.
-  std::vector<Proposal> refine(const Problem& problem, Effort /*effort*/, const Feedback& feedback,
+  std::vector<Proposal> refine(const Problem& problem, Effort effort, const Feedback& feedback,
                                TrialMemory& memory) override {
     if (feedback.round > 0 || problem.epilogue != Epilogue{}) return {};
     std::int64_t workspace_bytes = 0;
+    std::map<std::string, double> algorithms_us;
     for (const auto& candidate : feedback.measured) {
-      if (candidate.plan && candidate.timing)
-        workspace_bytes = std::max(workspace_bytes, candidate.plan->workspace_bytes);
+      if (!candidate.plan || !candidate.timing) continue;
+      workspace_bytes = std::max(workspace_bytes, candidate.plan->workspace_bytes);
+      algorithms_us.emplace(parse_legacy_config(problem.pass, candidate.config).name(), candidate.time_us());
+    }
+    double all_s = 0;
+    for (const auto& [name, time_us] : algorithms_us) all_s += time_us / 1e6;
+    if (all_s > kMostFindS.at(static_cast<std::size_t>(effort))) {
+      return {{.roles = {Role::find},
+               .why_unknown = fmt::format("Find was not run: its algorithms take {:.1f} s together, and it runs each "
+                                          "several times. A higher --effort waits for it",
+                                          all_s)}};
     }
     const Operands operands = memory.lend(workspace_bytes);
     const LegacyCalls calls(problem, requested_math(problem.dtype));

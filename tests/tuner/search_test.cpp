@@ -182,6 +182,41 @@ TEST(Determinism, ThatFailsOnlyOnceAndLateIsWithdrawnForGood) {
   }
 }
 
+TEST(Search, SpendsLittleOnWhatIsCostlyAndTenTimesTooSlow) {
+  ScriptedTestbed testbed;
+  testbed.options.providers = {{.name = "vendor", .vendor = true}, {.name = "general"}, {.name = "special"}};
+  testbed.add("vendor", 0, {"library", {Role::get_v7}}, Script{90'000});
+  testbed.add("vendor", 1, {.roles = {Role::find}, .why_unknown = "too slow to ask"}, std::nullopt);
+  for (const char* config : {"first", "second", "third"}) testbed.add("general", 0, {config}, Script{500'000});
+  testbed.add("special", 0, {"fast"}, Script{7000});
+  const auto all = testbed.run();
+  EXPECT_EQ(find_role(all, Role::winner)->config, "fast");
+  EXPECT_EQ(named(all, "fast").timing->samples, 15);
+  EXPECT_EQ(testbed.verifications["fast"], 2);
+
+  EXPECT_EQ(find_role(all, Role::cudnn_best)->config, "library");
+  EXPECT_EQ(named(all, "library").timing->samples, 1);
+  EXPECT_EQ(testbed.verifications["library"], 1);
+  EXPECT_EQ(find_role(all, Role::find)->status, Status::pruned);
+  EXPECT_EQ(find_role(all, Role::find)->reason, "too slow to ask");
+
+  EXPECT_EQ(testbed.runs["first"], 1);
+  EXPECT_EQ(testbed.runs["second"], 1);
+  EXPECT_EQ(testbed.runs["third"], 0);
+  EXPECT_THAT(named(all, "third").reason, testing::StartsWith("not run"));
+}
+
+TEST(Search, MeasuresInFullTheSlowCandidateThatALimitLeaves) {
+  ScriptedTestbed testbed;
+  testbed.options.criteria.limits.max_workspace_bytes = 0;
+  testbed.add("vendor", 0, {"roomy"}, Script{.screen_us = 7000, .plan = {.workspace_bytes = 1}});
+  for (const char* config : {"first", "second"}) testbed.add("ours", 0, {config}, Script{500'000});
+  testbed.add("ours", 0, {"third"}, Script{400'000});
+  const auto all = testbed.run();
+  EXPECT_EQ(find_role(all, Role::winner)->config, "third");
+  EXPECT_EQ(named(all, "third").timing->samples, 15);
+}
+
 TEST(Search, KeepsTheIncumbentOnATieEvenIfNobodyProposesIt) {
   for (const auto& [time_us, winner] : {std::pair{101.0, "old"}, {104.0, "new"}}) {
     ScriptedTestbed testbed;
