@@ -2,6 +2,7 @@
 
 #include "bench/backend.hpp"
 #include "core/error.hpp"
+#include "core/files.hpp"
 #include "kernels/blas.hpp"
 #include "kernels/kernel.hpp"
 #include "kernels/source.hpp"
@@ -30,8 +31,11 @@ class GpuBackend : public Backend {
     std::size_t free = 0;
     std::size_t total = 0;
     check_cuda(cudaMemGetInfo(&free, &total), "asking for the free memory");
+    auto bytes = static_cast<std::int64_t>(free);
+    // CUDA counts the page cache as taken, though an allocation would empty it.
+    if (device_.shares_host_memory) bytes = std::max(bytes, available_host_bytes(read_file("/proc/meminfo")));
     // Libraries load their kernels as they go, and CUDA graphs need room too.
-    return std::max<std::int64_t>(static_cast<std::int64_t>(free) - (std::int64_t{512} << 20), 0);
+    return std::max<std::int64_t>(bytes - (std::int64_t{512} << 20), 0);
   }
 
   Buffer allocate(std::int64_t bytes) override { return allocate_on_gpu(bytes); }

@@ -71,9 +71,28 @@ std::string run_nvrtc(const std::string& source, std::span<const EmbeddedFile> h
 
 std::string nvrtc_version() { return fmt::format("{}.{}", nvrtc_release().first, nvrtc_release().second); }
 
+std::vector<int> nvrtc_capabilities() {
+  int count = 0;
+  nvrtcGetNumSupportedArchs(&count);
+  std::vector<int> capabilities(static_cast<std::size_t>(count));
+  nvrtcGetSupportedArchs(capabilities.data());
+  return capabilities;
+}
+
+std::optional<std::string> find_nvrtc_gap(int capability) {
+  const std::vector<int> known = nvrtc_capabilities();
+  if (std::ranges::count(known, capability) > 0) return std::nullopt;
+  const std::string_view needed = capability < known.front() ? "CUDA 12 and cuDNN 9.10" : "a newer CUDA";
+  return fmt::format(
+      "NVRTC {} does not know compute capability {}.{}, which needs {}. Run scripts/setup on this "
+      "machine, which chooses by the card, or set CUDA_HOME; then build again",
+      nvrtc_version(), capability / 10, capability % 10, needed);
+}
+
 Compiler::Compiler(int capability, std::filesystem::path cache_folder, std::span<const EmbeddedFile> more_headers,
                    CompilerOptions use)
-    : use_(use),
+    : capability_(capability),
+      use_(use),
       options_(nvrtc_options(capability)),
       headers_(with_kernel_sources(more_headers)),
       key_prefix_(fmt::format("// NVRTC {} {}", nvrtc_version(), fmt::join(options_, " "))),
@@ -117,6 +136,7 @@ std::optional<std::string> Compiler::load(const std::string& key) const {
 std::string Compiler::load_or_compile(const std::string& source) {
   const std::string key = key_of(source);
   if (auto cubin = load(key)) return std::move(*cubin);
+  if (const auto gap = find_nvrtc_gap(capability_)) throw Unsupported(*gap);
   std::string cubin = run_nvrtc(source, headers_, options_);
   disk_.store(key, cubin);
   return cubin;

@@ -17,6 +17,12 @@ namespace convtune {
 /// "13.0".
 std::string nvrtc_version();
 
+/// The compute capabilities that it compiles for, lowest first: 90 for 9.0.
+std::vector<int> nvrtc_capabilities();
+
+/// Why it cannot compile for this one, and what to do; nothing if it can.
+std::optional<std::string> find_nvrtc_gap(int capability);
+
 /// By a key that holds the source and all else that the cubin depends on.
 using Cubins = std::map<std::string, std::string>;
 
@@ -57,6 +63,7 @@ class Compiler {
   std::optional<std::string> load(const std::string& key) const;
   std::string load_or_compile(const std::string& source);
 
+  int capability_;
   CompilerOptions use_;
   std::vector<std::string> options_;
   std::vector<EmbeddedFile> headers_;

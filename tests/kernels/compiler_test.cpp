@@ -89,6 +89,15 @@ TEST(Compiler, ReportsTheCompilersMessage) {
               testing::HasSubstr("misspelt"));
 }
 
+TEST(Compiler, SaysWhichCudaACardNeeds) {
+  EXPECT_EQ(find_nvrtc_gap(90), std::nullopt);
+  const auto error = [](int capability) {
+    return error_of<Unsupported>([&] { Compiler(capability, {}).compile(""); });
+  };
+  EXPECT_THAT(error(nvrtc_capabilities().front() - 5), testing::HasSubstr("needs CUDA 12 and cuDNN 9.10"));
+  EXPECT_THAT(error(250), testing::HasSubstr("compute capability 25.0, which needs a newer CUDA"));
+}
+
 TEST(Background, MakesEachValueOnce) {
   std::atomic<int> made = 0;
   Background<int> values(2, 100);

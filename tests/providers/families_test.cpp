@@ -4,6 +4,7 @@
 #include "bench/backend.hpp"
 #include "core/problem_text.hpp"
 #include "kernels/hopper/hopper.hpp"
+#include "kernels/im2col/im2col.hpp"
 #include "kernels/steps/pointwise.hpp"
 #include "kernels/steps/rearrange.hpp"
 #include "kernels/steps/statistics.hpp"
@@ -60,7 +61,26 @@ TEST_P(EveryTarget, CompilesEachFamilyThatAppliesAndTheVerifier) {
   expect_all_to_compile(compiler, sources);
 }
 
-INSTANTIATE_TEST_SUITE_P(Sm, EveryTarget, testing::Values(75, 80, 90, 100, 120), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Sm, EveryTarget, testing::Values(std::max(nvrtc_capabilities().front(), 70), 80, 90, 100, 120),
+                         testing::PrintToStringParamName());
+
+/// All that tuning cuDNN and im2col and running their plans needs, from Volta on.
+TEST(EveryKnownTarget, CompilesTheTimerTheVerifierAndTheSteps) {
+  const Problem fused = parse_problem("n2c24h8w8_k24r3s3_bf16_pre:affine+silu_bias+gelutanh+stats").problem;
+  std::deque<Compiler> compilers;
+  std::vector<std::vector<std::string>> sources;
+  for (const int capability : nvrtc_capabilities()) {
+    if (capability < 70) continue;
+    Compiler& compiler = compilers.emplace_back(capability, "", bench_sources());
+    const auto im2col = make_im2col_family(imagined_gpu(capability), compiler);
+    const Problem plain = without_steps(fused);
+    sources.push_back({task_source(DataType::fp16), PointwiseStep::source(fused, PointwiseStep::Kind::epilogue),
+                       im2col->source(plain, im2col->rank(plain, 1).at(0))});
+    for (const std::string& source : sources.back()) compiler.start(source, Need::soon);
+  }
+  ASSERT_GE(compilers.size(), 8);
+  for (std::size_t i = 0; i < compilers.size(); ++i) expect_all_to_compile(compilers[i], sources[i]);
+}
 
 TEST(HopperFamily, CompilesEveryVariation) {
   Compiler compiler(90, {});
