@@ -6,8 +6,8 @@
 #include <deque>
 
 #include "cache/cache.hpp"
-#include "cli/device_options.hpp"
 #include "cli/entry.hpp"
+#include "cli/options/devices.hpp"
 #include "cli/outputs.hpp"
 #include "core/problem_text.hpp"
 #include "providers/providers.hpp"

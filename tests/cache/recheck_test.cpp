@@ -1,4 +1,4 @@
-#include "cli/cache_recheck.hpp"
+#include "cli/cache/recheck.hpp"
 
 #include <gmock/gmock.h>
 

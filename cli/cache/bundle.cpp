@@ -1,8 +1,8 @@
-#include "cli/cache_bundle.hpp"
+#include "cli/cache/bundle.hpp"
 
 #include <fmt/format.h>
 
-#include "cli/cache_common.hpp"
+#include "cli/cache/common.hpp"
 #include "cli/messages.hpp"
 #include "core/text.hpp"
 #include "report/figures.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cli/limit_costs.hpp"
-#include "cli/run_files.hpp"
+#include "cli/run/files.hpp"
+#include "cli/run/limit_costs.hpp"
 
 namespace convtune {
 

@@ -1,4 +1,4 @@
-#include "cli/cache_common.hpp"
+#include "cli/cache/common.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "cli/run_results.hpp"
+#include "cli/run/results.hpp"
 
 #include <fmt/format.h>
 

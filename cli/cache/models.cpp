@@ -1,4 +1,4 @@
-#include "cli/cache_models.hpp"
+#include "cli/cache/models.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -1,4 +1,4 @@
-#include "cli/run_cache.hpp"
+#include "cli/run/cache.hpp"
 
 #include <fmt/format.h>
 

@@ -4,11 +4,11 @@
 #include <cmath>
 
 #include "bench/stopwatch.hpp"
-#include "cli/cache_common.hpp"
-#include "cli/cache_recheck.hpp"
+#include "cli/cache/common.hpp"
+#include "cli/cache/recheck.hpp"
 #include "cli/entry.hpp"
 #include "cli/messages.hpp"
-#include "cli/search_flags.hpp"
+#include "cli/options/search.hpp"
 #include "core/problem_text.hpp"
 #include "formats/cell_text.hpp"
 #include "report/figures.hpp"

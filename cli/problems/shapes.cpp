@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "cli/entry.hpp"
-#include "cli/input_options.hpp"
+#include "cli/options/inputs.hpp"
 #include "formats/problem_csv.hpp"
 #include "formats/suites.hpp"
 

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "cache/freshness.hpp"
-#include "cli/cache_common.hpp"
+#include "cli/cache/common.hpp"
 #include "cli/entry.hpp"
 #include "cli/messages.hpp"
 #include "report/listing.hpp"

@@ -1,4 +1,4 @@
-#include "cli/run.hpp"
+#include "cli/run/run.hpp"
 
 #include <fmt/format.h>
 
@@ -7,9 +7,9 @@
 #include "cache/shards.hpp"
 #include "cli/entry.hpp"
 #include "cli/messages.hpp"
-#include "cli/progress_line.hpp"
-#include "cli/run_cache.hpp"
-#include "cli/run_results.hpp"
+#include "cli/run/cache.hpp"
+#include "cli/run/progress_line.hpp"
+#include "cli/run/results.hpp"
 #include "core/error.hpp"
 #include "core/problem_text.hpp"
 #include "report/figures.hpp"

@@ -1,4 +1,4 @@
-#include "cli/search_flags.hpp"
+#include "cli/options/search.hpp"
 
 #include <fmt/format.h>
 

@@ -1,7 +1,7 @@
 // The files that a run of `bench` or `tune` writes, other than the cache.
 #pragma once
 
-#include "cli/run.hpp"
+#include "cli/run/run.hpp"
 #include "core/files.hpp"
 #include "tuner/shard.hpp"
 

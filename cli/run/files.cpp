@@ -1,4 +1,4 @@
-#include "cli/run_files.hpp"
+#include "cli/run/files.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "cli/outputs.hpp"
-#include "cli/result_files.hpp"
+#include "cli/results/files.hpp"
 #include "core/error.hpp"
 #include "formats/results_csv.hpp"
 #include "report/figures.hpp"

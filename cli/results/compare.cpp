@@ -6,9 +6,9 @@
 
 #include "cli/entry.hpp"
 #include "cli/messages.hpp"
+#include "cli/options/search.hpp"
 #include "cli/outputs.hpp"
-#include "cli/result_files.hpp"
-#include "cli/search_flags.hpp"
+#include "cli/results/files.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/problem_text.hpp"

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cache/cache.hpp"
-#include "cli/cache_models.hpp"
-#include "cli/search_flags.hpp"
+#include "cli/cache/models.hpp"
+#include "cli/options/search.hpp"
 
 namespace convtune {
 

@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
 #include "cache/freshness.hpp"
-#include "cli/cache_common.hpp"
+#include "cli/cache/common.hpp"
 #include "cli/entry.hpp"
-#include "cli/input_options.hpp"
+#include "cli/options/inputs.hpp"
 #include "core/error.hpp"
 #include "core/json.hpp"
 #include "core/problem_text.hpp"

@@ -1,4 +1,4 @@
-#include "cli/limit_costs.hpp"
+#include "cli/run/limit_costs.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

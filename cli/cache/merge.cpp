@@ -2,7 +2,7 @@
 
 #include "cache/merge.hpp"
 #include "cache/shards.hpp"
-#include "cli/cache_common.hpp"
+#include "cli/cache/common.hpp"
 #include "cli/entry.hpp"
 #include "cli/messages.hpp"
 #include "core/error.hpp"

@@ -5,8 +5,8 @@
 
 #include "cache/format.hpp"
 #include "cache/header_export.hpp"
-#include "cli/cache_bundle.hpp"
-#include "cli/cache_common.hpp"
+#include "cli/cache/bundle.hpp"
+#include "cli/cache/common.hpp"
 #include "cli/entry.hpp"
 #include "cli/messages.hpp"
 #include "cli/outputs.hpp"

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/command.hpp"
-#include "cli/device_options.hpp"
-#include "cli/search_flags.hpp"
+#include "cli/options/devices.hpp"
+#include "cli/options/search.hpp"
 
 namespace convtune {
 

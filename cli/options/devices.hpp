@@ -1,7 +1,7 @@
 // The arguments that say where and how to measure, shared by every command that does.
 #pragma once
 
-#include "cli/input_options.hpp"
+#include "cli/options/inputs.hpp"
 #include "tuner/crew.hpp"
 
 namespace convtune {

@@ -1,4 +1,4 @@
-#include "cli/input_options.hpp"
+#include "cli/options/inputs.hpp"
 
 #include <fmt/format.h>
 

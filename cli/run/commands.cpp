@@ -1,5 +1,5 @@
 #include "cache/cache.hpp"
-#include "cli/run.hpp"
+#include "cli/run/run.hpp"
 
 namespace convtune {
 namespace {

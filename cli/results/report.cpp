@@ -6,7 +6,7 @@
 #include "cli/entry.hpp"
 #include "cli/messages.hpp"
 #include "cli/outputs.hpp"
-#include "cli/result_files.hpp"
+#include "cli/results/files.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "report/html.hpp"

@@ -1,4 +1,4 @@
-#include "cli/device_options.hpp"
+#include "cli/options/devices.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "cli/result_files.hpp"
+#include "cli/results/files.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
