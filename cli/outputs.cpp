@@ -7,9 +7,9 @@
 
 #include "core/error.hpp"
 #include "formats/non_inputs.hpp"
-#include "formats/problem_table.hpp"
-#include "formats/results_csv.hpp"
-#include "formats/text_file.hpp"
+#include "formats/problems/problem_table.hpp"
+#include "formats/results/results_csv.hpp"
+#include "formats/text/text_file.hpp"
 
 namespace convtune {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
-#include "formats/cell_text.hpp"
-#include "formats/sweep.hpp"
+#include "formats/problems/sweep.hpp"
+#include "formats/text/cell_text.hpp"
 
 namespace convtune {
 namespace {

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "core/error.hpp"
-#include "formats/cell_text.hpp"
+#include "formats/text/cell_text.hpp"
 
 namespace convtune {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <map>
 
-#include "formats/fields.hpp"
 #include "formats/image_sizes.hpp"
 #include "formats/inputs.hpp"
-#include "formats/sweep.hpp"
+#include "formats/problems/fields.hpp"
+#include "formats/problems/sweep.hpp"
 
 namespace convtune {
 

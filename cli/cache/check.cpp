@@ -10,7 +10,7 @@
 #include "cli/messages.hpp"
 #include "cli/options/search.hpp"
 #include "core/problem_text.hpp"
-#include "formats/cell_text.hpp"
+#include "formats/text/cell_text.hpp"
 #include "report/figures.hpp"
 #include "report/progress.hpp"
 #include "report/table.hpp"

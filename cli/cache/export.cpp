@@ -11,8 +11,8 @@
 #include "cli/messages.hpp"
 #include "cli/outputs.hpp"
 #include "core/error.hpp"
-#include "formats/cell_text.hpp"
-#include "formats/results_csv.hpp"
+#include "formats/results/results_csv.hpp"
+#include "formats/text/cell_text.hpp"
 #include "report/figures.hpp"
 
 namespace convtune {

@@ -5,7 +5,7 @@
 
 #include "core/device.hpp"
 #include "core/error.hpp"
-#include "formats/cell_text.hpp"
+#include "formats/text/cell_text.hpp"
 
 namespace convtune {
 

@@ -8,7 +8,7 @@
 #include "core/json.hpp"
 #include "core/problem_text.hpp"
 #include "core/text.hpp"
-#include "formats/cell_text.hpp"
+#include "formats/text/cell_text.hpp"
 #include "report/figures.hpp"
 #include "report/labels.hpp"
 #include "report/table.hpp"

@@ -5,7 +5,7 @@
 #include <CLI/CLI.hpp>
 
 #include "core/text.hpp"
-#include "formats/cell_text.hpp"
+#include "formats/text/cell_text.hpp"
 #include "tuner/worker_testbed.hpp"
 
 namespace convtune {

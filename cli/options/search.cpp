@@ -7,7 +7,7 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
-#include "formats/cell_text.hpp"
+#include "formats/text/cell_text.hpp"
 
 namespace convtune {
 namespace {

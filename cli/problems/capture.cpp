@@ -17,9 +17,9 @@
 #include "cli/outputs.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
-#include "formats/cudnn_log.hpp"
+#include "formats/importers/cudnn_log.hpp"
 #include "formats/layer_list.hpp"
-#include "formats/problem_csv.hpp"
+#include "formats/problems/problem_csv.hpp"
 #include "report/figures.hpp"
 
 namespace convtune {

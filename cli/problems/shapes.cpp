@@ -4,8 +4,8 @@
 
 #include "cli/entry.hpp"
 #include "cli/options/inputs.hpp"
-#include "formats/problem_csv.hpp"
-#include "formats/suites.hpp"
+#include "formats/problems/problem_csv.hpp"
+#include "formats/problems/suites.hpp"
 
 namespace convtune {
 namespace {

@@ -8,7 +8,7 @@
 #include "cli/outputs.hpp"
 #include "cli/results/files.hpp"
 #include "core/error.hpp"
-#include "formats/results_csv.hpp"
+#include "formats/results/results_csv.hpp"
 #include "report/figures.hpp"
 
 namespace convtune {

@@ -5,8 +5,8 @@
 
 #include "cache/cache.hpp"
 #include "cache/format.hpp"
-#include "formats/results_csv.hpp"
-#include "formats/text_file.hpp"
+#include "formats/results/results_csv.hpp"
+#include "formats/text/text_file.hpp"
 #include "support/scratch.hpp"
 
 namespace convtune {

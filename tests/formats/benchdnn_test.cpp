@@ -1,5 +1,5 @@
 #include "formats/helpers.hpp"
-#include "formats/imported.hpp"
+#include "formats/importers/imported.hpp"
 
 namespace convtune {
 namespace {

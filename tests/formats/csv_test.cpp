@@ -1,8 +1,8 @@
-#include "formats/cell_text.hpp"
-#include "formats/csv_reader.hpp"
-#include "formats/csv_writer.hpp"
 #include "formats/helpers.hpp"
-#include "formats/text_file.hpp"
+#include "formats/text/cell_text.hpp"
+#include "formats/text/csv_reader.hpp"
+#include "formats/text/csv_writer.hpp"
+#include "formats/text/text_file.hpp"
 
 namespace convtune {
 namespace {

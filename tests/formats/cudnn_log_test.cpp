@@ -1,4 +1,4 @@
-#include "formats/cudnn_log.hpp"
+#include "formats/importers/cudnn_log.hpp"
 
 #include "core/text.hpp"
 #include "formats/helpers.hpp"

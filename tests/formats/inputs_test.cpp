@@ -1,5 +1,5 @@
 #include "formats/helpers.hpp"
-#include "formats/suites.hpp"
+#include "formats/problems/suites.hpp"
 
 namespace convtune {
 namespace {

@@ -1,4 +1,4 @@
-#include "formats/problem_csv.hpp"
+#include "formats/problems/problem_csv.hpp"
 
 #include <set>
 

@@ -1,10 +1,10 @@
-#include "formats/results_csv.hpp"
+#include "formats/results/results_csv.hpp"
 
 #include <cmath>
 #include <limits>
 
 #include "formats/helpers.hpp"
-#include "formats/text_file.hpp"
+#include "formats/text/text_file.hpp"
 
 namespace convtune {
 namespace {

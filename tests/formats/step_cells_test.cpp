@@ -1,4 +1,4 @@
-#include "formats/step_cells.hpp"
+#include "formats/problems/step_cells.hpp"
 
 #include "formats/helpers.hpp"
 

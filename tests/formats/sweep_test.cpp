@@ -1,4 +1,4 @@
-#include "formats/sweep.hpp"
+#include "formats/problems/sweep.hpp"
 
 #include "formats/helpers.hpp"
 
