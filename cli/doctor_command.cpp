@@ -9,7 +9,7 @@
 #include "core/text.hpp"
 #include "kernels/blas.hpp"
 #include "providers/cudnn/library.hpp"
-#include "report/table.hpp"
+#include "report/terminal/table.hpp"
 #include "tuner/search.hpp"
 #include "tuner/worker_testbed.hpp"
 

@@ -10,7 +10,7 @@
 #include "cli/messages.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
-#include "report/table.hpp"
+#include "report/terminal/table.hpp"
 
 namespace convtune {
 namespace {

@@ -6,7 +6,7 @@
 #include "cli/messages.hpp"
 #include "core/text.hpp"
 #include "report/figures.hpp"
-#include "report/table.hpp"
+#include "report/terminal/table.hpp"
 #include "runtime/bundle_export.hpp"
 
 namespace convtune {

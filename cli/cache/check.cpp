@@ -12,8 +12,8 @@
 #include "core/problem_text.hpp"
 #include "formats/text/cell_text.hpp"
 #include "report/figures.hpp"
-#include "report/progress.hpp"
-#include "report/table.hpp"
+#include "report/terminal/progress.hpp"
+#include "report/terminal/table.hpp"
 #include "tuner/worker_testbed.hpp"
 
 namespace convtune {

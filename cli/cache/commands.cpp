@@ -4,7 +4,7 @@
 #include "cli/cache/common.hpp"
 #include "cli/entry.hpp"
 #include "cli/messages.hpp"
-#include "report/listing.hpp"
+#include "report/terminal/listing.hpp"
 
 namespace convtune {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "cli/messages.hpp"
 #include "providers/providers.hpp"
-#include "report/table.hpp"
+#include "report/terminal/table.hpp"
 
 namespace convtune {
 

@@ -7,7 +7,7 @@
 #include "cli/messages.hpp"
 #include "core/error.hpp"
 #include "report/figures.hpp"
-#include "report/table.hpp"
+#include "report/terminal/table.hpp"
 
 namespace convtune {
 namespace {

@@ -9,7 +9,7 @@
 #include "cli/options/inputs.hpp"
 #include "core/error.hpp"
 #include "core/problem_text.hpp"
-#include "report/table.hpp"
+#include "report/terminal/table.hpp"
 
 namespace convtune {
 namespace {

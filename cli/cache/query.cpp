@@ -11,7 +11,7 @@
 #include "formats/text/cell_text.hpp"
 #include "report/figures.hpp"
 #include "report/labels.hpp"
-#include "report/table.hpp"
+#include "report/terminal/table.hpp"
 #include "tuner/search.hpp"
 
 namespace convtune {

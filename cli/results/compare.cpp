@@ -16,7 +16,7 @@
 #include "formats/text/text_file.hpp"
 #include "report/compare/writers.hpp"
 #include "report/figures.hpp"
-#include "report/table.hpp"
+#include "report/terminal/table.hpp"
 
 namespace convtune {
 namespace {

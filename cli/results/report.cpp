@@ -9,10 +9,10 @@
 #include "cli/results/files.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
-#include "report/html.hpp"
-#include "report/roofline.hpp"
-#include "report/summary.hpp"
-#include "report/table.hpp"
+#include "report/page/html.hpp"
+#include "report/plots/roofline.hpp"
+#include "report/terminal/summary.hpp"
+#include "report/terminal/table.hpp"
 
 namespace convtune {
 namespace {

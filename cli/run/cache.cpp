@@ -4,7 +4,7 @@
 
 #include "cli/messages.hpp"
 #include "core/error.hpp"
-#include "report/table.hpp"
+#include "report/terminal/table.hpp"
 #include "tuner/caching.hpp"
 #include "tuner/trial.hpp"
 

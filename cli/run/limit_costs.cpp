@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "report/figures.hpp"
-#include "report/table.hpp"
+#include "report/terminal/table.hpp"
 
 namespace convtune {
 

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "cli/messages.hpp"
-#include "report/progress.hpp"
-#include "report/table.hpp"
+#include "report/terminal/progress.hpp"
+#include "report/terminal/table.hpp"
 
 namespace convtune {
 

@@ -5,10 +5,10 @@
 #include "cli/entry.hpp"
 #include "cli/messages.hpp"
 #include "report/figures.hpp"
-#include "report/html.hpp"
-#include "report/ranking.hpp"
-#include "report/summary.hpp"
-#include "report/table.hpp"
+#include "report/page/html.hpp"
+#include "report/terminal/ranking.hpp"
+#include "report/terminal/summary.hpp"
+#include "report/terminal/table.hpp"
 #include "tuner/trial.hpp"
 
 namespace convtune {

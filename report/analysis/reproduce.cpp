@@ -3,7 +3,7 @@
 #include "core/problem_text.hpp"
 #include "core/text.hpp"
 #include "report/figures.hpp"
-#include "report/table.hpp"
+#include "report/terminal/table.hpp"
 
 namespace convtune {
 

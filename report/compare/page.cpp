@@ -6,7 +6,7 @@
 #include "report/assets.hpp"
 #include "report/compare/writers.hpp"
 #include "report/page/page.hpp"
-#include "report/svg.hpp"
+#include "report/plots/svg.hpp"
 
 namespace convtune {
 

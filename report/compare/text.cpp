@@ -6,7 +6,7 @@
 #include <set>
 
 #include "report/compare/writers.hpp"
-#include "report/table.hpp"
+#include "report/terminal/table.hpp"
 
 namespace convtune {
 namespace {

@@ -10,7 +10,7 @@
 #include "report/analysis/reproduce.hpp"
 #include "report/analysis/verdict.hpp"
 #include "report/figures.hpp"
-#include "report/table.hpp"
+#include "report/terminal/table.hpp"
 
 namespace convtune {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "core/measurement.hpp"
 #include "report/assets.hpp"
-#include "report/svg.hpp"
+#include "report/plots/svg.hpp"
 
 namespace convtune {
 

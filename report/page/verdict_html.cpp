@@ -6,7 +6,7 @@
 #include "report/assets.hpp"
 #include "report/figures.hpp"
 #include "report/page/page.hpp"
-#include "report/svg.hpp"
+#include "report/plots/svg.hpp"
 
 namespace convtune {
 namespace {

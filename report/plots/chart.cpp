@@ -1,7 +1,7 @@
 #include "report/plots/chart.hpp"
 
 #include "report/assets.hpp"
-#include "report/table.hpp"
+#include "report/terminal/table.hpp"
 
 namespace convtune {
 namespace {

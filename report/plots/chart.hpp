@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "report/svg.hpp"
+#include "report/plots/svg.hpp"
 
 namespace convtune {
 

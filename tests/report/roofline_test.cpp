@@ -1,8 +1,8 @@
-#include "report/roofline.hpp"
+#include "report/plots/roofline.hpp"
 
 #include <gmock/gmock.h>
 
-#include "report/svg.hpp"
+#include "report/plots/svg.hpp"
 #include "samples.hpp"
 
 namespace convtune::samples {

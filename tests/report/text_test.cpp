@@ -2,11 +2,11 @@
 
 #include "core/text.hpp"
 #include "report/figures.hpp"
-#include "report/listing.hpp"
-#include "report/progress.hpp"
-#include "report/ranking.hpp"
-#include "report/summary.hpp"
-#include "report/table.hpp"
+#include "report/terminal/listing.hpp"
+#include "report/terminal/progress.hpp"
+#include "report/terminal/ranking.hpp"
+#include "report/terminal/summary.hpp"
+#include "report/terminal/table.hpp"
 #include "samples.hpp"
 
 namespace convtune::samples {

@@ -6,7 +6,7 @@
 #include "report/analysis/reproduce.hpp"
 #include "report/labels.hpp"
 #include "report/page/verdict_html.hpp"
-#include "report/summary.hpp"
+#include "report/terminal/summary.hpp"
 #include "shaped.hpp"
 
 namespace convtune::samples {

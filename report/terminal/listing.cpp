@@ -1,11 +1,11 @@
-#include "report/listing.hpp"
+#include "report/terminal/listing.hpp"
 
 #include <map>
 #include <set>
 
 #include "core/problem_text.hpp"
 #include "report/figures.hpp"
-#include "report/table.hpp"
+#include "report/terminal/table.hpp"
 
 namespace convtune {
 

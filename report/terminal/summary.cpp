@@ -1,4 +1,4 @@
-#include "report/summary.hpp"
+#include "report/terminal/summary.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -11,7 +11,7 @@
 #include "report/analysis/verdict.hpp"
 #include "report/figures.hpp"
 #include "report/labels.hpp"
-#include "report/table.hpp"
+#include "report/terminal/table.hpp"
 
 namespace convtune {
 namespace {

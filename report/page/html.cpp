@@ -1,4 +1,4 @@
-#include "report/html.hpp"
+#include "report/page/html.hpp"
 
 #include <fmt/ranges.h>
 
@@ -11,8 +11,8 @@
 #include "report/page/layer_data.hpp"
 #include "report/page/page.hpp"
 #include "report/page/verdict_html.hpp"
+#include "report/plots/roofline.hpp"
 #include "report/plots/sweep_charts.hpp"
-#include "report/roofline.hpp"
 
 namespace convtune {
 namespace {

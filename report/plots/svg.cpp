@@ -1,10 +1,10 @@
-#include "report/svg.hpp"
+#include "report/plots/svg.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "report/table.hpp"
+#include "report/terminal/table.hpp"
 
 namespace convtune {
 

@@ -1,4 +1,4 @@
-#include "report/table.hpp"
+#include "report/terminal/table.hpp"
 
 #include <algorithm>
 

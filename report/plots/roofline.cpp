@@ -1,4 +1,4 @@
-#include "report/roofline.hpp"
+#include "report/plots/roofline.hpp"
 
 #include <fmt/format.h>
 

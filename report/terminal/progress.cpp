@@ -1,11 +1,11 @@
-#include "report/progress.hpp"
+#include "report/terminal/progress.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "report/table.hpp"
+#include "report/terminal/table.hpp"
 
 namespace convtune {
 

@@ -1,4 +1,4 @@
-#include "report/ranking.hpp"
+#include "report/terminal/ranking.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -11,7 +11,7 @@
 #include "core/problem_text.hpp"
 #include "core/text.hpp"
 #include "report/figures.hpp"
-#include "report/table.hpp"
+#include "report/terminal/table.hpp"
 
 namespace convtune {
 namespace {
