@@ -10,7 +10,6 @@
 #include "cli/messages.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
-#include "report/terminal/table.hpp"
 
 namespace convtune {
 namespace {
@@ -40,7 +39,7 @@ int fail(ExitStatus status, std::string_view message) {
 
 }  // namespace
 
-void print_error(std::string_view message) { print_message("convtune: {}\n", printable(message)); }
+void print_error(std::string_view message) { print_line("convtune: {}", message); }
 
 void print_output(std::string_view text) {
   if (!write_all(STDOUT_FILENO, text)) throw_write_error("standard output", errno);

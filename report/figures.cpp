@@ -28,8 +28,23 @@ const Measurement* relaid_cudnn_of(const LayerResult& result) {
   return fastest_finalist(result.candidates, Role::cudnn_best, is_relaid, result.objective);
 }
 
-bool is_unreached(const LayerResult& result) {
-  return winner_of(result) == nullptr && ran_out_of_time(result.candidates);
+std::string_view why_no_winner(const LayerResult& result) {
+  if (winner_of(result) != nullptr) return "";
+  return ran_out_of_time(result.candidates) ? kNoTime : kNoValidCandidate;
+}
+
+std::vector<std::string> notes_of(const Measurement& candidate) {
+  const PlanInfo plan = candidate.plan.value_or(PlanInfo{});
+  std::vector<std::string> notes;
+  for (std::string_view note : split(plan.notes, ';')) {
+    note.remove_prefix(std::min(note.find_first_not_of(' '), note.size()));
+    if (!note.empty()) notes.emplace_back(note);
+  }
+  const auto lacks = [&](std::string_view word) { return plan.notes.find(word) == std::string::npos; };
+  if (!plan.deterministic && lacks("determin")) notes.emplace_back("not deterministic");
+  if (plan.dependent_launch && lacks("dependent launch")) notes.emplace_back("dependent launch");
+  if (candidate.verified == Coverage::sampled) notes.emplace_back("verified on a sample");
+  return notes;
 }
 
 bool is_notable(const Measurement& candidate) {
@@ -63,21 +78,10 @@ RateUnit rate_unit(const Environment& environment) {
   return is_cpu(environment) ? RateUnit{"GFLOP/s", 1e3} : RateUnit{"TFLOP/s", 1};
 }
 
-std::string format_figure(double value) {
-  if (!std::isnormal(value) || value < 0) return fmt::format("{}", value);
-  // The factor stands for rounding, which turns 9.996 into 10.0.
-  const int decimals = std::clamp(2 - static_cast<int>(std::floor(std::log10(value * 1.0005))), 0, 6);
-  return fmt::format("{:.{}f}", value, decimals);
-}
-
 std::string format_time(double time_us) {
   if (time_us >= 999.5e3) return format_figure(time_us / 1e6) + " s";
   if (time_us >= 999.5) return format_figure(time_us / 1e3) + " ms";
   return format_figure(time_us) + " us";
-}
-
-std::string format_ratio(double ratio) {
-  return ratio < 1 ? fmt::format("{:.2f}x", ratio) : format_figure(ratio) + 'x';
 }
 
 std::string typeset_time(double time_us) {
@@ -96,9 +100,5 @@ std::string format_share(double share) {
 }
 
 std::string format_name(DataType dtype, Layout layout) { return fmt::format("{} {}", name_of(dtype), name_of(layout)); }
-
-std::string count_of(double count, std::string_view noun) {
-  return fmt::format("{:.0f} {}{}", count, noun, count == 1 ? "" : "s");
-}
 
 }  // namespace convtune

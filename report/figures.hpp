@@ -5,7 +5,9 @@
 #include <string>
 #include <string_view>
 
+#include <fmt/format.h>
 #include "core/measurement.hpp"
+#include "core/text.hpp"
 
 namespace convtune {
 
@@ -24,8 +26,14 @@ const Measurement* winner_of(const LayerResult& result);
 /// The fastest verified finalist of cuDNN on copies in the other layout, or null.
 const Measurement* relaid_cudnn_of(const LayerResult& result);
 
-/// Whether it has no winner because the time budget ran out.
-bool is_unreached(const LayerResult& result);
+inline constexpr std::string_view kNoValidCandidate = "No valid candidate";
+inline constexpr std::string_view kNoTime = "No time within --time-budget";
+
+/// One of those two; empty if the layer has a winner.
+std::string_view why_no_winner(const LayerResult& result);
+
+/// Its plan's own notes, and then what else a reader should know of it.
+std::vector<std::string> notes_of(const Measurement& candidate);
 
 /// winner_of for the winner, and timed_role for the others.
 const Measurement* choice_of(const LayerResult& result, Role role);
@@ -57,14 +65,8 @@ struct RateUnit {
 /// TFLOP/s on a GPU, GFLOP/s on the CPU.
 RateUnit rate_unit(const Environment& environment);
 
-/// At least three significant digits, and no exponent: `0.0123`, `1.23`, `123`, `12345`.
-std::string format_figure(double value);
-
 /// `12.3 us`, `1.23 ms`, `4.56 s`.
 std::string format_time(double time_us);
-
-/// `1.07x`.
-std::string format_ratio(double ratio);
 
 /// As format_time and format_ratio, with the proper signs, for pages and plots: `12.3 µs`, `1.07×`.
 std::string typeset_time(double time_us);
@@ -77,6 +79,8 @@ std::string format_share(double share);
 std::string format_name(DataType dtype, Layout layout);
 
 /// `1 layer`, `2 layers`.
-std::string count_of(double count, std::string_view noun);
+std::string count_of(auto count, std::string_view noun) {
+  return fmt::format("{:.0f} {}{}", static_cast<double>(count), noun, count == 1 ? "" : "s");
+}
 
 }  // namespace convtune

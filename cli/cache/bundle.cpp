@@ -6,7 +6,6 @@
 #include "cli/messages.hpp"
 #include "core/text.hpp"
 #include "report/figures.hpp"
-#include "report/terminal/table.hpp"
 #include "runtime/bundle_export.hpp"
 
 namespace convtune {
@@ -40,12 +39,11 @@ std::string bundle_with_notes(const Cache& cache, std::optional<int> capability)
   }
   report_damage(cache);
   std::string bytes = bundle_bytes(exported.bundle);
-  print_message("The bundle has {} and {}, in {}.\n", count_entries(exported.entries),
-                count_of(static_cast<double>(exported.bundle.cubins.size()), "kernel"),
-                format_bytes(static_cast<double>(bytes.size())));
+  print_line("The bundle has {} and {}, in {}.", count_entries(exported.entries),
+             count_of(exported.bundle.cubins.size(), "kernel"), format_bytes(static_cast<double>(bytes.size())));
   if (exported.stale_entries > 0) {
-    print_message("warning: stale candidates in {} get no kernels, and will be passed over: tune again first\n",
-                  count_entries(exported.stale_entries));
+    print_line("warning: stale candidates in {} get no kernels, and will be passed over: tune again first",
+               count_entries(exported.stale_entries));
   }
   return bytes;
 }

@@ -100,13 +100,13 @@ ExitStatus check_cache(const CacheCheckOptions& options) {
                             describe_models(models_in(cache))));
     return ExitStatus::failed;
   }
-  if (others > 0) print_message("note: left out {} of other devices\n", count_entries(others));
+  if (others > 0) print_line("note: left out {} of other devices", count_entries(others));
 
   CheckReport report;
   const Stopwatch stopwatch;
   for (std::size_t i = 0; i < entries.size(); ++i) {
     const Progress progress{.done = i, .total = entries.size(), .elapsed_s = stopwatch.elapsed_s()};
-    if (entries.size() > 1) print_message("{}\n", progress.line(entries[i].name));
+    if (entries.size() > 1) print_line("{}", progress.line(entries[i].name));
     report.add(entries[i], recheck_or_fail(*testbed, entries[i], inventory, check));
     // So many are no passing disturbance, and waiting one out for each would take minutes.
     if (report.count(CheckStatus::slower) >= 3) check.pause_s = CheckOptions{}.pause_s / 10;

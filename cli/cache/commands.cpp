@@ -19,11 +19,11 @@ ExitStatus list_cache(const std::string& path) {
     if (!describe_stale(entry, installed).empty()) ++stale;
   });
   report_damage(cache);
-  if (results.empty()) print_message("{} has no entries\n", path);
+  if (results.empty()) print_line("{} has no entries", path);
   print_output(format_listing(results));
   if (stale > 0) {
-    print_message("note: wholly or partly stale here: {}. `convtune cache prune --stale --dry-run` says why\n",
-                  count_entries(stale));
+    print_line("note: wholly or partly stale here: {}. `convtune cache prune --stale --dry-run` says why",
+               count_entries(stale));
   }
   return ExitStatus::done;
 }

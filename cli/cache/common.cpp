@@ -4,7 +4,6 @@
 
 #include "cli/messages.hpp"
 #include "providers/providers.hpp"
-#include "report/terminal/table.hpp"
 
 namespace convtune {
 
@@ -26,7 +25,7 @@ Criteria read_lookup_criteria(const SearchFlags& flags) {
 }
 
 void report_damage(const Cache& cache) {
-  for (const std::string& warning : cache.warnings()) print_message("warning: {}\n", printable(warning));
+  for (const std::string& warning : cache.warnings()) print_line("warning: {}", warning);
 }
 
 std::vector<ProviderInfo> installed_providers() {

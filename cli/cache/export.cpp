@@ -35,14 +35,13 @@ std::string export_format(const CacheExportOptions& options) {
 
 std::string header_with_notes(std::span<const CacheEntry> entries, const Limits& limits) {
   const HeaderExport header = export_header(entries, limits);
-  print_message("The header has {} legacy and {} graph choices, from {}.\n", header.legacy_choices,
-                header.graph_choices, count_entries(entries.size() - header.entries_without - header.indescribable));
+  print_line("The header has {} legacy and {} graph choices, from {}.", header.legacy_choices, header.graph_choices,
+             count_entries(entries.size() - header.entries_without - header.indescribable));
   const auto note = [](std::size_t count, const std::string& what, std::string_view why) {
-    if (count > 0) print_message("note: left out {} {}\n", what, why);
+    if (count > 0) print_line("note: left out {} {}", what, why);
   };
-  const auto candidates = [](std::size_t count) { return count_of(static_cast<double>(count), "candidate"); };
-  note(header.several_calls, candidates(header.several_calls), "that cuDNN cannot run alone in one call");
-  note(header.unknown_forms, candidates(header.unknown_forms), "of a form that this version does not know");
+  note(header.several_calls, count_of(header.several_calls, "candidate"), "that cuDNN cannot run alone in one call");
+  note(header.unknown_forms, count_of(header.unknown_forms, "candidate"), "of a form that this version does not know");
   note(header.entries_without, count_entries(header.entries_without), "with no cuDNN candidate to export");
   note(header.indescribable, count_entries(header.indescribable),
        "with steps, slices or a constant filter that the header cannot describe: --format json has them");

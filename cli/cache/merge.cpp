@@ -7,7 +7,6 @@
 #include "cli/messages.hpp"
 #include "core/error.hpp"
 #include "report/figures.hpp"
-#include "report/terminal/table.hpp"
 
 namespace convtune {
 namespace {
@@ -80,18 +79,17 @@ ExitStatus merge_caches(const CacheMergeOptions& options) {
   for (const Cache& input : inputs) report_damage(input);
   report_damage(output);
   if (!disputed.empty()) {
-    print_message("note: {} had a provider at several versions: the installed one is kept, or else the newest\n",
-                  count_entries(disputed.size()));
+    print_line("note: {} had a provider at several versions: the installed one is kept, or else the newest",
+               count_entries(disputed.size()));
   }
   if (!overruled.empty()) {
-    print_message(
-        "note: for {} that {} held already, an input's times were not taken. After a --retune, merge with --replace\n",
-        count_entries(overruled.size()), printable(options.output));
+    print_line(
+        "note: for {} that {} held already, an input's times were not taken. After a --retune, merge with --replace",
+        count_entries(overruled.size()), options.output);
   }
-  print_message("Merged {} into {}, which holds {}{}.\n", count_of(static_cast<double>(inputs.size()), "cache"),
-                printable(options.output), count_entries(output.contents().keys().size()),
-                held > 0 ? fmt::format(" and held {} before", held) : "");
-  if (unfinished) print_message("warning: {}. Finish or resume the run, and merge again\n", printable(*unfinished));
+  print_line("Merged {} into {}, which holds {}{}.", count_of(inputs.size(), "cache"), options.output,
+             count_entries(output.contents().keys().size()), held > 0 ? fmt::format(" and held {} before", held) : "");
+  if (unfinished) print_line("warning: {}. Finish or resume the run, and merge again", *unfinished);
   return report_missing_shards(find_missing_shards(present, absent));
 }
 

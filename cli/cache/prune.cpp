@@ -135,9 +135,9 @@ void print_pruning(const PrunePlan& plan, const CachePruneOptions& options, cons
   if (options.dry_run && plan.empties()) ending += " That would leave none, which takes --allow-empty.";
   print_output(wrap(ending));
   if (plan.stale_but_kept > 0) {
-    print_message(
+    print_line(
         "note: kept {} of GPUs, though stale here: this machine has no GPU, so its libraries may not be those "
-        "that the cache is used with. --stale prunes by them all the same\n",
+        "that the cache is used with. --stale prunes by them all the same",
         count_entries(plan.stale_but_kept));
   }
 }

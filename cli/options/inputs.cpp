@@ -87,7 +87,7 @@ void add_input_options(CLI::App& command, InputRequest& request) {
 
 std::vector<Layer> load_layers(const InputRequest& request) {
   Inputs inputs = read_inputs(request);
-  for (const auto& note : inputs.notes) print_message("note: {}\n", note);
+  for (const auto& note : inputs.notes) print_line("note: {}", note);
   return std::move(inputs.layers);
 }
 

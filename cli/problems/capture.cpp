@@ -140,8 +140,8 @@ ExitStatus run_capture(const CaptureOptions& options) {
   for (const StatedLayer& layer : log.finish(notes)) list.add(layer);
   const Inputs captured = list.finish(std::move(notes));
   replace_file(options.output, to_problem_csv(captured.layers));
-  for (const auto& note : captured.notes) print_message("note: {}\n", note);
-  print_message("wrote {} to {}\n", count_of(static_cast<double>(captured.layers.size()), "problem"), options.output);
+  for (const auto& note : captured.notes) print_line("note: {}", note);
+  print_line("wrote {} to {}", count_of(captured.layers.size(), "problem"), options.output);
   return status == 0 ? ExitStatus::done : ExitStatus::failed;
 }
 

@@ -16,7 +16,6 @@
 #include "formats/text/text_file.hpp"
 #include "report/compare/writers.hpp"
 #include "report/figures.hpp"
-#include "report/terminal/table.hpp"
 
 namespace convtune {
 namespace {
@@ -73,17 +72,16 @@ ExitStatus check_regressions(const RunComparison& comparison, double share) {
     }
   }
   if (doubtful > 0) {
-    print_message("warning: the median is over {:g}% slower on {}, but the intervals touch: measure again\n",
-                  100 * share, count_of(static_cast<double>(doubtful), "problem"));
+    print_line("warning: the median is over {:g}% slower on {}, but the intervals touch: measure again", 100 * share,
+               count_of(doubtful, "problem"));
   }
   if (!comparison.only_old.empty()) {
-    print_message("warning: the new run lacks {} of the old, which --fail-above cannot check\n",
-                  count_of(static_cast<double>(comparison.only_old.size()), "problem"));
+    print_line("warning: the new run lacks {} of the old, which --fail-above cannot check",
+               count_of(comparison.only_old.size(), "problem"));
   }
   if (regressed.empty()) return ExitStatus::done;
-  print_error(fmt::format("{} broken or over {:g}% slower; the worst is {}",
-                          count_of(static_cast<double>(regressed.size()), "problem"), 100 * share,
-                          label_of(regressed.front()->result->layer)));
+  print_error(fmt::format("{} broken or over {:g}% slower; the worst is {}", count_of(regressed.size(), "problem"),
+                          100 * share, label_of(regressed.front()->result->layer)));
   return ExitStatus::failed;
 }
 
@@ -103,11 +101,11 @@ ExitStatus compare_files(const CompareOptions& options) {
   print_output((options.markdown == "-" ? comparison_markdown : comparison_text)(wording, options.list_all));
   if (options.markdown && options.markdown != "-") {
     replace_file(*options.markdown, comparison_markdown(wording, options.list_all));
-    print_message("Markdown: {}\n", printable(*options.markdown));
+    print_line("Markdown: {}", *options.markdown);
   }
   if (options.html) {
     replace_file(*options.html, comparison_html(word_comparison(comparison, old_name, new_name, typeset_time)));
-    print_message("Page: {}\n", printable(*options.html));
+    print_line("Page: {}", *options.html);
   }
   return share ? check_regressions(comparison, *share) : ExitStatus::done;
 }

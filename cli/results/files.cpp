@@ -16,7 +16,6 @@
 #include "formats/text/text_file.hpp"
 #include "report/analysis/devices.hpp"
 #include "report/figures.hpp"
-#include "report/terminal/table.hpp"
 
 namespace convtune {
 namespace {
@@ -35,9 +34,9 @@ std::vector<LayerResult> results_in_cache(std::string text, const std::string& s
   std::vector<LayerResult> results;
   contents.for_each([&](const CacheEntry& entry, std::string_view /*line*/) { results.push_back(to_result(entry)); });
   for (const DamagedLine& line : contents.damaged()) {
-    print_message("warning: {}:{}: damaged line skipped ({})\n", printable(source), line.number, printable(line.cause));
+    print_line("warning: {}:{}: damaged line skipped ({})", source, line.number, line.cause);
   }
-  print_message("note: {} is a cache, which keeps no counts: each layer counts once\n", printable(source));
+  print_line("note: {} is a cache, which keeps no counts: each layer counts once", source);
   return results;
 }
 
@@ -48,7 +47,7 @@ std::vector<LayerResult> results_in_file(const std::string& path) {
     return results_in_cache(std::move(text), source_name(path));
   std::vector<std::string> notes;
   std::vector<LayerResult> results = parse_results(text, source_name(path), &notes);
-  for (const std::string& note : notes) print_message("note: {}\n", printable(note));
+  for (const std::string& note : notes) print_line("note: {}", note);
   return results;
 }
 
@@ -57,7 +56,7 @@ std::vector<LayerResult> results_in_file(const std::string& path) {
 std::vector<LayerResult> load_result_files(const std::vector<std::string>& paths) {
   if (std::ranges::count(paths, "-") > 1) throw InputError("standard input can be read only once: name a file");
   if (const auto unfinished = describe_unfinished(paths))
-    print_message("warning: {}: the totals are of what is there\n", printable(*unfinished));
+    print_line("warning: {}: the totals are of what is there", *unfinished);
   std::vector<LayerResult> results;
   for (const std::string& path : without_side_files(paths))
     std::ranges::move(results_in_file(path), std::back_inserter(results));
@@ -66,10 +65,10 @@ std::vector<LayerResult> load_result_files(const std::vector<std::string>& paths
                                  fmt::join(paths, ", ")));
   }
   for (const MissingShards& run : find_missing_shards(paths, {}))
-    print_message("warning: {}: the totals are of the others\n", printable(describe_missing(run)));
+    print_line("warning: {}: the totals are of the others", describe_missing(run));
   if (const std::size_t repeats = drop_repeats(results); repeats > 0) {
-    print_message("note: left out {}: a layer counts once on a device, as last given\n",
-                  count_of(static_cast<double>(repeats), "repeated layer"));
+    print_line("note: left out {}: a layer counts once on a device, as last given",
+               count_of(repeats, "repeated layer"));
   }
   return results;
 }

@@ -12,7 +12,6 @@
 #include "report/page/html.hpp"
 #include "report/plots/roofline.hpp"
 #include "report/terminal/summary.hpp"
-#include "report/terminal/table.hpp"
 
 namespace convtune {
 namespace {
@@ -34,11 +33,11 @@ ExitStatus write_report(const ReportOptions& options) {
   print_output(format_summary(results));
   if (options.svg) {
     replace_file(*options.svg, roofline_svg(results));
-    print_message("Plots: {}\n", printable(*options.svg));
+    print_line("Plots: {}", *options.svg);
   }
   if (options.html) {
     replace_file(*options.html, html_report(results, options.title, options.note));
-    print_message("Report: {}\n", printable(*options.html));
+    print_line("Report: {}", *options.html);
   }
   return ExitStatus::done;
 }

@@ -4,7 +4,6 @@
 
 #include "cli/messages.hpp"
 #include "core/error.hpp"
-#include "report/terminal/table.hpp"
 #include "tuner/caching.hpp"
 #include "tuner/trial.hpp"
 
@@ -34,9 +33,8 @@ void RunCache::add(const LayerResult& result, const Crew& crew) {
   const Measurement* chosen = find_role(result.candidates, Role::winner);
   const Measurement* cached = find_role(hit.candidates, Role::winner);
   if (chosen != nullptr && cached != nullptr && id_of(*chosen) != id_of(*cached)) {
-    print_message("{}\n",
-                  printable(fmt::format("note: {}: with what a wider search left in it, the cache answers {} {}",
-                                        result.layer.name, cached->provider, cached->config)));
+    print_line("note: {}: with what a wider search left in it, the cache answers {} {}", result.layer.name,
+               cached->provider, cached->config);
   }
 }
 
@@ -48,13 +46,12 @@ void RunCache::finish() {
   try {
     cache_.compact();
   } catch (const InputError& error) {  // another user's file in a sticky folder can be appended to, but not replaced
-    print_message("warning: {}. The cache has every entry, but is left unsorted\n", printable(error.what()));
+    print_line("warning: {}. The cache has every entry, but is left unsorted", error.what());
   }
 }
 
 void RunCache::print_warnings() {
-  for (; warned_ < cache_.warnings().size(); ++warned_)
-    print_message("warning: {}\n", printable(cache_.warnings()[warned_]));
+  for (; warned_ < cache_.warnings().size(); ++warned_) print_line("warning: {}", cache_.warnings()[warned_]);
 }
 
 }  // namespace convtune

@@ -1,13 +1,11 @@
 #pragma once
 
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include <utility>
 
 #include "cli/messages.hpp"
 #include "report/terminal/progress.hpp"
-#include "report/terminal/table.hpp"
 
 namespace convtune {
 
@@ -17,15 +15,15 @@ class ProgressLine {
   void show(const Progress& progress, std::string_view name) {
     clear();
     if (is_terminal_) {
-      print_message("{}", shorten(progress.line(name), 79));
+      write_all(STDERR_FILENO, shorten(progress.line(name), 79));
       is_shown_ = true;
     } else if (progress.total > 1) {
-      print_message("{}\n", progress.line(name));
+      print_line("{}", progress.line(name));
     }
   }
 
   void clear() {
-    if (std::exchange(is_shown_, false)) print_message("\r\033[K");
+    if (std::exchange(is_shown_, false)) write_all(STDERR_FILENO, "\r\033[K");
   }
 
  private:

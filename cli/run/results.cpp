@@ -8,15 +8,12 @@
 #include "report/page/html.hpp"
 #include "report/terminal/ranking.hpp"
 #include "report/terminal/summary.hpp"
-#include "report/terminal/table.hpp"
 #include "tuner/trial.hpp"
 
 namespace convtune {
 namespace {
 
-void note_left_alone(const std::string& path) {
-  print_message("note: with no valid result, {} is left as it was\n", printable(path));
-}
+void note_left_alone(const std::string& path) { print_line("note: with no valid result, {} is left as it was", path); }
 
 }  // namespace
 
@@ -67,8 +64,8 @@ bool RunResults::finish() {
 
 void RunResults::warn_of_disturbances() const {
   for (const auto& [cause, layers] : disturbed_layers_) {
-    print_message("warning: {} had samples taken while {}; their notes say which{}\n", count_of(layers, "layer"),
-                  printable(cause), options_.cache ? ", and --retune measures again" : "");
+    print_line("warning: {} had samples taken while {}; their notes say which{}", count_of(layers, "layer"), cause,
+               options_.cache ? ", and --retune measures again" : "");
   }
 }
 

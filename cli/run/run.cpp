@@ -37,8 +37,7 @@ std::vector<Layer> layers_of_shard(std::vector<Layer> layers, const Shard& shard
   for (std::size_t i = 0; i < layers.size(); ++i) {
     if (shards[i] == shard.index) own.push_back(std::move(layers[i]));
   }
-  print_message("Shard {} of {} has {} of {}.\n", shard.index, shard.count, own.size(),
-                count_of(static_cast<double>(layers.size()), "layer"));
+  print_line("Shard {} of {} has {} of {}.", shard.index, shard.count, own.size(), count_of(layers.size(), "layer"));
   return own;
 }
 
@@ -174,7 +173,7 @@ class Run : private CrewListener {
 
   void on_device_lost(std::size_t device, const std::string& reason) override {
     line_.clear();
-    print_message("warning: going on without device {}: {}\n", plan_.devices[device], printable(reason));
+    print_line("warning: going on without device {}: {}", plan_.devices[device], reason);
   }
 
   std::optional<std::string> find_failure(const LayerResult& result) const {
@@ -208,8 +207,8 @@ class Run : private CrewListener {
 
   void print_tally() const {
     const RunOptions& options = plan_.options;
-    std::string line = fmt::format("Measured {} in {}.", count_of(static_cast<double>(measured_), "layer"),
-                                   format_duration(deadline_.elapsed_s()));
+    std::string line =
+        fmt::format("Measured {} in {}.", count_of(measured_, "layer"), format_duration(deadline_.elapsed_s()));
     if (const std::size_t held = plan_.layers.size() - jobs_.size(); held > 0)
       line += fmt::format(" The cache already held {}; --retune measures again.", held);
     const char* gap = " ";
@@ -217,7 +216,7 @@ class Run : private CrewListener {
          {std::pair{"Cache", options.cache}, {"Results", options.csv}, {"Report", options.html}}) {
       if (path) line += fmt::format("{}{}: {}", std::exchange(gap, "  "), label, *path);
     }
-    print_message("{}\n", printable(line));
+    print_line("{}", line);
   }
 
   void print_budget_note() const {
@@ -227,9 +226,8 @@ class Run : private CrewListener {
     const char* advice = measured_ == 0                         ? none_fitted
                          : plan_.cache && !plan_.options.retune ? " The same command goes on with those."
                                                                 : "";
-    print_message("note: --time-budget ran out, with {} of {} unfinished{}.{}\n", cut_short_ + unreached_,
-                  count_of(static_cast<double>(plan_.layers.size()), "layer"), plan_.cache ? " and not cached" : "",
-                  advice);
+    print_line("note: --time-budget ran out, with {} of {} unfinished{}.{}", cut_short_ + unreached_,
+               count_of(plan_.layers.size(), "layer"), plan_.cache ? " and not cached" : "", advice);
   }
 
   RunPlan plan_;

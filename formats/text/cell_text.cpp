@@ -8,7 +8,6 @@
 #include <cmath>
 
 #include "core/error.hpp"
-#include "core/text.hpp"
 
 namespace convtune {
 namespace {
@@ -68,17 +67,9 @@ std::string_view trim_spaces(std::string_view text) {
   return text;
 }
 
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& letter : lower) {
-    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-  }
-  return lower;
-}
-
 std::string excerpt(std::string_view text) {
   std::size_t end = std::min({text.size(), text.find('\n'), std::size_t{80}});
-  while (end > 0 && end < text.size() && (static_cast<unsigned char>(text[end]) & 0xC0U) == 0x80U) --end;
+  while (end > 0 && end < text.size() && is_continuation(text[end])) --end;
   return fmt::format("'{}{}'", text.substr(0, end), end < text.size() ? "..." : "");
 }
 

@@ -5,13 +5,12 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include "core/text.hpp"
 
 namespace convtune {
 
 /// Without the spaces around it, no-break ones included.
 std::string_view trim_spaces(std::string_view text);
-
-std::string lower_case(std::string_view text);
 
 /// In single quotes and cut short, for a message.
 std::string excerpt(std::string_view text);

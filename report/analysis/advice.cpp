@@ -18,7 +18,7 @@ struct WeighedLayers {
   std::vector<std::size_t> layers;  ///< the weightiest first
   double weight = 0;
 
-  std::string count() const { return count_of(static_cast<double>(layers.size()), "layer"); }
+  std::string count() const { return count_of(layers.size(), "layer"); }
 };
 
 /// `weight_of` gives one call's weight, and 0 for a layer that does not belong.
@@ -38,19 +38,9 @@ WeighedLayers weigh_layers(const LayerRefs& layers, const std::function<double(c
 
 double tuned_us(const LayerResult& result) { return winner_of(result) ? winner_of(result)->time_us() : 0; }
 
-Advice unsolved_advice(const LayerRefs& layers) {
-  const auto found = weigh_layers(
-      layers, [](const LayerResult& result) { return winner_of(result) == nullptr && !is_unreached(result); });
-  return {Advice::Kind::warning, fmt::format("No valid candidate for {}", found.count()),
-          "No candidate ran, matched the reference and kept to the limits, or none was tried. Open a layer for the "
-          "reasons.",
-          found.layers};
-}
-
-Advice unreached_advice(const LayerRefs& layers) {
-  const auto found = weigh_layers(layers, is_unreached);
-  return {Advice::Kind::warning, fmt::format("No time within --time-budget for {}", found.count()),
-          "The run ended before these were measured. With a cache, the same command goes on with them.", found.layers};
+Advice unsolved_advice(const LayerRefs& layers, std::string_view why, const char* text) {
+  const auto found = weigh_layers(layers, [&](const LayerResult& result) { return why_no_winner(result) == why; });
+  return {Advice::Kind::warning, fmt::format("{} for {}", why, found.count()), text, found.layers};
 }
 
 Advice wrong_choice_advice(const LayerRefs& layers) {
@@ -116,7 +106,13 @@ Advice at_limit_advice(const LayerRefs& layers) {
 }  // namespace
 
 std::vector<Advice> advise(const LayerRefs& layers) {
-  std::vector<Advice> advice{unsolved_advice(layers), unreached_advice(layers), wrong_choice_advice(layers)};
+  std::vector<Advice> advice{
+      unsolved_advice(layers, kNoValidCandidate,
+                      "No candidate ran, matched the reference and kept to the limits, or none was tried. Open a layer "
+                      "for the reasons."),
+      unsolved_advice(layers, kNoTime,
+                      "The run ended before these were measured. With a cache, the same command goes on with them."),
+      wrong_choice_advice(layers)};
   for (const auto adviser : {advise_on_formats, advise_on_cliffs})
     std::ranges::move(adviser(layers), std::back_inserter(advice));
   for (const Role role : {Role::heuristic, Role::find, Role::get_v7})

@@ -77,7 +77,7 @@ std::vector<Advice> advise_on_cliffs(const LayerRefs& layers) {
     advice.push_back(describe_cliff(cliffs[i], layers));
   if (cliffs.size() > kMostCliffs) {
     Advice rest{.kind = Advice::Kind::note,
-                .title = count_of(static_cast<double>(cliffs.size() - kMostCliffs), "more cliff"),
+                .title = count_of(cliffs.size() - kMostCliffs, "more cliff"),
                 .text = "These layers are on the slow side of a lesser step between neighbouring sizes."};
     std::set<std::size_t> listed;
     for (const SizeCliff& cliff : std::span(cliffs).subspan(kMostCliffs)) {

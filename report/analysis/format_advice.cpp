@@ -58,8 +58,7 @@ std::string move_title(const FormatMove& move) {
 
 std::string move_evidence(const FormatMove& move) {
   return fmt::format("{} against {} on the {} measured in both{}.", typeset_time(move.to_total.time_us),
-                     typeset_time(move.from_total.time_us),
-                     count_of(static_cast<double>(move.by_saving.size()), "layer"),
+                     typeset_time(move.from_total.time_us), count_of(move.by_saving.size(), "layer"),
                      move.losers > 0 ? fmt::format(", and is slower on {} of them", move.losers) : "");
 }
 

@@ -3,7 +3,6 @@
 #include "core/problem_text.hpp"
 #include "core/text.hpp"
 #include "report/figures.hpp"
-#include "report/terminal/table.hpp"
 
 namespace convtune {
 

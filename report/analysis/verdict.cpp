@@ -81,8 +81,7 @@ std::string baseline_finding(const ModelTotals& totals, const LayerRefs& layers)
     return winner_of(*result) != nullptr && algorithm_of(*winner_of(*result)) == Algorithm::ours;
   });
   return fmt::format("{} cuDNN's best plans take {} as long as our choice, and convtune's own kernels win {} of {}.",
-                     text, typeset_ratio(best->second.ratio()), won,
-                     count_of(static_cast<double>(totals.solved), "layer"));
+                     text, typeset_ratio(best->second.ratio()), won, count_of(totals.solved, "layer"));
 }
 
 /// About the solved layers that the baseline has no valid time for.
@@ -98,7 +97,7 @@ std::string shortfall_finding(Role baseline, const ModelTotals& totals, const La
   }
   const ChoiceTotal& untuned = totals.by_role.at(baseline);
   return fmt::format("{} has no valid time on {}{}. Our choice takes {} there, and {} on all layers.",
-                     title_of(baseline), count_of(static_cast<double>(totals.solved - untuned.layers), "layer"), causes,
+                     title_of(baseline), count_of(totals.solved - untuned.layers, "layer"), causes,
                      typeset_time(totals.by_role.at(Role::winner).time_us - untuned.winners_us),
                      typeset_time(totals.by_role.at(Role::winner).time_us));
 }
@@ -112,7 +111,7 @@ std::optional<std::string> relaid_finding(const LayerRefs& layers) {
   return fmt::format(
       "On {} the winner is cuDNN on NHWC copies of the operands, which counts neither as cuDNN's best nor as "
       "convtune's own kernels.",
-      count_of(static_cast<double>(won), "layer"));
+      count_of(won, "layer"));
 }
 
 std::string limits_finding(const ModelTotals& totals) {
@@ -120,7 +119,7 @@ std::string limits_finding(const ModelTotals& totals) {
   const double cost_us = unlimited.winners_us - unlimited.time_us;
   return fmt::format(
       "The run's limits exclude a faster candidate on {}. They cost {}: without them our choice would take {}.",
-      count_of(static_cast<double>(unlimited.layers), "layer"), typeset_time(cost_us),
+      count_of(unlimited.layers, "layer"), typeset_time(cost_us),
       typeset_time(totals.by_role.at(Role::winner).time_us - cost_us));
 }
 
@@ -159,8 +158,8 @@ std::vector<std::string> verdict_caveats(const ModelTotals& totals, const LayerR
   std::vector<std::string> caveats;
   if (totals.solved == 0) return caveats;
   if (totals.solved < layers.size()) {
-    caveats.push_back(fmt::format("The totals leave out {} with no winner.",
-                                  count_of(static_cast<double>(layers.size() - totals.solved), "layer")));
+    caveats.push_back(
+        fmt::format("The totals leave out {} with no winner.", count_of(layers.size() - totals.solved, "layer")));
   }
   if (has_several_sizes_or_steps(layers)) {
     caveats.emplace_back(

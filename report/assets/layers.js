@@ -170,7 +170,7 @@ class LayerTable {
       button,
       layer.problem !== layer.name && html("small", {}, breakable(layer.problem)),
       !layer.provider &&
-        html("small", { class: "alarm" }, layer.isUnreached ? "No time within --time-budget" : "No valid candidate"),
+        html("small", { class: "alarm" }, layer.whyNoWinner),
     );
     const cells = Object.values(this.columns)
       .slice(1)

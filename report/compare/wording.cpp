@@ -30,10 +30,9 @@ std::string comparison_headline(const RunComparison& comparison, TimeText time_t
   const Timing& before = comparison.old_total;
   const Timing& after = comparison.new_total;
   const std::size_t broken = comparison.count(Change::broken);
-  const std::string warning =
-      broken == 0 ? ""
-                  : fmt::format("{} no longer {} a valid time. ", count_of(static_cast<double>(broken), "problem"),
-                                broken == 1 ? "has" : "have");
+  const std::string warning = broken == 0 ? ""
+                                          : fmt::format("{} no longer {} a valid time. ", count_of(broken, "problem"),
+                                                        broken == 1 ? "has" : "have");
   if (before.time_us == 0) return warning + "No problem has a valid time in both runs.";
   const Change change = judge_change(before, after);
   const std::string_view outcome = change == Change::same      ? "the same"
@@ -50,8 +49,8 @@ std::string comparison_tally(const RunComparison& comparison) {
     if (const std::size_t count = comparison.count(*find_enum<Change>(name)); count > 0)
       parts.push_back(fmt::format("{} {}", count, name));
   }
-  return fmt::format("{} on {}: {}.", title_of(comparison.role),
-                     count_of(static_cast<double>(comparison.problems.size()), "problem"), fmt::join(parts, ", "));
+  return fmt::format("{} on {}: {}.", title_of(comparison.role), count_of(comparison.problems.size(), "problem"),
+                     fmt::join(parts, ", "));
 }
 
 std::string choice_change(const ComparedProblem& problem) {
@@ -96,7 +95,7 @@ std::vector<NamedList> uncompared_lists(const RunComparison& comparison) {
         std::pair(&comparison.never_valid, "with a valid time in neither")}) {
     if (layers->empty()) continue;
     NamedList& list = lists.emplace_back();
-    list.lead = fmt::format("Not compared, {} {}{}: ", count_of(static_cast<double>(layers->size()), "problem"), what,
+    list.lead = fmt::format("Not compared, {} {}{}: ", count_of(layers->size(), "problem"), what,
                             layers->size() > most_named ? ", such as" : "");
     for (std::size_t i = 0; i < std::min(layers->size(), most_named); ++i)
       list.names.push_back(labels.of((*layers)[i]->layer));
@@ -116,8 +115,7 @@ std::string comparison_method(const RunComparison& comparison) {
     return problem.has_both() && (lacks_one(problem.before) || lacks_one(problem.after));
   });
   if (bare > 0)
-    text += fmt::format(" An interval is missing on {}, where the median stands for it.",
-                        count_of(static_cast<double>(bare), "problem"));
+    text += fmt::format(" An interval is missing on {}, where the median stands for it.", count_of(bare, "problem"));
   return text;
 }
 

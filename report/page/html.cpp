@@ -24,7 +24,7 @@ std::string device_facts(const LayerRefs& layers) {
     calls += static_cast<double>(result->layer.count);
     formats.insert(format_name(result->layer.problem.dtype, result->layer.problem.layout));
   }
-  std::vector facts{count_of(static_cast<double>(layers.size()), "layer") + ", " + count_of(calls, "call"),
+  std::vector facts{count_of(layers.size(), "layer") + ", " + count_of(calls, "call"),
                     formats.size() > 3 ? fmt::format("{} types and layouts", formats.size())
                                        : fmt::format("{}", fmt::join(formats, ", ")),
                     versions_text(layers)};
@@ -43,7 +43,7 @@ std::string sweeps_html(const LayerRefs& layers, std::size_t device) {
   const std::string left_out = sweeps.left_out == 0
                                    ? ""
                                    : fmt::format("Not drawn: {}. To see one, report on a file with only its rows.",
-                                                 count_of(static_cast<double>(sweeps.left_out), "further slice"));
+                                                 count_of(sweeps.left_out, "further slice"));
   return fill_template("sweeps.html", fmt::arg("device", device), fmt::arg("first", first), fmt::arg("rest", rest),
                        fmt::arg("hidden", rest.empty() ? "hidden" : ""),
                        fmt::arg("left_out", html_element("p class='aside'", left_out)));

@@ -4,13 +4,14 @@
 #include <cmath>
 #include <unordered_map>
 
+#include <fmt/ranges.h>
 #include "core/json.hpp"
 #include "core/problem_text.hpp"
+#include "core/text.hpp"
 #include "report/analysis/algorithm.hpp"
 #include "report/analysis/reproduce.hpp"
 #include "report/analysis/verdict.hpp"
 #include "report/figures.hpp"
-#include "report/terminal/table.hpp"
 
 namespace convtune {
 namespace {
@@ -33,17 +34,6 @@ class SharedTexts {
 
 Json rounded_time(std::optional<double> time_us) { return time_us ? Json(std::round(*time_us * 1e3) / 1e3) : Json(); }
 
-std::string candidate_remarks(const Measurement& m) {
-  std::string text = m.plan ? m.plan->notes : "";
-  const auto add = [&](bool holds, std::string_view remark) {
-    if (holds) text.append(text.empty() ? "" : "; ").append(remark);
-  };
-  add(m.plan && !m.plan->deterministic && text.find("determin") == std::string::npos, "not deterministic");
-  add(m.plan && m.plan->dependent_launch && text.find("dependent launch") == std::string::npos, "dependent launch");
-  add(m.verified == Coverage::sampled, "verified on a sample");
-  return text;
-}
-
 Json candidate_row(const Measurement& m, const Measurement* winner, SharedTexts& texts) {
   std::string roles;
   for (const Role role : kRoles) {
@@ -55,7 +45,7 @@ Json candidate_row(const Measurement& m, const Measurement* winner, SharedTexts&
   const Json error = !m.error ? Json() : std::isfinite(*m.error) ? Json(*m.error) : Json("not finite");
   return Json::array({texts.number_of(name_of(algorithm_of(m))), texts.number_of(m.provider), texts.number_of(m.config),
                       texts.number_of(name_of(m.status)), texts.number_of(name_of(m.stage)), texts.number_of(m.reason),
-                      texts.number_of(roles), texts.number_of(candidate_remarks(m)),
+                      texts.number_of(roles), texts.number_of(fmt::to_string(fmt::join(notes_of(m), "; "))),
                       texts.number_of(candidate_arguments(m)), time(&Timing::time_us), time(&Timing::low_us),
                       time(&Timing::high_us), rounded_time(m.host_us), rounded_time(m.claimed_us),
                       m.plan ? Json(m.plan->workspace_bytes) : Json(), error});
@@ -89,7 +79,7 @@ Json layer_row(const LayerResult& result, std::size_t most_candidates, SharedTex
           {"count", result.layer.count},
           {"algorithm", winner ? name_of(algorithm_of(*winner)) : ""},
           {"provider", winner ? printable(winner->provider) : ""},
-          {"isUnreached", is_unreached(result)},
+          {"whyNoWinner", why_no_winner(result)},
           {"times", std::move(times)},
           {"command", bench_command(result)},
           {"leftOut", left_out},

@@ -152,7 +152,7 @@ std::vector<LegendItem> roofline_legend(const Roof& roof, const std::vector<Laye
 
 std::string roofline_caption(const Roof& roof, const LayerRefs& layers) {
   const auto solved = std::ranges::count_if(layers, [](const LayerResult* r) { return winner_of(*r) != nullptr; });
-  std::string text = count_of(static_cast<double>(solved), "layer");
+  std::string text = count_of(solved, "layer");
   text += roof.peaks.empty() ? "; the results hold no ceilings" : ", with the ceilings measured on this device";
   if (solved < std::ssize(layers)) text += fmt::format("; {} more with no winner", std::ssize(layers) - solved);
   return text + ". Higher is faster.";

@@ -3,8 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-
-#include "report/terminal/table.hpp"
+#include "core/text.hpp"
 
 namespace convtune {
 

@@ -4,8 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
-
-#include "report/terminal/table.hpp"
+#include "core/text.hpp"
 
 namespace convtune {
 

@@ -43,23 +43,6 @@ class Footnotes {
   }
 
  private:
-  static std::vector<std::string> notes_of(const Measurement& candidate) {
-    std::vector<std::string> notes;
-    if (!candidate.plan) return notes;
-    for (std::string_view note : split(candidate.plan->notes, ';')) {
-      note.remove_prefix(std::min(note.find_first_not_of(' '), note.size()));
-      if (!note.empty()) notes.emplace_back(note);
-    }
-    if (!candidate.plan->deterministic && candidate.plan->notes.find("determin") == std::string::npos) {
-      notes.emplace_back("not deterministic");
-    }
-    if (candidate.plan->dependent_launch && candidate.plan->notes.find("dependent launch") == std::string::npos) {
-      notes.emplace_back("dependent launch");
-    }
-    if (candidate.verified == Coverage::sampled) notes.emplace_back("verified on a sample");
-    return notes;
-  }
-
   std::vector<std::string> notes_;
 };
 
@@ -205,9 +188,9 @@ std::string format_ranking(const LayerResult& result, RankingDetail detail) {
   std::ranges::stable_sort(finalists, {},
                            [&](const Measurement* m) { return std::pair(m != winner, m->cost_us(result.objective)); });
   std::ranges::stable_sort(others, {}, [](const Measurement* m) { return std::pair(m->status, m->time_us()); });
-  const char* why_none = is_unreached(result) ? "no time within --time-budget" : "no valid candidate";
   return layer_heading(result) +
-         (winner ? finalists_table(result, finalists, detail) : wrap(why_none, kRankingIndent)) +
+         (winner ? finalists_table(result, finalists, detail)
+                 : wrap(lower_case(why_no_winner(result)), kRankingIndent)) +
          others_text(others, detail);
 }
 

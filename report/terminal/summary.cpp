@@ -71,8 +71,7 @@ std::string unsolved_line(std::string_view why, std::vector<std::string> labels)
     labels.resize(most_named);
     labels.push_back(fmt::format("and {} more", count - most_named));
   }
-  return wrap(fmt::format("{}, and in no total, for {}: {}", why, count_of(static_cast<double>(count), "layer"),
-                          fmt::join(labels, ", ")),
+  return wrap(fmt::format("{}, and in no total, for {}: {}", why, count_of(count, "layer"), fmt::join(labels, ", ")),
               kSummaryIndent);
 }
 
@@ -80,23 +79,22 @@ std::string device_summary(const DeviceResults& device) {
   const LayerRefs& layers = device.layers;
   const LayerLabels labels(layers);
   LayerRefs solved;
-  std::vector<std::string> unsolved;
-  std::vector<std::string> unreached;
+  std::map<std::string_view, std::vector<std::string>> unsolved;
   double calls = 0;
   for (const LayerResult* result : layers) {
     calls += static_cast<double>(result->layer.count);
     if (winner_of(*result)) {
       solved.push_back(result);
     } else {
-      (is_unreached(*result) ? unreached : unsolved).push_back(labels.of(result->layer));
+      unsolved[why_no_winner(*result)].push_back(labels.of(result->layer));
     }
   }
-  std::string text =
-      wrap(fmt::format("Summary of {} ({}) on {}, weighted by count",
-                       count_of(static_cast<double>(layers.size()), "layer"), count_of(calls, "call"), device.title));
+  std::string text = wrap(fmt::format("Summary of {} ({}) on {}, weighted by count", count_of(layers.size(), "layer"),
+                                      count_of(calls, "call"), device.title));
   if (!solved.empty()) text += costs_table(solved, labels) + wins_line(solved);
-  if (!unsolved.empty()) text += unsolved_line("No valid candidate", std::move(unsolved));
-  if (!unreached.empty()) text += unsolved_line("No time within --time-budget", std::move(unreached));
+  for (const auto why : {kNoValidCandidate, kNoTime}) {
+    if (unsolved.contains(why)) text += unsolved_line(why, unsolved[why]);
+  }
   return text;
 }
 

@@ -6,16 +6,9 @@
 #include <string_view>
 #include <vector>
 
+#include "core/text.hpp"
+
 namespace convtune {
-
-/// `text` with `?` for each control character and each byte that is not UTF-8, so it is safe in a terminal and in XML.
-std::string printable(std::string_view text);
-
-/// The characters in the printable text.
-std::size_t text_width(std::string_view text);
-
-/// Printable, and cut to `width` by `...` in the middle: configs tend to differ at their ends.
-std::string shorten(std::string_view text, std::size_t width);
 
 /// Printable, and broken between words. A word longer than `width` has a line to itself.
 std::vector<std::string> break_lines(std::string_view text, std::size_t width);

@@ -20,6 +20,15 @@ TEST(Text, AnIntegerIsTheWholeText) {
   }
 }
 
+TEST(Text, OnlyPrintableTextGetsThrough) {
+  EXPECT_EQ(printable("a\x1b[2J\n\x7f\xC2\x9B\xFF\xE0\x80\x80 畳み込み \xE7"), "a?[2J???????? 畳み込み ?");
+  // A surrogate, a code beyond Unicode, a right-to-left override, U+FFFF, and then a character of four bytes.
+  EXPECT_EQ(printable("\xED\xA0\x80 \xF4\x90\x80\x80 \xE2\x80\xAE\xE2\x80\xAC \xEF\xBF\xBF 𝑥"),
+            "??? ???? ?????? ??? 𝑥");
+  EXPECT_EQ(shorten("ééééé-middle-ààààà", 9), "ééé...ààà");
+  EXPECT_EQ(shorten("short", 5), "short");
+}
+
 TEST(Text, BytesKeepThreeDigits) {
   EXPECT_EQ(format_bytes(0), "0 B");
   EXPECT_EQ(format_bytes(12.5 * 1024), "12.5 KiB");

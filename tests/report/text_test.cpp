@@ -20,12 +20,6 @@ TEST(Table, AlignsByCharactersAndDropsEmptyColumns) {
             "name    us\ngröße    1\na?b    123\n");
 }
 
-TEST(Table, OnlyPrintableTextGetsThrough) {
-  EXPECT_EQ(printable("a\x1b[2J\n\x7f\xC2\x9B\xFF\xE0\x80\x80 畳み込み \xE7"), "a?[2J???????? 畳み込み ?");
-  EXPECT_EQ(shorten("ééééé-middle-ààààà", 9), "ééé...ààà");
-  EXPECT_EQ(shorten("short", 5), "short");
-}
-
 TEST(Figures, KeepThreeDigits) {
   EXPECT_EQ(format_figure(0.01234), "0.0123");
   EXPECT_EQ(format_figure(9.999), "10.0");
