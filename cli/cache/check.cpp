@@ -5,7 +5,6 @@
 
 #include "bench/stopwatch.hpp"
 #include "cli/cache/common.hpp"
-#include "cli/cache/recheck.hpp"
 #include "cli/entry.hpp"
 #include "cli/messages.hpp"
 #include "cli/options/search.hpp"
@@ -14,6 +13,7 @@
 #include "report/figures.hpp"
 #include "report/terminal/progress.hpp"
 #include "report/terminal/table.hpp"
+#include "tuner/recheck.hpp"
 #include "tuner/worker_testbed.hpp"
 
 namespace convtune {
@@ -25,9 +25,6 @@ struct CacheCheckOptions {
   std::optional<std::string> tolerance;
 };
 
-// A core runs at half its speed for as long as another program keeps its twin thread busy.
-constexpr double kCpuCheckTolerance = 1.5;
-
 double read_tolerance(const CacheCheckOptions& options, bool is_gpu) {
   if (!options.tolerance) return is_gpu ? CheckOptions{}.tolerance : kCpuCheckTolerance;
   std::string_view text = *options.tolerance;
@@ -37,63 +34,41 @@ double read_tolerance(const CacheCheckOptions& options, bool is_gpu) {
   return percent / 100;
 }
 
-/// An entry that cannot be loaded fails, and the others are still checked.
-CheckedEntry recheck_or_fail(Testbed& testbed, const CacheEntry& entry, const Inventory& inventory,
-                             const CheckOptions& options) {
-  try {
-    return recheck(testbed, entry, inventory.providers, options);
-  } catch (const OutOfMemory& error) {
-    return {CheckStatus::failed, {error.what()}};
-  } catch (const ProblemLost& error) {
-    return {CheckStatus::failed, {error.what()}};
-  } catch (const DeviceFault& error) {
-    return {CheckStatus::failed, {error.what()}};
-  }
+bool has_passed(std::span<const CheckedEntry> checks) {
+  return std::ranges::all_of(checks, [](const CheckedEntry& checked) { return checked.findings.empty(); });
 }
 
-class CheckReport {
- public:
-  void add(const CacheEntry& entry, const CheckedEntry& checked) {
+std::string check_text(std::span<const CacheEntry> entries, std::span<const CheckedEntry> checks) {
+  std::vector<TableRow> rows;
+  std::string findings;
+  std::map<CheckStatus, int> counts;
+  for (const CacheEntry& entry : entries) {
+    const CheckedEntry& checked = checks[rows.size()];
     const std::string problem = to_text(entry.problem);
     const bool is_warm = entry.l2 == L2Mode::warm;
-    rows_.push_back({entry.name == problem ? "" : entry.name, problem, is_warm ? "warm" : "",
-                     std::string(name_of(checked.status)), checked.stored_us ? format_time(*checked.stored_us) : "",
-                     checked.now_us ? format_time(*checked.now_us) : ""});
-    for (const std::string& finding : checked.findings) {
-      findings_ += wrap(fmt::format("{}{}: {}", problem, is_warm ? " (warm)" : "", finding));
-    }
-    ++counts_[checked.status];
+    rows.push_back({entry.name == problem ? "" : entry.name, problem, is_warm ? "warm" : "",
+                    std::string(name_of(checked.status)), checked.stored_us ? format_time(*checked.stored_us) : "",
+                    checked.now_us ? format_time(*checked.now_us) : ""});
+    for (const std::string& finding : checked.findings)
+      findings += wrap(fmt::format("{}{}: {}", problem, is_warm ? " (warm)" : "", finding));
+    ++counts[checked.status];
   }
-
-  int count(CheckStatus status) const { return counts_.contains(status) ? counts_.at(status) : 0; }
-  bool has_passed() const { return findings_.empty(); }
-
-  std::string text() const {
-    std::vector<std::string> counts;
-    for (const auto& [status, count] : counts_) counts.push_back(fmt::format("{} {}", count, name_of(status)));
-    const std::vector<Column> columns{{"name", Align::left, 20}, {"problem"},          {"L2"}, {"status"},
-                                      {"stored", Align::right},  {"now", Align::right}};
-    return fmt::format("{}\n{}Checked {}: {}.{}\n", format_table(columns, rows_), findings_,
-                       count_entries(rows_.size()), fmt::join(counts, ", "),
-                       has_passed() ? "" : " `convtune tune --retune` replaces an entry.");
-  }
-
- private:
-  std::vector<TableRow> rows_;
-  std::string findings_;
-  std::map<CheckStatus, int> counts_;
-};
+  std::vector<std::string> tally;
+  for (const auto& [status, count] : counts) tally.push_back(fmt::format("{} {}", count, name_of(status)));
+  const std::vector<Column> columns{{"name", Align::left, 20}, {"problem"},          {"L2"}, {"status"},
+                                    {"stored", Align::right},  {"now", Align::right}};
+  return fmt::format("{}\n{}Checked {}: {}.{}\n", format_table(columns, rows), findings, count_entries(rows.size()),
+                     fmt::join(tally, ", "), has_passed(checks) ? "" : " `convtune tune --retune` replaces an entry.");
+}
 
 ExitStatus check_cache(const CacheCheckOptions& options) {
   const std::string device = lower_case(options.device);
-  CheckOptions check{.tolerance = read_tolerance(options, parse_device(device).has_value())};
+  const CheckOptions check{.tolerance = read_tolerance(options, parse_device(device).has_value())};
   const Cache cache = Cache::read(options.cache);
   std::vector<CacheEntry> entries = cache.entries();
   report_damage(cache);
   const auto testbed = make_worker_testbed({.device = device});
-  const Inventory inventory = testbed->inventory();
-
-  const GpuModel here = model_of(inventory.environment);
+  const GpuModel here = model_of(testbed->inventory().environment);
   const auto others = std::erase_if(entries, [&](const CacheEntry& e) { return model_of(e.environment) != here; });
   if (entries.empty()) {
     print_error(fmt::format("{}: nothing to check: it has no entry for {}, and {}", options.cache, to_text(here),
@@ -102,19 +77,15 @@ ExitStatus check_cache(const CacheCheckOptions& options) {
   }
   if (others > 0) print_line("note: left out {} of other devices", count_entries(others));
 
-  CheckReport report;
   const Stopwatch stopwatch;
-  for (std::size_t i = 0; i < entries.size(); ++i) {
-    const Progress progress{.done = i, .total = entries.size(), .elapsed_s = stopwatch.elapsed_s()};
-    if (entries.size() > 1) print_line("{}", progress.line(entries[i].name));
-    report.add(entries[i], recheck_or_fail(*testbed, entries[i], inventory, check));
-    // So many are no passing disturbance, and waiting one out for each would take minutes.
-    if (report.count(CheckStatus::slower) >= 3) check.pause_s = CheckOptions{}.pause_s / 10;
-  }
-  print_output(report.text());
+  const std::vector<CheckedEntry> checks = recheck_all(*testbed, entries, check, [&](std::size_t done) {
+    const Progress progress{.done = done, .total = entries.size(), .elapsed_s = stopwatch.elapsed_s()};
+    if (entries.size() > 1) print_line("{}", progress.line(entries[done].name));
+  });
+  print_output(check_text(entries, checks));
   const bool is_damaged = !cache.warnings().empty();
   if (is_damaged) print_error(fmt::format("{}: its damaged lines could not be checked", options.cache));
-  return report.has_passed() && !is_damaged ? ExitStatus::done : ExitStatus::failed;
+  return has_passed(checks) && !is_damaged ? ExitStatus::done : ExitStatus::failed;
 }
 
 }  // namespace

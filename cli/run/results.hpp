@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/run/files.hpp"
-#include "cli/run/limit_costs.hpp"
+#include "report/terminal/limit_costs.hpp"
 
 namespace convtune {
 

@@ -1,4 +1,4 @@
-convtune_test(cache USES cli)
+convtune_test(cache USES providers)
 
 # How tests/cli/test_cache_header.py builds a program that links only cuDNN: one word a line.
 set(includes "$<TARGET_PROPERTY:nvidia::cudnn,INTERFACE_INCLUDE_DIRECTORIES>")

@@ -1,10 +1,10 @@
-#include "cli/cache/recheck.hpp"
+#include "tuner/recheck.hpp"
 
 #include <gmock/gmock.h>
 
 #include "bench/local_testbed.hpp"
+#include "cache/samples.hpp"
 #include "providers/providers.hpp"
-#include "samples.hpp"
 #include "support/gpu.hpp"
 #include "tuner/search.hpp"
 
@@ -32,13 +32,18 @@ class RiggedTestbed : public LocalTestbed {
   }
   bool is_repeatable(const CandidateId& candidate, int /*runs*/) override { return candidate.config != varying_config; }
 
-  CheckedEntry check() {
-    const std::vector<ProviderInfo> providers = inventory().providers;
+  LoadedProblem load(const Problem& problem, L2Mode l2) override {
+    if (problem.n > 1) throw OutOfMemory("no room");
+    return LocalTestbed::load(problem, l2);
+  }
+
+  CacheEntry entry() {
     LayerResult result =
         result_of({finalist("cpu-direct", "loops", 10), finalist("cpu-im2col", "block=64", 20, slower_ones_roles)});
     result.layer.problem = parse_problem("n1c2h4w4_k2r3s3").problem;
-    return recheck(*this, make_entry(result, {providers}), providers, {.pause_s = 0});
+    return make_entry(result, {inventory().providers});
   }
+  CheckedEntry check() { return recheck(*this, entry(), inventory().providers, {.pause_s = 0}); }
 
  private:
   std::size_t calls_ = 0;
@@ -87,6 +92,18 @@ TEST(Recheck, SoDoesAFalseClaimOfDeterminism) {
   RiggedTestbed testbed;
   testbed.varying_config = "loops";
   EXPECT_THAT(testbed.check().findings, ElementsAre(HasSubstr("loops: wrong: it is stored as deterministic")));
+}
+
+TEST(Recheck, AnEntryThatDoesNotFitFailsAlone) {
+  RiggedTestbed testbed;
+  std::vector entries(2, testbed.entry());
+  entries[0].problem.n = 2;
+  std::vector<std::size_t> started;
+  const auto checks = recheck_all(testbed, entries, {}, [&](std::size_t index) { started.push_back(index); });
+  EXPECT_THAT(started, ElementsAre(0, 1));
+  EXPECT_EQ(checks.at(0).status, CheckStatus::failed);
+  EXPECT_THAT(checks.at(0).findings, ElementsAre("no room"));
+  EXPECT_EQ(checks.at(1).status, CheckStatus::ok);
 }
 
 TEST(RecheckGpu, PassesWhatWasJustTunedAndSeesASlowdown) {

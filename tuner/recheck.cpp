@@ -1,4 +1,4 @@
-#include "cli/cache/recheck.hpp"
+#include "tuner/recheck.hpp"
 
 #include <fmt/format.h>
 
@@ -10,7 +10,8 @@
 
 #include "bench/statistics.hpp"
 #include "cache/freshness.hpp"
-#include "report/figures.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
 #include "tuner/trial.hpp"
 
 namespace convtune {
@@ -69,7 +70,8 @@ CheckedEntry recheck(Testbed& testbed, const CacheEntry& entry, std::span<const 
   // The winner may be that of a search under limits, which a program that states none does not run.
   const Measurement* unlimited = lookup(entry, installed);
   const Measurement* choice = find_role(entry.candidates, Role::winner);
-  if (choice == nullptr || !is_timed_ok(*choice) || !is_fresh(entry, *choice, installed)) choice = unlimited;
+  if (choice == nullptr || !choice->is_ok_finalist() || !choice->timing || !is_fresh(entry, *choice, installed))
+    choice = unlimited;
   if (choice == nullptr) {
     if (checked.findings.empty()) add_finding(checked, CheckStatus::failed, "no stored candidate is valid");
     return checked;
@@ -100,6 +102,28 @@ CheckedEntry recheck(Testbed& testbed, const CacheEntry& entry, std::span<const 
     if (now.status == Status::ok) continue;
     add_finding(checked, now.status == Status::wrong ? CheckStatus::wrong : CheckStatus::failed,
                 fmt::format("{} {}: {}: {}", now.provider, now.config, name_of(now.status), now.reason));
+  }
+  return checked;
+}
+
+std::vector<CheckedEntry> recheck_all(Testbed& testbed, std::span<const CacheEntry> entries, CheckOptions options,
+                                      const std::function<void(std::size_t)>& on_start) {
+  const std::vector<ProviderInfo> installed = testbed.inventory().providers;
+  std::vector<CheckedEntry> checked;
+  int slower = 0;
+  for (const CacheEntry& entry : entries) {
+    on_start(checked.size());
+    try {
+      checked.push_back(recheck(testbed, entry, installed, options));
+    } catch (const OutOfMemory& error) {
+      checked.push_back({CheckStatus::failed, {error.what()}});
+    } catch (const ProblemLost& error) {
+      checked.push_back({CheckStatus::failed, {error.what()}});
+    } catch (const DeviceFault& error) {
+      checked.push_back({CheckStatus::failed, {error.what()}});
+    }
+    // So many are no passing disturbance, and waiting one out for each would take minutes.
+    if (checked.back().status == CheckStatus::slower && ++slower == 3) options.pause_s /= 10;
   }
   return checked;
 }

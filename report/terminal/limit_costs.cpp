@@ -1,4 +1,4 @@
-#include "cli/run/limit_costs.hpp"
+#include "report/terminal/limit_costs.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -1,6 +1,7 @@
-// Verifying and timing one cache entry again.
+// Verifying and timing a cache's entries again.
 #pragma once
 
+#include <functional>
 #include "bench/testbed.hpp"
 #include "cache/entry.hpp"
 
@@ -16,6 +17,9 @@ struct CheckOptions {
   double pause_s = 0.1;     ///< before the second try; it doubles, to outlast whatever disturbed the first
 };
 
+/// A core runs at half its speed for as long as another program keeps its twin thread busy.
+inline constexpr double kCpuCheckTolerance = 1.5;
+
 struct CheckedEntry {
   CheckStatus status = CheckStatus::ok;  ///< the worst that was found
   std::vector<std::string> findings;
@@ -30,5 +34,9 @@ bool is_slower_than(const Timing& stored, std::span<const double> samples_us, do
 /// what a lookup with no limits gives. Throws as Testbed::load does.
 CheckedEntry recheck(Testbed& testbed, const CacheEntry& entry, std::span<const ProviderInfo> installed,
                      const CheckOptions& options);
+
+/// Rechecks each entry, after `on_start` with its index. One that cannot be loaded fails, and the others still run.
+std::vector<CheckedEntry> recheck_all(Testbed& testbed, std::span<const CacheEntry> entries, CheckOptions options,
+                                      const std::function<void(std::size_t)>& on_start);
 
 }  // namespace convtune
