@@ -135,6 +135,15 @@ const ProviderInfo* provider_of(const CacheEntry& entry, const Measurement& cand
   return nullptr;
 }
 
+CacheEntry with_providers(CacheEntry entry, std::span<const ProviderInfo> wanted) {
+  const auto is_other = [&](const std::string& name) {
+    return std::ranges::count(wanted, name, &ProviderInfo::name) == 0;
+  };
+  std::erase_if(entry.searched, [&](const ProviderSearch& search) { return is_other(search.provider.name); });
+  std::erase_if(entry.candidates, [&](const Measurement& candidate) { return is_other(candidate.provider); });
+  return entry;
+}
+
 void sort_best_first(std::vector<Measurement>& candidates) {
   std::ranges::stable_sort(candidates, {},
                            [](const Measurement& m) { return std::pair(!is_selectable(m), m.time_us()); });

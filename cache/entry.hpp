@@ -46,6 +46,9 @@ bool is_installed(const ProviderInfo& tuned, std::span<const ProviderInfo> insta
 /// Whether the candidate's provider is in `current` at the versions that it was measured with.
 bool is_fresh(const CacheEntry& entry, const Measurement& candidate, std::span<const ProviderInfo> current);
 
+/// The entry with only the searches and candidates of the providers that `wanted` names, at any version.
+CacheEntry with_providers(CacheEntry entry, std::span<const ProviderInfo> wanted);
+
 /// Selectable candidates come first, by time, so that a line of the file opens with its best.
 void sort_best_first(std::vector<Measurement>& candidates);
 

@@ -140,6 +140,12 @@ CacheEntry assemble_parts(CacheEntry entry, const ProviderParts& parts) {
   return entry;
 }
 
+bool lacks_a_time_of(const CacheEntry& joined, const CacheEntry& input) {
+  return std::ranges::any_of(input.candidates, [&](const Measurement& offered) {
+    return offered.is_ok_finalist() && std::ranges::count(joined.candidates, offered.timing, &Measurement::timing) == 0;
+  });
+}
+
 }  // namespace
 
 CacheEntry join_entries(const CacheEntry& a, const CacheEntry& b, std::span<const ProviderInfo> installed) {
@@ -178,6 +184,26 @@ bool join_into(CacheContents& contents, const CacheEntry& entry, std::string_vie
   const CacheEntry outcome = join_entries(*held, entry, installed);
   if (outcome != *held) contents.read(outcome == entry ? std::string(line) : entry_line(outcome));
   return versions_differ;
+}
+
+MergeTally join_caches(CacheContents& joined, std::span<const Cache> inputs, std::span<const ProviderInfo> installed,
+                       bool replace) {
+  const std::vector<CacheKey> keys = joined.keys();
+  std::set<CacheKey> held(keys.begin(), keys.end());
+  MergeTally tally{.held = held.size()};
+  for (const Cache& input : inputs) {
+    input.contents().for_each([&](const CacheEntry& entry, std::string_view line) {
+      const CacheKey key = entry.key();
+      // Only once an input's line has been read, so that a damaged one replaces nothing.
+      if (replace && held.erase(key) > 0) joined.erase(key);
+      if (join_into(joined, entry, line, installed)) {
+        tally.disputed.insert(key);
+      } else if (held.contains(key) && lacks_a_time_of(*joined.find(key), entry)) {
+        tally.overruled.insert(key);
+      }
+    });
+  }
+  return tally;
 }
 
 }  // namespace convtune

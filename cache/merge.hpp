@@ -3,7 +3,8 @@
 
 #include <span>
 
-#include "cache/contents.hpp"
+#include <set>
+#include "cache/cache.hpp"
 
 namespace convtune {
 
@@ -19,5 +20,15 @@ CacheEntry join_entries(const CacheEntry& a, const CacheEntry& b, std::span<cons
 /// dropped.
 bool join_into(CacheContents& contents, const CacheEntry& entry, std::string_view line,
                std::span<const ProviderInfo> installed);
+
+struct MergeTally {
+  std::size_t held = 0;          ///< entries that the output had before
+  std::set<CacheKey> disputed;   ///< had a provider at several versions
+  std::set<CacheKey> overruled;  ///< were in the output already, and lack a measurement that an input has
+};
+
+/// Joins every entry of `inputs` into `joined`. With `replace`, an entry of `joined` first gives way to an input's.
+MergeTally join_caches(CacheContents& joined, std::span<const Cache> inputs, std::span<const ProviderInfo> installed,
+                       bool replace);
 
 }  // namespace convtune

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include "cli/messages.hpp"
+#include "core/device.hpp"
+#include "core/error.hpp"
 #include "providers/providers.hpp"
 
 namespace convtune {
@@ -35,6 +37,30 @@ std::vector<ProviderInfo> installed_providers() {
     for (const auto& provider : make_providers(device, compiler)) installed.push_back(provider->info());
   }
   return installed;
+}
+
+std::set<GpuModel> models_named(const std::set<GpuModel>& models, const std::string& text) {
+  std::set<GpuModel> named = models;
+  std::erase_if(named, [&](const GpuModel& model) {
+    return text.empty() || lower_case(to_text(model)).find(lower_case(text)) == std::string::npos;
+  });
+  if (named.empty()) {
+    throw InputError(fmt::format("no GPU in the cache has '{}' in its name: {}", text, describe_models(models)));
+  }
+  return named;
+}
+
+GpuModel model_of_device(const std::string& device) {
+  const Device found = query_device(parse_device(lower_case(device)));
+  return {found.name, found.multiprocessors};
+}
+
+bool machine_has_gpu() {
+  try {
+    return gpu_count() > 0;
+  } catch (const MachineError&) {
+    return false;
+  }
 }
 
 std::string count_entries(std::size_t count) { return fmt::format("{} {}", count, count == 1 ? "entry" : "entries"); }

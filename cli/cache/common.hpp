@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cache/cache.hpp"
-#include "cli/cache/models.hpp"
+#include "cache/models.hpp"
 #include "cli/options/search.hpp"
 
 namespace convtune {
@@ -28,6 +28,14 @@ void report_damage(const Cache& cache);
 /// Every provider of this program, the CPU's and the GPU's, at the versions of the libraries that it loaded. They are
 /// the same for all GPUs, and known without one.
 std::vector<ProviderInfo> installed_providers();
+
+/// Those whose text contains `text`, in any letter case. Throws InputError, naming the models, if there is none.
+std::set<GpuModel> models_named(const std::set<GpuModel>& models, const std::string& text);
+
+/// Of this machine's device, as --device names it. Throws InputError or MachineError.
+GpuModel model_of_device(const std::string& device);
+
+bool machine_has_gpu();
 
 /// `1 entry`, `2 entries`.
 std::string count_entries(std::size_t count);

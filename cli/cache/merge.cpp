@@ -25,38 +25,6 @@ ExitStatus report_missing_shards(const std::vector<MissingShards>& runs) {
   return runs.empty() ? ExitStatus::done : ExitStatus::failed;
 }
 
-struct MergeTally {
-  std::size_t held = 0;
-  std::set<CacheKey> disputed;   ///< had a provider at several versions
-  std::set<CacheKey> overruled;  ///< were in the output already, and lack a measurement that an input has
-};
-
-bool lacks_a_time_of(const CacheEntry& joined, const CacheEntry& input) {
-  return std::ranges::any_of(input.candidates, [&](const Measurement& offered) {
-    return offered.is_ok_finalist() && std::ranges::count(joined.candidates, offered.timing, &Measurement::timing) == 0;
-  });
-}
-
-MergeTally join_inputs(CacheContents& joined, const std::vector<Cache>& inputs, bool replace) {
-  const std::vector<ProviderInfo> installed = installed_providers();
-  const std::vector<CacheKey> keys = joined.keys();
-  std::set<CacheKey> held(keys.begin(), keys.end());
-  MergeTally tally{.held = held.size()};
-  for (const Cache& input : inputs) {
-    input.contents().for_each([&](const CacheEntry& entry, std::string_view line) {
-      const CacheKey key = entry.key();
-      // Only once an input's line has been read, so that a damaged one replaces nothing.
-      if (replace && held.erase(key) > 0) joined.erase(key);
-      if (join_into(joined, entry, line, installed)) {
-        tally.disputed.insert(key);
-      } else if (held.contains(key) && lacks_a_time_of(*joined.find(key), entry)) {
-        tally.overruled.insert(key);
-      }
-    });
-  }
-  return tally;
-}
-
 ExitStatus merge_caches(const CacheMergeOptions& options) {
   if (options.output == "-") throw InputError("--output takes a file's name");
   Cache output = Cache::open(options.output);
@@ -74,7 +42,8 @@ ExitStatus merge_caches(const CacheMergeOptions& options) {
   }
 
   MergeTally tally;
-  output.rewrite([&](CacheContents& joined) { tally = join_inputs(joined, inputs, options.replace); });
+  output.rewrite(
+      [&](CacheContents& joined) { tally = join_caches(joined, inputs, installed_providers(), options.replace); });
   const auto& [held, disputed, overruled] = tally;
   for (const Cache& input : inputs) report_damage(input);
   report_damage(output);

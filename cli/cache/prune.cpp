@@ -1,8 +1,6 @@
 #include <fmt/format.h>
 
-#include "cache/format.hpp"
-#include "cache/freshness.hpp"
-#include "cache/merge.hpp"
+#include "cache/prune.hpp"
 #include "cli/cache/common.hpp"
 #include "cli/entry.hpp"
 #include "cli/messages.hpp"
@@ -26,31 +24,6 @@ struct CachePruneOptions {
   bool allow_empty = false;
 };
 
-enum class StaleRule { keep, remove_on_cpu, remove };
-
-struct PruneRules {
-  std::optional<std::set<GpuModel>> models;  ///< to keep
-  std::optional<std::set<Problem>> problems;
-  StaleRule stale = StaleRule::keep;
-  std::vector<ProviderInfo> installed;
-};
-
-struct PruneStep {
-  CacheKey key;
-  std::string old_line;
-  std::string new_line;  ///< empty if the entry goes
-  std::string reason;
-};
-
-struct PrunePlan {
-  std::vector<PruneStep> steps;
-  std::size_t entries = 0;
-  std::size_t removed = 0;
-  std::size_t stale_but_kept = 0;
-
-  bool empties() const { return removed > 0 && removed == entries; }
-};
-
 PruneRules rules_from(const CachePruneOptions& options, const Cache& cache) {
   PruneRules rules{.installed = installed_providers()};
   const InputRequest& keep = options.keep;
@@ -63,58 +36,8 @@ PruneRules rules_from(const CachePruneOptions& options, const Cache& cache) {
   if (!options.devices.empty() || !options.gpus.empty()) rules.models.emplace();
   for (const std::string& device : options.devices) rules.models->insert(model_of_device(device));
   for (const std::string& name : options.gpus) rules.models->merge(models_named(models_in(cache), name));
-  if (options.stale) {
-    rules.stale = StaleRule::remove;
-  } else if (!rules.problems && !rules.models) {
-    // The libraries of a laptop or a login node need not be those that the cache is used with.
-    rules.stale = machine_has_gpu() ? StaleRule::remove : StaleRule::remove_on_cpu;
-  }
+  rules.stale = options.stale ? StaleRule::remove : default_stale_rule(rules, machine_has_gpu());
   return rules;
-}
-
-void plan_entry(PrunePlan& plan, const PruneRules& rules, const CacheEntry& entry, std::string_view line) {
-  const GpuModel model = model_of(entry.environment);
-  const std::vector<std::string> stale = describe_stale(entry, rules.installed);
-  PruneStep step{entry.key(), std::string(line)};
-  if (rules.models && !rules.models->contains(model)) {
-    step.reason = "another GPU";
-  } else if (rules.problems && !rules.problems->contains(entry.problem)) {
-    step.reason = "not in --keep";
-  } else if (stale.empty() || rules.stale == StaleRule::keep) {
-    return;
-  } else if (rules.stale == StaleRule::remove_on_cpu && !model.is_cpu()) {
-    ++plan.stale_but_kept;
-    return;
-  } else {
-    step.reason = stale.front() + (stale.size() > 1 ? fmt::format(", and {} more", stale.size() - 1) : "");
-    const CacheEntry rest = without_stale(entry, rules.installed);
-    if (lookup(rest, rules.installed) != nullptr) step.new_line = entry_line(rest);
-  }
-  if (step.new_line.empty()) ++plan.removed;
-  plan.steps.push_back(std::move(step));
-}
-
-PrunePlan plan_pruning(const CacheContents& contents, const PruneRules& rules) {
-  PrunePlan plan;
-  contents.for_each([&](const CacheEntry& entry, std::string_view line) {
-    ++plan.entries;
-    plan_entry(plan, rules, entry, line);
-  });
-  return plan;
-}
-
-/// The old lines are on the disk, in a cache of their own, before they leave this one.
-void carry_out(const PrunePlan& plan, const PruneRules& rules, CacheContents& contents,
-               const std::filesystem::path& aside) {
-  if (plan.steps.empty()) return;
-  Cache::open(aside).rewrite([&](CacheContents& kept_aside) {
-    for (const PruneStep& step : plan.steps)
-      join_into(kept_aside, parse_entry(step.old_line), step.old_line, rules.installed);
-  });
-  for (const PruneStep& step : plan.steps) {
-    contents.erase(step.key);
-    contents.read(step.new_line);
-  }
 }
 
 void print_pruning(const PrunePlan& plan, const CachePruneOptions& options, const std::filesystem::path& aside) {

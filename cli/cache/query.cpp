@@ -8,11 +8,9 @@
 #include "core/json.hpp"
 #include "core/problem_text.hpp"
 #include "core/text.hpp"
-#include "formats/text/cell_text.hpp"
 #include "report/figures.hpp"
 #include "report/labels.hpp"
 #include "report/terminal/table.hpp"
-#include "tuner/search.hpp"
 
 namespace convtune {
 namespace {
@@ -41,23 +39,11 @@ std::set<GpuModel> queried_models(const CacheQueryOptions& options, const Cache&
   return models.empty() ? std::set<GpuModel>{{}} : models;
 }
 
-/// Empty if --providers was not given.
-std::vector<ProviderInfo> queried_providers(const std::string& list, std::span<const ProviderInfo> installed) {
-  std::vector<std::string> names;
-  for (const auto name : split(list, ',')) names.push_back(lower_case(trim_spaces(name)));
-  return names.empty() ? std::vector<ProviderInfo>{} : select_providers(installed, names);
-}
-
 Answer answer_among(const CacheEntry* entry, std::span<const ProviderInfo> wanted,
                     std::span<const ProviderInfo> installed, const Criteria& criteria) {
   const auto& [limits, objective] = criteria;
   if (entry == nullptr || wanted.empty()) return answer_from(entry, installed, limits, objective);
-  const auto is_other = [&](const std::string& name) {
-    return std::ranges::count(wanted, name, &ProviderInfo::name) == 0;
-  };
-  CacheEntry part = *entry;
-  std::erase_if(part.searched, [&](const ProviderSearch& search) { return is_other(search.provider.name); });
-  std::erase_if(part.candidates, [&](const Measurement& candidate) { return is_other(candidate.provider); });
+  const CacheEntry part = with_providers(*entry, wanted);
   if (part.searched.empty()) return {AnswerStatus::missing, "the entry's search had none of these providers"};
   return answer_from(&part, installed, limits, objective);
 }
@@ -110,7 +96,8 @@ ExitStatus query_cache(const CacheQueryOptions& options) {
   const Criteria criteria = read_lookup_criteria(options.limits);
   const Cache cache = Cache::read(options.cache);
   const std::vector<ProviderInfo> installed = installed_providers();
-  const std::vector<ProviderInfo> wanted = queried_providers(options.providers, installed);
+  const std::vector<ProviderInfo> wanted =
+      options.providers.empty() ? std::vector<ProviderInfo>{} : read_providers(options.providers, installed);
   const std::set<GpuModel> models = queried_models(options, cache);
 
   std::vector<QueryRow> rows;

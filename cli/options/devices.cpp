@@ -4,6 +4,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "cli/options/search.hpp"
 #include "core/text.hpp"
 #include "formats/text/cell_text.hpp"
 #include "tuner/worker_testbed.hpp"
@@ -39,11 +40,9 @@ OpenDevice open_device(const DeviceOptions& options, const std::function<bool()>
   const auto effort = parse_enum<Effort>("effort", lower_case(options.effort));
   auto testbed = make_worker_testbed({.device = device, .must_stop = must_stop});
   const Inventory inventory = testbed->inventory();
-  std::vector<std::string> names;
-  for (const auto name : split(options.providers, ',')) names.push_back(lower_case(trim_spaces(name)));
   return {std::move(testbed),
           inventory.environment,
-          {.providers = select_providers(inventory.providers, names),
+          {.providers = read_providers(options.providers, inventory.providers),
            .effort = effort,
            .l2 = options.warm ? L2Mode::warm : L2Mode::cold}};
 }

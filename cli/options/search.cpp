@@ -103,6 +103,12 @@ Criteria read_criteria(const SearchFlags& flags) {
   return {std::move(limits), parse_enum<Objective>("objective", lower_case(flags.objective))};
 }
 
+std::vector<ProviderInfo> read_providers(std::string_view list, std::span<const ProviderInfo> available) {
+  std::vector<std::string> names;
+  for (const auto name : split(list, ',')) names.push_back(lower_case(trim_spaces(name)));
+  return select_providers(available, names);
+}
+
 void resolve_denied(Limits& limits, std::span<const ProviderInfo> available) {
   std::set<std::string> resolved;
   for (const std::string& word : limits.denied) {

@@ -35,6 +35,9 @@ std::optional<double> read_time_budget_s(const SearchFlags& flags);
 /// Needs no device, and so leaves the names of denied providers unchecked. Throws InputError.
 Criteria read_criteria(const SearchFlags& flags);
 
+/// Those that a value of --providers names. Throws InputError.
+std::vector<ProviderInfo> read_providers(std::string_view list, std::span<const ProviderInfo> available);
+
 /// Checks the denied providers against those of the device, and spells out a stem such as `cudnn`. Throws InputError.
 void resolve_denied(Limits& limits, std::span<const ProviderInfo> available);
 

@@ -1,4 +1,4 @@
-// Saying which GPU models a cache command is about, on a machine that may have none of them.
+// The GPU models that a cache has entries for.
 #pragma once
 
 #include <set>
@@ -27,13 +27,5 @@ std::set<GpuModel> models_in(const Cache& cache);
 
 /// `it has entries for A, B`, or `it is empty`.
 std::string describe_models(const std::set<GpuModel>& models);
-
-/// Those whose text contains `text`, in any letter case. Throws InputError, naming the models, if there is none.
-std::set<GpuModel> models_named(const std::set<GpuModel>& models, const std::string& text);
-
-/// Of this machine's device, as --device names it. Throws InputError or MachineError.
-GpuModel model_of_device(const std::string& device);
-
-bool machine_has_gpu();
 
 }  // namespace convtune
