@@ -19,9 +19,6 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): CLI11 t
 Exit status: 0 done; 1 a problem has no valid candidate, or a check failed; 2 bad usage or input;
 3 the machine lacks something.)");
   Action action;
-  for (const auto add : {add_shapes_command, add_capture_command, add_bench_command, add_tune_command,
-                         add_cache_command, add_report_command, add_compare_command, add_doctor_command}) {
-    add(app, action);
-  }
+  for (const auto add : {CONVTUNE_COMMANDS}) add(app, action);
   return parse_and_run(app, argc, argv, action);
 }

@@ -20,7 +20,7 @@ namespace convtune {
 namespace {
 
 struct CacheCheckOptions {
-  std::string cache{kDefaultCacheName};
+  std::string cache;
   std::string device = "0";
   std::optional<std::string> tolerance;
 };
@@ -91,11 +91,11 @@ ExitStatus check_cache(const CacheCheckOptions& options) {
 }  // namespace
 
 void add_cache_check(CLI::App& cache, Action& action) {
-  const auto options = std::make_shared<CacheCheckOptions>();
   CLI::App& command = *cache.add_subcommand("check", "Verify and time a device's entries again. Changes nothing");
-  add_cache_argument(command, options->cache);
-  command.add_option("--device", options->device, "A GPU's number, or cpu")->type_name("DEVICE")->capture_default_str();
-  add_optional_text(command, "--tolerance", options->tolerance,
+  CacheCheckOptions& options = run_if_chosen(command, action, check_cache);
+  add_cache_argument(command, options.cache);
+  command.add_option("--device", options.device, "A GPU's number, or cpu")->type_name("DEVICE")->capture_default_str();
+  add_optional_text(command, "--tolerance", options.tolerance,
                     "How much slower than stored a winner may be: by default 15, or 150 on the CPU")
       ->type_name("PERCENT");
   command.footer(R"(Examples:
@@ -103,7 +103,6 @@ void add_cache_check(CLI::App& cache, Action& action) {
   convtune cache check --device 1 --tolerance 25
 
 Exit status 1 if an entry is wrong, stale, slower or cannot run, a line is damaged, or no entry is for this device.)");
-  command.callback([options, &action] { action = [options] { return check_cache(*options); }; });
 }
 
 }  // namespace convtune

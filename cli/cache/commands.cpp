@@ -28,17 +28,15 @@ ExitStatus list_cache(const std::string& path) {
   return ExitStatus::done;
 }
 
+}  // namespace
+
 void add_cache_list(CLI::App& cache, Action& action) {
-  const auto path = std::make_shared<std::string>(kDefaultCacheName);
   CLI::App& command = *cache.add_subcommand("list", "Show each problem's winner, and its speed-up over cuDNN's best");
-  add_cache_argument(command, *path);
+  add_cache_argument(command, run_if_chosen(command, action, list_cache));
   command.footer(R"(Examples:
   convtune cache list
   convtune cache list h100.jsonl)");
-  command.callback([path, &action] { action = [path] { return list_cache(*path); }; });
 }
-
-}  // namespace
 
 void add_cache_command(CLI::App& app, Action& action) {
   CLI::App& cache = *app.add_subcommand("cache", "Work on selection caches. Only check needs a GPU");
@@ -47,10 +45,7 @@ void add_cache_command(CLI::App& app, Action& action) {
   convtune cache list
   convtune cache query layers.csv
   convtune cache export --format json -o choices.json)");
-  for (const auto add :
-       {add_cache_list, add_cache_query, add_cache_merge, add_cache_prune, add_cache_check, add_cache_export}) {
-    add(cache, action);
-  }
+  for (const auto add : {CONVTUNE_CACHE_COMMANDS}) add(cache, action);
 }
 
 }  // namespace convtune

@@ -10,6 +10,7 @@
 namespace convtune {
 
 void add_cache_argument(CLI::App& command, std::string& path) {
+  path = kDefaultCacheName;
   CLI::Option* positional = command.add_option("CACHE", path, "The cache file")->capture_default_str();
   command.add_option("--cache", path, "The same, as a flag")->type_name("FILE")->excludes(positional);
 }

@@ -7,13 +7,12 @@
 
 namespace convtune {
 
-void add_cache_query(CLI::App& cache, Action& action);
-void add_cache_merge(CLI::App& cache, Action& action);
-void add_cache_prune(CLI::App& cache, Action& action);
-void add_cache_check(CLI::App& cache, Action& action);
-void add_cache_export(CLI::App& cache, Action& action);
+/// In the order of the help.
+#define CONVTUNE_CACHE_COMMANDS \
+  add_cache_list, add_cache_query, add_cache_merge, add_cache_prune, add_cache_check, add_cache_export
+AddCommand CONVTUNE_CACHE_COMMANDS;
 
-/// Adds CACHE and --cache, which name the same thing. `path` must outlive the parsing.
+/// Adds CACHE and --cache, which name the same thing, and sets the default. `path` must outlive the parsing.
 void add_cache_argument(CLI::App& command, std::string& path);
 
 /// Adds those of `tune`'s limits that can apply to stored candidates, and --objective.

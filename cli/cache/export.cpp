@@ -5,21 +5,20 @@
 
 #include "cache/format.hpp"
 #include "cache/header_export.hpp"
-#include "cli/cache/bundle.hpp"
 #include "cli/cache/common.hpp"
 #include "cli/entry.hpp"
 #include "cli/messages.hpp"
 #include "cli/outputs.hpp"
 #include "core/error.hpp"
 #include "formats/results/results_csv.hpp"
-#include "formats/text/cell_text.hpp"
 #include "report/figures.hpp"
+#include "runtime/bundle_export.hpp"
 
 namespace convtune {
 namespace {
 
 struct CacheExportOptions {
-  std::string cache{kDefaultCacheName};
+  std::string cache;
   std::string format;
   std::string output = "-";
   SearchFlags limits;
@@ -46,6 +45,42 @@ std::string header_with_notes(std::span<const CacheEntry> entries, const Limits&
   note(header.indescribable, count_entries(header.indescribable),
        "with steps, slices or a constant filter that the header cannot describe: --format json has them");
   return header.text;
+}
+
+/// `given_capability` is for the GPU models that are neither in this machine nor known by name.
+Device device_to_compile_for(const Environment& environment, std::optional<int> given_capability) {
+  const GpuModel model = model_of(environment);
+  if (model.is_cpu()) return {};
+  for (int index = 0; machine_has_gpu() && index < gpu_count(); ++index) {
+    if (Device gpu = query_device(index); GpuModel{gpu.name, gpu.multiprocessors} == model) return gpu;
+  }
+  if (const auto known = capability_of_model(model.name)) return described_gpu(environment, *known);
+  if (given_capability) return described_gpu(environment, *given_capability);
+  throw InputError(
+      fmt::format("the compute capability of {} is not known: export on that GPU, or give it, as in --capability 89 "
+                  "for 8.9",
+                  model.name));
+}
+
+std::string bundle_with_notes(const Cache& cache, std::optional<int> capability) {
+  BundleExport exported;
+  try {
+    exported = export_bundle(
+        cache.contents(),
+        [&](const Environment& environment) { return device_to_compile_for(environment, capability); },
+        default_kernel_cache_folder());
+  } catch (const Unsupported& error) {
+    throw MachineError(fmt::format("a kernel does not compile for this GPU: {}", error.what()));
+  }
+  report_damage(cache);
+  std::string bytes = bundle_bytes(exported.bundle);
+  print_line("The bundle has {} and {}, in {}.", count_entries(exported.entries),
+             count_of(exported.bundle.cubins.size(), "kernel"), format_bytes(static_cast<double>(bytes.size())));
+  if (exported.stale_entries > 0) {
+    print_line("warning: stale candidates in {} get no kernels, and will be passed over: tune again first",
+               count_entries(exported.stale_entries));
+  }
+  return bytes;
 }
 
 std::string exported_text(const CacheExportOptions& options) {
@@ -84,23 +119,23 @@ ExitStatus export_cache(const CacheExportOptions& options) {
 }  // namespace
 
 void add_cache_export(CLI::App& cache, Action& action) {
-  const auto options = std::make_shared<CacheExportOptions>();
   CLI::App& command =
       *cache.add_subcommand("export", "Write a cache as JSON, the results CSV, a C++ header, or a bundle");
-  add_cache_argument(command, options->cache);
+  CacheExportOptions& options = run_if_chosen(command, action, export_cache);
+  add_cache_argument(command, options.cache);
   command
-      .add_option("--format", options->format,
+      .add_option("--format", options.format,
                   "header holds cuDNN's best choices, within any limits; bundle holds the cache and its compiled "
                   "kernels, for libconvtune; schema is the JSON Schema of json. The default "
                   "is csv for an output named *.csv, header for *.h and *.hpp, bundle for *.bundle, else json")
       ->transform(CLI::IsMember({"json", "csv", "header", "bundle", "schema"}, CLI::ignore_case));
-  command.add_option("-o,--output", options->output, "Write here, not to standard output")->type_name("FILE");
+  command.add_option("-o,--output", options.output, "Write here, not to standard output")->type_name("FILE");
   command
-      .add_option("--capability", options->capability,
+      .add_option("--capability", options.capability,
                   "For a bundle: the compute capability of a GPU that is neither here nor known by name, as 89 for 8.9")
       ->check(CLI::Range(75, 999))
       ->type_name("N");
-  add_lookup_limits(command, options->limits);
+  add_lookup_limits(command, options.limits);
   command.remove_option(command.get_option("--objective"));
   command.footer(R"(Examples:
   convtune cache export --format json -o choices.json
@@ -108,7 +143,6 @@ void add_cache_export(CLI::App& cache, Action& action) {
   convtune cache export h100.jsonl --format header --deterministic -o choices.hpp
   convtune cache export h100.jsonl --format bundle -o h100.bundle
   convtune cache export --format schema)");
-  command.callback([options, &action] { action = [options] { return export_cache(*options); }; });
 }
 
 }  // namespace convtune

@@ -65,13 +65,13 @@ ExitStatus merge_caches(const CacheMergeOptions& options) {
 }  // namespace
 
 void add_cache_merge(CLI::App& cache, Action& action) {
-  const auto options = std::make_shared<CacheMergeOptions>();
   CLI::App& command = *cache.add_subcommand("merge", "Join caches, such as a run's shards, in any order");
-  command.add_option("CACHE", options->inputs, "The caches to read")->type_name("FILE")->required();
-  command.add_option("-o,--output", options->output, "The cache to write. What it holds already is merged too")
+  CacheMergeOptions& options = run_if_chosen(command, action, merge_caches);
+  command.add_option("CACHE", options.inputs, "The caches to read")->type_name("FILE")->required();
+  command.add_option("-o,--output", options.output, "The cache to write. What it holds already is merged too")
       ->type_name("FILE")
       ->required();
-  command.add_flag("--replace", options->replace,
+  command.add_flag("--replace", options.replace,
                    "Let the inputs' entries replace those of the output, as after a --retune");
   command.footer(R"(Examples:
   convtune cache merge convtune-cache.jsonl h100.jsonl -o all.jsonl
@@ -79,7 +79,6 @@ void add_cache_merge(CLI::App& cache, Action& action) {
 
 Exit status 1 if one of the shards x.shard-I-of-N.jsonl is missing; the others are still merged.
 A shard that has not done every layer gives a warning.)");
-  command.callback([options, &action] { action = [options] { return merge_caches(*options); }; });
 }
 
 }  // namespace convtune

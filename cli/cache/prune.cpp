@@ -15,7 +15,7 @@ namespace {
 constexpr std::string_view kPrunedSuffix = ".pruned";
 
 struct CachePruneOptions {
-  std::string cache{kDefaultCacheName};
+  std::string cache;
   bool stale = false;
   std::vector<std::string> devices;
   std::vector<std::string> gpus;
@@ -93,21 +93,20 @@ ExitStatus prune_cache(const CachePruneOptions& options) {
 }  // namespace
 
 void add_cache_prune(CLI::App& cache, Action& action) {
-  const auto options = std::make_shared<CachePruneOptions>();
   CLI::App& command = *cache.add_subcommand("prune", "Remove stale entries, or those of other GPUs or problems");
-  add_cache_argument(command, options->cache);
-  command.add_flag("--stale", options->stale,
+  CachePruneOptions& options = run_if_chosen(command, action, prune_cache);
+  add_cache_argument(command, options.cache);
+  command.add_flag("--stale", options.stale,
                    "Remove what was measured at other versions than this program's. The default, with no --keep flag");
   const auto add_keep = [&](const char* flag, std::vector<std::string>& values, const char* type, const char* help) {
     command.add_option(flag, values, help)->type_name(type)->allow_extra_args(false);
   };
-  add_keep("--keep-device", options->devices, "DEVICE",
-           "Keep only the entries for this device: a GPU's number, or cpu");
-  add_keep("--keep-gpu", options->gpus, "NAME", "Keep only the GPU models with this in their name, such as H100");
-  add_keep("--keep", options->keep.inputs, "INPUT", "Keep only the problems of this input, as tune reads it");
-  command.add_flag("--dry-run", options->dry_run, "Show what would go, and change nothing");
-  command.add_flag("--allow-empty", options->allow_empty, "Go ahead even if no entry is left");
-  add_input_options(command, options->keep);
+  add_keep("--keep-device", options.devices, "DEVICE", "Keep only the entries for this device: a GPU's number, or cpu");
+  add_keep("--keep-gpu", options.gpus, "NAME", "Keep only the GPU models with this in their name, such as H100");
+  add_keep("--keep", options.keep.inputs, "INPUT", "Keep only the problems of this input, as tune reads it");
+  command.add_flag("--dry-run", options.dry_run, "Show what would go, and change nothing");
+  command.add_flag("--allow-empty", options.allow_empty, "Go ahead even if no entry is left");
+  add_input_options(command, options.keep);
   command.remove_option(command.get_option("INPUT"));
   command.footer(R"(Examples:
   convtune cache prune --dry-run
@@ -115,7 +114,6 @@ void add_cache_prune(CLI::App& cache, Action& action) {
   convtune cache prune --keep layers.csv --keep resnet50 --dtype fp16,bf16
 
 Each --keep flag may be repeated. What is removed is kept in CACHE.pruned, which `cache merge` can bring back.)");
-  command.callback([options, &action] { action = [options] { return prune_cache(*options); }; });
 }
 
 }  // namespace convtune

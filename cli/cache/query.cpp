@@ -122,20 +122,20 @@ ExitStatus query_cache(const CacheQueryOptions& options) {
 }  // namespace
 
 void add_cache_query(CLI::App& cache, Action& action) {
-  const auto options = std::make_shared<CacheQueryOptions>();
   CLI::App& command = *cache.add_subcommand("query", "Show the stored choice for each problem, within limits");
-  add_input_options(command, options->input);
-  command.add_option("--cache", options->cache, "The cache file")->type_name("FILE")->capture_default_str();
+  CacheQueryOptions& options = run_if_chosen(command, action, query_cache);
+  add_input_options(command, options.input);
+  command.add_option("--cache", options.cache, "The cache file")->type_name("FILE")->capture_default_str();
   CLI::Option* device =
-      add_optional_text(command, "--device", options->device, "For this device: a GPU's number, or cpu")
+      add_optional_text(command, "--device", options.device, "For this device: a GPU's number, or cpu")
           ->type_name("DEVICE");
-  add_optional_text(command, "--gpu", options->gpu, "For the cache's GPU models with this in their name, such as H100")
+  add_optional_text(command, "--gpu", options.gpu, "For the cache's GPU models with this in their name, such as H100")
       ->type_name("NAME")
       ->excludes(device);
-  command.add_option("--providers", options->providers, "Only these, such as cudnn")->type_name("LIST")->join(',');
-  command.add_flag("--warm", options->warm, "The entries of tune --warm");
-  add_lookup_limits(command, options->limits);
-  command.add_option("--format", options->format, "The form of the output")
+  command.add_option("--providers", options.providers, "Only these, such as cudnn")->type_name("LIST")->join(',');
+  command.add_flag("--warm", options.warm, "The entries of tune --warm");
+  add_lookup_limits(command, options.limits);
+  command.add_option("--format", options.format, "The form of the output")
       ->transform(CLI::IsMember({"text", "json"}, CLI::ignore_case))
       ->capture_default_str();
   command.footer(R"(Examples:
@@ -144,7 +144,6 @@ void add_cache_query(CLI::App& cache, Action& action) {
 
 By default it answers for GPU 0 or, on a machine with none, for each GPU model in the cache.
 Exit status 1 if a problem has no fresh choice.)");
-  command.callback([options, &action] { action = [options] { return query_cache(*options); }; });
 }
 
 }  // namespace convtune

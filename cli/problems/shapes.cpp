@@ -1,7 +1,5 @@
 #include <fmt/format.h>
 
-#include <memory>
-
 #include "cli/entry.hpp"
 #include "cli/options/inputs.hpp"
 #include "formats/problems/problem_csv.hpp"
@@ -34,16 +32,15 @@ ExitStatus run_shapes(const ShapesOptions& options) {
 }  // namespace
 
 void add_shapes_command(CLI::App& app, Action& action) {
-  const auto options = std::make_shared<ShapesOptions>();
   CLI::App& command = *app.add_subcommand("shapes", "Print the inputs as the canonical problem CSV. Needs no GPU");
-  add_input_options(command, options->request);
-  command.add_flag("--list-suites", options->list_suites, "List the built-in suites")->excludes("INPUT");
+  ShapesOptions& options = run_if_chosen(command, action, run_shapes);
+  add_input_options(command, options.request);
+  command.add_flag("--list-suites", options.list_suites, "List the built-in suites")->excludes("INPUT");
   command.footer(R"(Examples:
   convtune shapes resnet50 --batch 1,8 --dtype fp16,bf16
   convtune shapes n32c64h56w56_k64r3s3_pad1_fp32_nchw
   convtune shapes --n 32 --c 64:512:x2 --h 28 --k c --r 1,3 --pad same > layers.csv
   convtune shapes --list-suites)");
-  command.callback([options, &action] { action = [options] { return run_shapes(*options); }; });
 }
 
 }  // namespace convtune

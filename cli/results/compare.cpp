@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <memory>
 #include <optional>
 
 #include "cli/entry.hpp"
@@ -113,25 +112,24 @@ ExitStatus compare_files(const CompareOptions& options) {
 }  // namespace
 
 void add_compare_command(CLI::App& app, Action& action) {
-  const auto options = std::make_shared<CompareOptions>();
   CLI::App& command = *app.add_subcommand("compare", "Compare two runs, problem by problem. Needs no GPU");
-  command.add_option("OLD", options->old_run, "A results CSV or a cache; - is standard input")->required();
-  command.add_option("NEW", options->new_run, "The same, from another cuDNN, GPU or release")->required();
-  command.add_option("--role", options->role, "Whose time to compare: winner, cudnn_best, heuristic, find or get_v7")
+  CompareOptions& options = run_if_chosen(command, action, compare_files);
+  command.add_option("OLD", options.old_run, "A results CSV or a cache; - is standard input")->required();
+  command.add_option("NEW", options.new_run, "The same, from another cuDNN, GPU or release")->required();
+  command.add_option("--role", options.role, "Whose time to compare: winner, cudnn_best, heuristic, find or get_v7")
       ->type_name("ROLE")
       ->capture_default_str();
   command
-      .add_option("--fail-above", options->fail_above,
+      .add_option("--fail-above", options.fail_above,
                   "Exit with 1 if a problem is clearly slower by more than this, or has lost its valid time")
       ->type_name("PERCENT%");
-  command.add_option("--markdown", options->markdown, "Write Markdown here too; - prints it in place of the text")
+  command.add_option("--markdown", options.markdown, "Write Markdown here too; - prints it in place of the text")
       ->type_name("FILE");
-  command.add_option("--html", options->html, "Write a page here too")->type_name("FILE");
-  command.add_flag("--all", options->list_all, "List every problem, not only the largest changes");
+  command.add_option("--html", options.html, "Write a page here too")->type_name("FILE");
+  command.add_flag("--all", options.list_all, "List every problem, not only the largest changes");
   command.footer(R"(Examples:
   convtune compare a100.csv h100.csv --html comparison.html
   convtune compare h100.csv results.csv --fail-above 5% --markdown -)");
-  command.callback([options, &action] { action = [options] { return compare_files(*options); }; });
 }
 
 }  // namespace convtune

@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include <memory>
 #include <optional>
 
 #include "cli/entry.hpp"
@@ -45,22 +44,21 @@ ExitStatus write_report(const ReportOptions& options) {
 }  // namespace
 
 void add_report_command(CLI::App& app, Action& action) {
-  const auto options = std::make_shared<ReportOptions>();
-  CLI::App* report = app.add_subcommand("report", "Show where the time goes, and what to do about it. Needs no GPU");
-  report->add_option("RESULTS", options->inputs, "Results CSVs from tune or bench, or caches; - is standard input")
+  CLI::App& command = *app.add_subcommand("report", "Show where the time goes, and what to do about it. Needs no GPU");
+  ReportOptions& options = run_if_chosen(command, action, write_report);
+  command.add_option("RESULTS", options.inputs, "Results CSVs from tune or bench, or caches; - is standard input")
       ->required();
   CLI::Option* html =
-      report->add_option("--html", options->html, "Write the whole report here, as one page that needs no network")
+      command.add_option("--html", options.html, "Write the whole report here, as one page that needs no network")
           ->type_name("FILE");
-  report->add_option("--svg", options->svg, "Write the plots alone here: each GPU's roofline and sweeps")
+  command.add_option("--svg", options.svg, "Write the plots alone here: each GPU's roofline and sweeps")
       ->type_name("FILE");
-  report->add_option("--title", options->title, "The page's title")->needs(html);
-  report->add_option("--note", options->note, "A notice for the top of the page")->needs(html);
-  report->footer(R"(Examples:
+  command.add_option("--title", options.title, "The page's title")->needs(html);
+  command.add_option("--note", options.note, "A notice for the top of the page")->needs(html);
+  command.footer(R"(Examples:
   convtune report results.csv --html report.html
   convtune report h100.csv a100.csv --html report.html --title 'ResNet-50, batch 32'
   convtune cache export --format csv | convtune report - --svg roofline.svg)");
-  report->callback([options, &action] { action = [options] { return write_report(*options); }; });
 }
 
 }  // namespace convtune
