@@ -9,11 +9,7 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
-#include "formats/importers/benchdnn.hpp"
-#include "formats/importers/cudnn_log.hpp"
-#include "formats/importers/hlo.hpp"
-#include "formats/importers/miopen.hpp"
-#include "formats/importers/torch_trace.hpp"
+#include "formats/importers/importers.hpp"
 #include "formats/layer_list.hpp"
 #include "formats/non_inputs.hpp"
 #include "formats/problems/problem_csv.hpp"
@@ -131,19 +127,14 @@ class InputReader {
     if (const auto advice = explain_non_input(block, path)) {
       throw InputError(fmt::format("{}: {}", source_name(path), *advice));
     }
-    if (looks_like_torch_trace(block)) {
+    const bool ends_lines_with_cr = block.find('\n') == std::string::npos && block.find('\r') != std::string::npos;
+    for (const Importer& importer : {CONVTUNE_IMPORTERS}) {
+      if (importer.stream == nullptr || ends_lines_with_cr || !importer.recognises(block)) continue;
       const auto next_block = [&] { return block.empty() ? file.next_block() : std::exchange(block, ""); };
-      add_all(parse_torch_trace(next_block, source_name(path), notes_));
+      add_all(importer.stream(next_block, source_name(path), notes_));
       return;
     }
-    const bool splits_into_lines = block.find('\n') != std::string::npos;  // a lone CR needs decoding first
-    if (!splits_into_lines || !looks_like_cudnn_log(block)) {
-      add_text(file.text(std::move(block)), source_name(path));
-      return;
-    }
-    CudnnLogReader log(source_name(path));
-    for (; !block.empty(); block = file.next_block()) log.feed(block);
-    add_all(log.finish(notes_));
+    add_text(file.text(std::move(block)), source_name(path));
   }
 
   void add_text(std::string_view text, const std::string& source) {
@@ -154,17 +145,13 @@ class InputReader {
 
   /// Returns whether the text is of one of these kinds.
   bool add_other_than_table(std::string_view text, const std::string& source) {
-    if (looks_like_cudnn_log(text)) {  // in UTF-16, or after much of the program's own output
-      CudnnLogReader log(source);
-      log.feed(text);
-      add_all(log.finish(notes_));
-    } else if (looks_like_hlo(text)) {
-      add_all(parse_hlo(text, source, notes_));
-    } else if (looks_like_miopen(text)) {
-      add_all(parse_miopen(text, source, notes_));
-    } else if (looks_like_benchdnn(text)) {
-      add_all(parse_benchdnn(text, source, notes_));
-    } else if (looks_like_toml(text)) {
+    // A log comes here if it needed decoding, or stands after much of the program's own output.
+    for (const Importer& importer : {CONVTUNE_IMPORTERS}) {
+      if (!importer.recognises(text)) continue;
+      add_all(importer.read(text, source, notes_));
+      return true;
+    }
+    if (looks_like_toml(text)) {
       for_each_toml_sweep(text, source, [&](const Sweep& sweep) { add_sweep(sweep); });
     } else if (looks_like_problem_list(text)) {
       add_problem_list(text, source);
@@ -181,10 +168,8 @@ class InputReader {
       add_all(parse_problem_csv(text, source, notes_));
     } else {
       throw InputError(fmt::format(
-          "{}: found no header with the columns n,c,h,w,k,r,s, and it is no other kind of file that convtune reads: a "
-          "TOML sweep, a list of problems' texts, cuDNN's API log, a PyTorch profiler trace, XLA's HLO text, "
-          "MIOpenDriver commands or benchdnn shapes",
-          source));
+          "{}: found no header with the columns n,c,h,w,k,r,s, and it is no other kind of file that convtune reads: {}",
+          source, kinds_besides_csv()));
     }
   }
 
@@ -216,6 +201,12 @@ class InputReader {
 };
 
 }  // namespace
+
+std::string kinds_besides_csv() {
+  std::string kinds = "a TOML sweep";
+  for (const Importer& importer : {CONVTUNE_IMPORTERS}) kinds.append(", ").append(importer.kind);
+  return kinds + " or a list of problems' texts";
+}
 
 Inputs read_inputs(const InputRequest& request) {
   if (request.inputs.empty() && request.shape.empty()) {

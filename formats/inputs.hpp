@@ -25,6 +25,9 @@ struct Inputs {
   std::vector<std::string> notes;  ///< for standard error: what was skipped, merged or ignored
 };
 
+/// The other kinds of file that an input may be, as a list in words.
+std::string kinds_besides_csv();
+
 /// Throws InputError.
 Inputs read_inputs(const InputRequest& request);
 

@@ -67,11 +67,10 @@ void add_shape_flags(CLI::App& command, InputRequest& request) {
 
 void add_input_options(CLI::App& command, InputRequest& request) {
   command
-      .add_option(
-          "INPUT", request.inputs,
-          "A problem CSV, results CSV, TOML sweep, cuDNN log, PyTorch trace, XLA HLO, list of MIOpenDriver commands or "
-          "benchdnn shape file; - for standard input; a built-in suite such as resnet50; or a problem such as "
-          "n32c64h56w56_k64r3s3_pad1")
+      .add_option("INPUT", request.inputs,
+                  "A problem CSV, a results CSV, " + kinds_besides_csv() +
+                      "; - for standard input; a built-in suite such as resnet50; or a problem such as "
+                      "n32c64h56w56_k64r3s3_pad1")
       ->type_name("");
   const auto add = [&](const std::string& flag, std::string& list, const std::string& description) {
     add_list_flag(command, flag, description, [&list]() -> std::string& { return list; });

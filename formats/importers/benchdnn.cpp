@@ -1,5 +1,4 @@
-#include "formats/importers/benchdnn.hpp"
-
+// The shape files of oneDNN's benchdnn: descriptors such as `mb1ic3ih224oc64oh112kh7sh2ph3n"conv1*2"`.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,6 +6,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "formats/importers/imported.hpp"
+#include "formats/importers/importers.hpp"
 #include "formats/text/cell_text.hpp"
 
 namespace convtune {
@@ -136,8 +136,6 @@ void add_descriptor(std::string_view word, ImportedLayers& layers) {
   layers.add(BenchdnnDescriptor(word).layer());
 }
 
-}  // namespace
-
 bool looks_like_benchdnn(std::string_view text) {
   return std::ranges::any_of(split(text, '\n'), [](std::string_view line) {
     std::string_view word = take_descriptor(line);
@@ -158,5 +156,9 @@ std::vector<StatedLayer> parse_benchdnn(std::string_view text, std::string_view 
   }
   return layers.finish(notes);
 }
+
+}  // namespace
+
+const Importer kBenchdnn{.kind = "benchdnn shapes", .recognises = looks_like_benchdnn, .parse = parse_benchdnn};
 
 }  // namespace convtune

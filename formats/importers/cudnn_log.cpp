@@ -1,6 +1,7 @@
 #include "formats/importers/cudnn_log.hpp"
 
 #include <algorithm>
+#include "formats/importers/importers.hpp"
 
 namespace convtune {
 namespace {
@@ -33,12 +34,21 @@ LoggedField read_logged_field(std::string_view text, std::size_t line) {
           .value = std::string(value.substr(0, value.find(" (")))};
 }
 
-}  // namespace
-
 bool looks_like_cudnn_log(std::string_view text) {
   const auto function = text.find(kBeforeFunction);
   return function != std::string_view::npos && text.rfind("DNN (v", function) != std::string_view::npos;
 }
+
+std::vector<StatedLayer> parse_cudnn_log(const NextBlock& next_block, std::string_view source,
+                                         std::vector<std::string>& notes) {
+  CudnnLogReader log(source);
+  for (std::string block = next_block(); !block.empty(); block = next_block()) log.feed(block);
+  return log.finish(notes);
+}
+
+}  // namespace
+
+const Importer kCudnnLog{.kind = "cuDNN's API log", .recognises = looks_like_cudnn_log, .stream = parse_cudnn_log};
 
 void CudnnLogReader::feed(std::string_view bytes) {
   while (!bytes.empty()) {

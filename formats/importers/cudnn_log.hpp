@@ -9,8 +9,6 @@
 
 namespace convtune {
 
-bool looks_like_cudnn_log(std::string_view text);
-
 /// Takes a log in pieces of any size. It holds one call at a time, and each different problem once.
 class CudnnLogReader {
  public:

@@ -1,5 +1,4 @@
-#include "formats/importers/hlo.hpp"
-
+// XLA's HLO text after it was optimised for a GPU, in a dump or in the log of JAX or TensorFlow.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,6 +6,7 @@
 
 #include "core/text.hpp"
 #include "formats/importers/imported.hpp"
+#include "formats/importers/importers.hpp"
 #include "formats/text/cell_text.hpp"
 
 namespace convtune {
@@ -210,17 +210,20 @@ class HloReader {
   std::map<std::string_view, std::string_view> shapes_;  ///< by the instruction's name
 };
 
-}  // namespace
-
 bool looks_like_hlo(std::string_view text) {
   return text.starts_with("HloModule ") || text.find(kHloTarget) != std::string_view::npos;
 }
 
+/// Reads the custom calls to cuDNN's convolutions, each on one line.
 std::vector<StatedLayer> parse_hlo(std::string_view text, std::string_view source, std::vector<std::string>& notes) {
   HloReader reader(source);
   std::size_t number = 0;
   for (const auto line : split(text, '\n')) reader.read_line(line, ++number);
   return reader.finish(notes);
 }
+
+}  // namespace
+
+const Importer kHlo{.kind = "XLA's HLO text", .recognises = looks_like_hlo, .parse = parse_hlo};
 
 }  // namespace convtune

@@ -1,5 +1,4 @@
-#include "formats/importers/miopen.hpp"
-
+// MIOpenDriver command lines, alone or among the other lines of a log or script.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -9,6 +8,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "formats/importers/imported.hpp"
+#include "formats/importers/importers.hpp"
 #include "formats/text/cell_text.hpp"
 
 namespace convtune {
@@ -233,8 +233,6 @@ void add_driver_line(std::string_view line, std::size_t number, ImportedLayers& 
   if (!has_driver) layers.read_at(number, [&] { layers.remark("ignored a line with no MIOpenDriver command"); });
 }
 
-}  // namespace
-
 bool looks_like_miopen(std::string_view text) {
   return std::ranges::any_of(split(text, '\n'), [](std::string_view line) {
     const bool worth_a_look = line.find("MIOpenDriver") != std::string_view::npos || line.starts_with("conv");
@@ -253,5 +251,9 @@ std::vector<StatedLayer> parse_miopen(std::string_view text, std::string_view so
   }
   return layers.finish(notes);
 }
+
+}  // namespace
+
+const Importer kMiopen{.kind = "MIOpenDriver commands", .recognises = looks_like_miopen, .parse = parse_miopen};
 
 }  // namespace convtune

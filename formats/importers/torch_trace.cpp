@@ -1,5 +1,4 @@
-#include "formats/importers/torch_trace.hpp"
-
+// The Chrome trace that PyTorch's profiler exports, with `record_shapes=True`.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -9,6 +8,7 @@
 
 #include "core/text.hpp"
 #include "formats/importers/imported.hpp"
+#include "formats/importers/importers.hpp"
 #include "formats/text/cell_text.hpp"
 
 namespace convtune {
@@ -19,7 +19,7 @@ using TracedSizes = std::vector<std::int64_t>;
 
 class TraceBuffer : public std::streambuf {
  public:
-  explicit TraceBuffer(const std::function<std::string()>& next_block) : next_block_(next_block) {}
+  explicit TraceBuffer(const NextBlock& next_block) : next_block_(next_block) {}
 
   /// Of what has been read so far.
   std::size_t line() {
@@ -38,7 +38,7 @@ class TraceBuffer : public std::streambuf {
   }
 
  private:
-  const std::function<std::string()>& next_block_;
+  const NextBlock& next_block_;
   std::string block_;
   char* counted_ = nullptr;
   std::size_t line_ = 1;
@@ -199,13 +199,12 @@ class TraceReader {
   std::map<TraceJson, Span> outer_calls_;  ///< each thread's latest
 };
 
-}  // namespace
-
 bool looks_like_torch_trace(std::string_view start) {
   return trim_spaces(start.substr(0, 64)).starts_with('{') && start.find("\"traceEvents\"") != std::string_view::npos;
 }
 
-std::vector<StatedLayer> parse_torch_trace(const std::function<std::string()>& next_block, std::string_view source,
+/// Holds one event at a time.
+std::vector<StatedLayer> parse_torch_trace(const NextBlock& next_block, std::string_view source,
                                            std::vector<std::string>& notes) {
   TraceBuffer buffer(next_block);
   std::istream stream(&buffer);
@@ -221,5 +220,10 @@ std::vector<StatedLayer> parse_torch_trace(const std::function<std::string()>& n
         fmt::format("{}:{}: the trace is cut short or is not JSON here: export it again", source, buffer.line()));
   return reader.finish(notes);
 }
+
+}  // namespace
+
+const Importer kTorchTrace{
+    .kind = "a PyTorch profiler trace", .recognises = looks_like_torch_trace, .stream = parse_torch_trace};
 
 }  // namespace convtune

@@ -10,11 +10,8 @@
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "formats/image_sizes.hpp"
-#include "formats/importers/benchdnn.hpp"
 #include "formats/importers/cudnn_log.hpp"
-#include "formats/importers/hlo.hpp"
-#include "formats/importers/miopen.hpp"
-#include "formats/importers/torch_trace.hpp"
+#include "formats/importers/importers.hpp"
 #include "formats/inputs.hpp"
 #include "formats/problems/problem_csv.hpp"
 #include "formats/problems/sweep_toml.hpp"
@@ -56,10 +53,15 @@ void check_accepted(const std::vector<StatedLayer>& stated) {
   hold(std::ranges::equal(layers, again, same), csv);
 }
 
-template <auto Parse>
-void fuzz_layers(std::string_view input) {
+template <const Importer* Kind>
+void fuzz_importer(std::string_view input) {
   std::vector<std::string> notes;
-  check_accepted(Parse(decode_text(std::string(input), "in"), "in", notes));
+  check_accepted(Kind->read(decode_text(std::string(input), "in"), "in", notes));
+}
+
+void fuzz_problem_csv(std::string_view input) {
+  std::vector<std::string> notes;
+  check_accepted(parse_problem_csv(decode_text(std::string(input), "in"), "in", notes));
 }
 
 void fuzz_problem_text(std::string_view input) { check_accepted({{.stated = parse_problem(input)}}); }
@@ -94,7 +96,7 @@ void fuzz_cudnn_log(std::string_view input) {
 
 void fuzz_torch_trace(std::string_view input) {
   std::vector<std::string> notes;
-  check_accepted(parse_torch_trace([&] { return std::string(std::exchange(input, "")); }, "in", notes));
+  check_accepted(kTorchTrace.read(input, "in", notes));
 }
 
 void fuzz_image_sizes(std::string_view input) {
@@ -138,15 +140,15 @@ void fuzz_kernel_config(std::string_view input) {
 
 constexpr auto kFuzzTargets = std::to_array<FuzzTarget>({
     {"any_file", fuzz_any_file},
-    {"benchdnn", fuzz_layers<parse_benchdnn>},
+    {"benchdnn", fuzz_importer<&kBenchdnn>},
     {"cache_line", fuzz_cache_line},
     {"cudnn_log", fuzz_cudnn_log},
     {"engine_config", fuzz_engine_config},
-    {"hlo", fuzz_layers<parse_hlo>},
+    {"hlo", fuzz_importer<&kHlo>},
     {"image_sizes", fuzz_image_sizes},
     {"kernel_config", fuzz_kernel_config},
-    {"miopen", fuzz_layers<parse_miopen>},
-    {"problem_csv", fuzz_layers<parse_problem_csv>},
+    {"miopen", fuzz_importer<&kMiopen>},
+    {"problem_csv", fuzz_problem_csv},
     {"problem_text", fuzz_problem_text},
     {"results_csv", fuzz_results_csv},
     {"sweep_list", fuzz_sweep_list},
