@@ -40,4 +40,8 @@ class CudnnLogReader {
   std::vector<LoggedField> fields_;
 };
 
+/// Runs a program and its arguments with the log switched on, and feeds that to `log` through a pipe. Ctrl-C, SIGTERM
+/// and SIGHUP stop only the program. Returns its status, as waitpid gives it. Throws InputError or MachineError.
+int run_logged(const std::vector<std::string>& command, CudnnLogReader& log);
+
 }  // namespace convtune
