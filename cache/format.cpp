@@ -10,7 +10,6 @@
 #include "core/error.hpp"
 #include "core/json.hpp"
 #include "core/problem_text.hpp"
-#include "core/text.hpp"
 
 namespace convtune {
 
@@ -133,14 +132,53 @@ Json exported_entry(const CacheEntry& entry) {
   return json;
 }
 
-/// Takes `before` off the front of `text`, and then the value up to `end`. Nothing if the value has an escape.
-std::optional<std::string_view> take_plain_value(std::string_view& text, std::string_view before, char end) {
-  if (!text.starts_with(before)) return std::nullopt;
-  text.remove_prefix(before.size());
-  const std::string_view value = text.substr(0, text.find(end));
-  text.remove_prefix(value.size());
-  return value.find('\\') == std::string_view::npos ? std::optional(value) : std::nullopt;
-}
+/// A handler for nlohmann's SAX parser. It gathers the parts of an entry's key, and stops the parser once it has all.
+class KeyReader {
+ public:
+  /// Throws InputError for a bad value.
+  std::optional<CacheKey> entry_key() const {
+    if (!is_whole()) return std::nullopt;
+    return CacheKey{parse_problem(*problem_).problem, *gpu_, *multiprocessors_, parse_enum<L2Mode>("l2", *l2_)};
+  }
+
+  bool key(const std::string& name) {
+    if (depth_ == 1) is_in_environment_ = name == "environment";
+    name_ = name;
+    return !is_whole();
+  }
+  bool string(const std::string& text) {
+    if (depth_ == 1 && name_ == "problem") problem_ = text;
+    if (depth_ == 1 && name_ == "l2") l2_ = text;
+    if (is_at_environment("gpu")) gpu_ = text;
+    return true;
+  }
+  bool number_unsigned(std::uint64_t number) {
+    if (is_at_environment("multiprocessors") && std::in_range<int>(number)) multiprocessors_ = static_cast<int>(number);
+    return true;
+  }
+  bool start_object(std::size_t /*size*/) { return ++depth_ > 0; }
+  bool start_array(std::size_t size) { return start_object(size); }
+  bool end_object() { return --depth_ > 0; }
+  bool end_array() { return end_object(); }
+  static bool null() { return true; }
+  static bool boolean(bool /*value*/) { return true; }
+  static bool number_integer(std::int64_t /*number*/) { return true; }
+  static bool number_float(double /*number*/, const std::string& /*text*/) { return true; }
+  static bool binary(const Json::binary_t& /*bytes*/) { return true; }
+  static bool parse_error(const auto&... /*details*/) { return false; }
+
+ private:
+  bool is_whole() const { return problem_ && l2_ && gpu_ && multiprocessors_; }
+  bool is_at_environment(std::string_view name) const { return depth_ == 2 && is_in_environment_ && name_ == name; }
+
+  int depth_ = 0;
+  bool is_in_environment_ = false;
+  std::string name_;
+  std::optional<std::string> problem_;
+  std::optional<std::string> l2_;
+  std::optional<std::string> gpu_;
+  std::optional<int> multiprocessors_;
+};
 
 }  // namespace
 
@@ -182,15 +220,11 @@ CacheEntry parse_entry(std::string_view line) {
 }
 
 std::optional<CacheKey> peek_key(std::string_view line) {
-  if (!line.ends_with("}]}")) return std::nullopt;
-  const auto problem = take_plain_value(line, R"({"problem":")", '"');
-  const auto name = take_plain_value(line, R"(","name":")", '"');
-  const auto l2 = find_enum<L2Mode>(take_plain_value(line, R"(","l2":")", '"').value_or(""));
-  const auto gpu = take_plain_value(line, R"(","environment":{"gpu":")", '"');
-  const auto count = to_integer(take_plain_value(line, R"(","multiprocessors":)", ',').value_or(""));
-  if (!problem || !name || !l2 || !gpu || !count || !std::in_range<int>(*count)) return std::nullopt;
+  if (!line.ends_with("}]}")) return std::nullopt;  // it may be torn, which only parsing all of it shows
+  KeyReader reader;
+  Json::sax_parse(line, &reader);
   try {
-    return CacheKey{parse_problem(*problem).problem, std::string(*gpu), static_cast<int>(*count), *l2};
+    return reader.entry_key();
   } catch (const InputError&) {
     return std::nullopt;
   }

@@ -38,13 +38,18 @@ TEST(CacheFormat, EntriesRoundTrip) {
   }
 }
 
-TEST(CacheFormat, TheKeyIsSeenWithoutParsingUnlessTheLineIsUnusual) {
+TEST(CacheFormat, TheKeyIsSeenInAnyOrderUnlessTheLineIsTorn) {
   for (const CacheEntry& entry : Cache::read(kVersion1Fixture).entries()) {
     EXPECT_EQ(peek_key(entry_line(entry)), entry.key());
   }
   CacheEntry odd = full_entry();
   odd.environment.gpu = "back\\slash";
-  EXPECT_EQ(peek_key(entry_line(odd)), std::nullopt);
+  EXPECT_EQ(peek_key(entry_line(odd)), odd.key());
+  nlohmann::json sorted = nlohmann::json::parse(entry_line(odd));
+  sorted["added_later"] = {{"problem", "n1c1h1w1_k1r1s1"}, {"gpu", "another"}};
+  EXPECT_EQ(peek_key(sorted.dump()), odd.key());
+  sorted["environment"].erase("gpu");
+  EXPECT_EQ(peek_key(sorted.dump()), std::nullopt);
   EXPECT_EQ(peek_key(entry_line(full_entry()).substr(0, 500)), std::nullopt);
 }
 
