@@ -1,4 +1,7 @@
-"""The report's page and the comparison's, in a headless browser."""
+"""The report's page and the comparison's, in headless Chromium or Google Chrome. Without one, these skip themselves.
+
+`scripts/setup --checks` installs Debian's chromium. On Ubuntu, where that package is a snap, install Google Chrome.
+"""
 
 import itertools
 import shlex
