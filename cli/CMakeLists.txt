@@ -10,7 +10,8 @@ foreach(program convtune convtune-gbench)
   target_link_libraries(${program} PRIVATE convtune_cli)
   convtune_warnings(${program})
 endforeach()
-# Parsing arguments takes no time, and optimising CLI11 takes minutes.
+# Parsing arguments takes no time, and optimising CLI11 takes minutes. -Og compiles as quickly as -O0, whose copies of
+# std::string's inline functions the linker would give to the whole program, halving its speed at reading files.
 foreach(target convtune_cli convtune convtune-gbench)
-  target_compile_options(${target} PRIVATE -O0)
+  target_compile_options(${target} PRIVATE -Og)
 endforeach()
