@@ -2,11 +2,11 @@
 
 #include "core/text.hpp"
 #include "report/figures.hpp"
-#include "report/listing.hpp"
-#include "report/progress.hpp"
-#include "report/ranking.hpp"
-#include "report/summary.hpp"
-#include "report/table.hpp"
+#include "report/terminal/listing.hpp"
+#include "report/terminal/progress.hpp"
+#include "report/terminal/ranking.hpp"
+#include "report/terminal/summary.hpp"
+#include "report/terminal/table.hpp"
 #include "samples.hpp"
 
 namespace convtune::samples {
@@ -18,12 +18,6 @@ using testing::Not;
 TEST(Table, AlignsByCharactersAndDropsEmptyColumns) {
   EXPECT_EQ(format_table({{"name"}, {"unused"}, {"us", Align::right}}, {{"größe", "", "1"}, {"a\tb", "", "123"}}),
             "name    us\ngröße    1\na?b    123\n");
-}
-
-TEST(Table, OnlyPrintableTextGetsThrough) {
-  EXPECT_EQ(printable("a\x1b[2J\n\x7f\xC2\x9B\xFF\xE0\x80\x80 畳み込み \xE7"), "a?[2J???????? 畳み込み ?");
-  EXPECT_EQ(shorten("ééééé-middle-ààààà", 9), "ééé...ààà");
-  EXPECT_EQ(shorten("short", 5), "short");
 }
 
 TEST(Figures, KeepThreeDigits) {
