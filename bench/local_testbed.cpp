@@ -91,6 +91,8 @@ void LocalTestbed::anticipate(const std::string& provider, const Problem& proble
 }
 
 LoadedProblem LocalTestbed::load(const Problem& problem, L2Mode l2) {
+  if (with_permitted_type(problem) != problem)
+    throw MachineError("NVIDIA_TF32_OVERRIDE=0 is set, so a tf32 problem cannot be timed as one: unset it");
   recordings_.clear();
   uncaptured_.clear();
   plans_.clear();

@@ -53,6 +53,7 @@ std::string libraries_table() {
 bool try_providers(const std::string& device) {
   const auto testbed = make_worker_testbed({.device = device});
   const Inventory inventory = testbed->inventory();
+  if (!inventory.warning.empty()) print_output(wrap("Warning: " + inventory.warning, 2));
   const Layer layer{.problem = parse_problem("n2c32h8w8_k32r3s3_pad1").problem};
   const auto candidates =
       search(*testbed, layer, inventory.environment, {.providers = inventory.providers, .effort = Effort::quick})
@@ -84,6 +85,7 @@ ExitStatus run_doctor() {
                              format_bytes(static_cast<double>(gpu.memory_bytes)),
                              format_bytes(static_cast<double>(gpu.l2_bytes))));
     try {
+      if (const auto gap = find_nvrtc_gap(gpu.capability)) throw MachineError(*gap);
       is_usable = try_providers(std::to_string(index)) || is_usable;
     } catch (const std::runtime_error& error) {
       print_output(wrap(error.what(), 2));

@@ -151,7 +151,7 @@ class Rows {
 
 ExitStatus run_benchmarks(const GbenchOptions& options) {
   if (!options.output.empty()) check_output("--benchmark_out", options.output, options.input.inputs);
-  const auto layers = load_layers(options.input);
+  const auto layers = load_permitted_layers(options.input);
   const auto cache = options.cache.empty() ? std::nullopt : std::optional(Cache::read(options.cache));
   Rows rows(open_device(options.device));
   for (const auto& layer : layers) rows.add(layer, cache ? &*cache : nullptr);

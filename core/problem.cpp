@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 namespace convtune {
 namespace {
@@ -94,6 +95,13 @@ double Problem::traffic_bytes() const {
   const std::int64_t residual = epilogue.residual ? (pass == Pass::dgrad ? x_bytes() : y_bytes()) : 0;
   const std::int64_t bias = epilogue.bias ? output_channels() * element_bytes(dtype) : 0;
   return static_cast<double>(x_bytes()) * input_share + static_cast<double>(w_bytes() + y_bytes() + residual + bias);
+}
+
+Problem with_permitted_type(Problem problem) {
+  if (problem.dtype != DataType::tf32) return problem;
+  const char* setting = std::getenv("NVIDIA_TF32_OVERRIDE");
+  if (setting != nullptr && std::string_view(setting) == "0") problem.dtype = DataType::fp32;
+  return problem;
 }
 
 Problem without_whole_slices(Problem problem) {

@@ -116,6 +116,11 @@ inline Problem without_steps(Problem problem) {
   return problem;
 }
 
+/// NVIDIA_TF32_OVERRIDE=0 forbids TF32 to NVIDIA's libraries, and so to us. A `tf32` problem is then the `fp32` one,
+/// which has the same operands.
+Problem with_permitted_type(Problem problem);
+inline constexpr std::string_view kTf32ForbiddenNote = "NVIDIA_TF32_OVERRIDE=0 is set, so tf32 runs as fp32";
+
 /// A slice of all of a tensor's channels is that tensor. Readers call this, so that a problem has one form.
 Problem without_whole_slices(Problem problem);
 

@@ -39,7 +39,8 @@ std::vector<std::string> Runtime::warnings() {
   return all;
 }
 
-Record Runtime::lookup(const Problem& problem, const PlanRequest& request) {
+Record Runtime::lookup(const Problem& asked, const PlanRequest& request) {
+  const Problem problem = with_permitted_type(asked);
   const LayerEntries entries = entries_of(problem);
   auto choices = tuned_choices(entries, problem, compiling_.installed(), request);
   std::erase_if(choices, [](const RecordedChoice& choice) {
@@ -49,11 +50,14 @@ Record Runtime::lookup(const Problem& problem, const PlanRequest& request) {
                      choices.empty() ? std::nullopt : std::optional(choices.front()));
 }
 
-ChosenPlan Runtime::plan(const Problem& problem, const PlanRequest& request) {
+ChosenPlan Runtime::plan(const Problem& asked, const PlanRequest& request) {
   enter_device(device_);
+  const Problem problem = with_permitted_type(asked);
   LayerEntries entries = entries_of(problem);  // before the warnings, since reading a line is what finds it damaged
+  std::vector<std::string> notes = warnings();
+  if (problem != asked) notes.emplace_back(kTf32ForbiddenNote);
   return choose_plan(problem, std::move(entries), request, device_, request.may_compile ? compiling_ : precompiled_,
-                     warnings());
+                     std::move(notes));
 }
 
 }  // namespace convtune

@@ -11,10 +11,10 @@ class Runtime {
   Runtime(Tuning tuning, Device device, const std::filesystem::path& kernel_folder, ProviderList list = make_providers);
 
   /// The best tuned choice of that very problem. It builds nothing.
-  Record lookup(const Problem& problem, const PlanRequest& request);
+  Record lookup(const Problem& asked, const PlanRequest& request);
 
   /// Throws as choose_plan does.
-  ChosenPlan plan(const Problem& problem, const PlanRequest& request);
+  ChosenPlan plan(const Problem& asked, const PlanRequest& request);
 
  private:
   LayerEntries entries_of(const Problem& problem);

@@ -92,7 +92,7 @@ std::string query_tables(std::span<const QueryRow> rows, const std::set<GpuModel
 }
 
 ExitStatus query_cache(const CacheQueryOptions& options) {
-  const std::vector<Layer> layers = load_layers(options.input);
+  const std::vector<Layer> layers = load_permitted_layers(options.input);
   const Criteria criteria = read_lookup_criteria(options.limits);
   const Cache cache = Cache::read(options.cache);
   const std::vector<ProviderInfo> installed = installed_providers();

@@ -4,6 +4,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "cli/messages.hpp"
 #include "cli/options/search.hpp"
 #include "core/text.hpp"
 #include "formats/text/cell_text.hpp"
@@ -40,6 +41,7 @@ OpenDevice open_device(const DeviceOptions& options, const std::function<bool()>
   const auto effort = parse_enum<Effort>("effort", lower_case(options.effort));
   auto testbed = make_worker_testbed({.device = device, .must_stop = must_stop});
   const Inventory inventory = testbed->inventory();
+  if (!inventory.warning.empty()) print_line("warning: {}", inventory.warning);
   return {std::move(testbed),
           inventory.environment,
           {.providers = read_providers(options.providers, inventory.providers),

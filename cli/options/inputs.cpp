@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "cli/messages.hpp"
+#include "core/problem_text.hpp"
 
 namespace convtune {
 namespace {
@@ -88,6 +89,25 @@ std::vector<Layer> load_layers(const InputRequest& request) {
   Inputs inputs = read_inputs(request);
   for (const auto& note : inputs.notes) print_line("note: {}", note);
   return std::move(inputs.layers);
+}
+
+std::vector<Layer> load_permitted_layers(const InputRequest& request) {
+  std::vector<Layer> asked = load_layers(request);
+  if (std::ranges::all_of(asked,
+                          [](const Layer& layer) { return with_permitted_type(layer.problem) == layer.problem; }))
+    return asked;
+  print_line("note: {}", kTf32ForbiddenNote);
+  std::vector<Layer> layers;
+  std::map<Problem, std::size_t> places;
+  for (Layer& layer : asked) {
+    const Problem problem = with_permitted_type(layer.problem);
+    if (const auto [place, is_new] = places.emplace(problem, layers.size()); is_new) {
+      layers.push_back({layer.name == to_text(layer.problem) ? to_text(problem) : layer.name, layer.count, problem});
+    } else {
+      layers[place->second].count += layer.count;
+    }
+  }
+  return layers;
 }
 
 }  // namespace convtune

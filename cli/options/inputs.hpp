@@ -17,4 +17,7 @@ void add_input_options(CLI::App& command, InputRequest& request);
 /// Reads the inputs and prints their notes to standard error. Throws InputError.
 std::vector<Layer> load_layers(const InputRequest& request);
 
+/// The same, as they would run in this environment: see with_permitted_type.
+std::vector<Layer> load_permitted_layers(const InputRequest& request);
+
 }  // namespace convtune

@@ -49,7 +49,7 @@ void mark_shard_unfinished(const RunOptions& options, bool is_unfinished) {
 
 RunPlan plan_run(const RunOptions& asked) {
   const auto shard = asked.shard ? std::optional(parse_shard(*asked.shard, std::getenv)) : std::nullopt;
-  RunPlan plan{.layers = load_layers(asked.input),
+  RunPlan plan{.layers = load_permitted_layers(asked.input),
                .criteria = read_criteria(asked.search),
                .budget_s = read_time_budget_s(asked.search)};
   plan.options = with_output_paths(asked, shard);

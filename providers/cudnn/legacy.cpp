@@ -125,7 +125,7 @@ class LegacyProvider : public Provider {
     for (const auto& [name, time_us] : algorithms_us) all_s += time_us / 1e6;
     if (all_s > kMostFindS.at(static_cast<std::size_t>(effort))) {
       return {{.roles = {Role::find},
-               .why_unknown = fmt::format("Find was not run: its algorithms take {:.1f} s together, and it runs each "
+               .why_unknown = fmt::format("cuDNN's algorithms take {:.1f} s together, and Find runs each "
                                           "several times. A higher --effort waits for it",
                                           all_s)}};
     }

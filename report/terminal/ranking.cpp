@@ -145,6 +145,8 @@ std::string_view outcome_of(const Measurement& candidate) {
 }
 
 std::string candidate_line(const Measurement& candidate) {
+  if (candidate.config.empty() && !candidate.roles.empty())
+    return wrap(fmt::format("{} is not measured: {}", roles_text(candidate), candidate.reason), kRankingIndent);
   std::string text = candidate.provider;
   if (candidate.config.empty()) {
     text += " has no candidate";

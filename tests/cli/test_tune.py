@@ -164,3 +164,15 @@ def test_every_pass_rank_and_epilogue_is_tuned_and_found_again(user):
     user.run("tune", *kinds, *QUICK, "--csv", "results.csv")
     assert column(winners(user.rows("results.csv")), "name", "verified") == [(kind, "full") for kind in kinds]
     assert "The cache already held 4" in user.run("tune", *kinds, *QUICK).stderr
+
+
+def test_tf32_is_tuned_and_looked_up_as_fp32_where_the_environment_forbids_it(user):
+    rounded, strict = "n1c4h8w8_k4r3s3_tf32_nhwc", "n1c4h8w8_k4r3s3_fp32_nhwc"
+    user.run("tune", rounded, *QUICK, "--cache", "ordinary.jsonl")
+    user.environment["NVIDIA_TF32_OVERRIDE"] = "0"
+    run = user.run("tune", rounded, strict, *QUICK, "--csv", "results.csv")
+    assert "tf32 runs as fp32" in run.stderr
+    assert {(row["name"], row["dtype"], row["count"]) for row in user.rows("results.csv")} == {(strict, "fp32", "2")}
+    assert rounded not in (user.folder / CACHE).read_text()
+    user.run("cache", "query", rounded, *CPU)
+    assert "cannot be timed" in user.run("cache", "check", "ordinary.jsonl", *CPU, status=3).stderr

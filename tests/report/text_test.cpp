@@ -74,6 +74,13 @@ TEST(Ranking, FullDetailListsEverything) {
   EXPECT_THAT(split(text, '\n'), testing::Contains("  pruned: cudnn-graph engine=9: too slow").Times(300));
 }
 
+TEST(Ranking, SaysWhichRoleWasNotMeasured) {
+  LayerResult result = layer_of("conv", 1, {timed("tiled", "ours", 10, {Role::winner})});
+  result.candidates.push_back(
+      {.provider = "cudnn-legacy", .status = Status::pruned, .reason = "too slow to ask", .roles = {Role::find}});
+  EXPECT_THAT(format_ranking(result), testing::HasSubstr("find is not measured: too slow to ask"));
+}
+
 TEST(Ranking, SaysWhenNothingIsValid) {
   Measurement refused{"cudnn-legacy", "fft", Status::over_limit, "needs 90 GiB"};
   refused.roles = {Role::get_v7};

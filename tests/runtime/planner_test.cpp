@@ -140,6 +140,23 @@ TEST_F(Planning, SaysWhereAPlanComesFromAndWhatWasMeasured) {
   EXPECT_THAT(error_of<NotTuned>([&] { plan_at(99, {.may_guess = false}); }), HasSubstr("has no entry"));
 }
 
+TEST_F(Planning, TakesTheFp32PlanForTf32WhereTheEnvironmentForbidsThat) {
+  const std::string text = "n8c1h1w1_k1r1s1_tf32";
+  hold(8, {finalist("tiled", "strict", 20)});
+  entries.push_back(
+      entry_on(device, providers_of(device, pretended_providers), text, {finalist("tiled", "rounds", 10)}));
+  runtime.emplace(tuning_of(entries), device, "", pretended_providers);
+  const Problem problem = parse_problem(text).problem;
+  setenv("NVIDIA_TF32_OVERRIDE", "0", 1);
+  const ChosenPlan plan = runtime->plan(problem, {});
+  const Record record = runtime->lookup(problem, {});
+  unsetenv("NVIDIA_TF32_OVERRIDE");
+  EXPECT_EQ(plan.config, "strict");
+  EXPECT_THAT(plan.notes, HasSubstr("tf32 runs as fp32"));
+  EXPECT_EQ(record.choice->config, "strict");
+  EXPECT_EQ(runtime->plan(problem, {}).config, "rounds");
+}
+
 TEST_F(Planning, UsesNothingOfAnotherDevice) {
   hold(8, {finalist("tiled", "ours", 10)});
   ++device.multiprocessors;
