@@ -3,6 +3,7 @@
 
 #include "core/tensors.hpp"
 #include "kernels/device/arguments.hpp"
+#include "kernels/device/taps.hpp"
 
 namespace convtune {
 
@@ -14,7 +15,8 @@ struct Tiling {
 
 struct NothingFixed {
   // NOLINTNEXTLINE(readability-isolate-declaration,readability-identifier-naming)
-  static constexpr int h = 0, w = 0, p = 0, q = 0, positions = 0, tiles_down = 0, tiles_across = 0, image_tiles = 0;
+  static constexpr int h = 0, w = 0, p = 0, q = 0, positions = 0, tiles_down = 0, tiles_across = 0, image_tiles = 0,
+                       d = 0, o = 0;
 };
 
 /// The kernels' parameters of type `Sizes` and `StepTensors`.
@@ -24,8 +26,26 @@ using StepTensors = StepTensorsOf<void, void>;
 /// For a kernel that reads `input` and writes `output`.
 KernelSizes kernel_sizes(const TensorShape& input, const TensorShape& output, const Tiling& tiling = {});
 
-/// For a forward pass.
+/// A weight gradient has those of its forward pass.
 KernelSizes kernel_sizes(const Problem& problem, const Tiling& tiling = {});
+
+TapWalk tap_walk(const Problem& problem, const Axis& axis);
+
+/// The tensor whose pixels a kernel counts: `y`, or for a data gradient `x`, cut down to its largest phase.
+TensorShape counted_shape(const Problem& problem);
+
+/// A pass as matrix products, one for each group and phase.
+struct ProductShape {
+  std::int64_t rows;      ///< pixels; in a weight gradient, filters
+  std::int64_t columns;   ///< the channels written; in a weight gradient, a filter's elements
+  std::int64_t channels;  ///< summed under each tap; in a weight gradient, the pixels
+  std::int64_t taps = 1;  ///< of the phase that has most
+  std::int64_t phases = 1;
+
+  std::int64_t depth() const { return channels * taps; }
+};
+
+ProductShape product_shape(const Problem& problem);
 
 inline StepTensors step_tensors_of(const Operands& operands) {
   return {operands.bias,        operands.residual,    operands.scale,

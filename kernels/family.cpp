@@ -23,9 +23,13 @@ constexpr std::size_t kCandidatesPerAnySize = 4;
 
 }  // namespace
 
-void require_planar_forward(const Problem& problem) {
-  if (problem.pass != Pass::fwd) throw Unsupported(fmt::format("has no kernel for {}", name_of(problem.pass)));
-  if (problem.is_3d()) throw Unsupported("has no kernel for three dimensions");
+std::optional<std::string> find_pass_or_rank_obstacle(const Problem& problem) {
+  if (problem.pass != Pass::fwd) return fmt::format("has no kernel for {}", name_of(problem.pass));
+  if (problem.is_3d()) return "has no kernel for three dimensions";
+  return std::nullopt;
+}
+
+void require_fusable(const Problem& problem) {
   if (problem.prologue != Prologue{}) throw Unsupported("fuses no prologue");
   for (const Tensor tensor : {Tensor::x, Tensor::y, Tensor::residual}) {
     const TensorShape shape = shape_of(problem, tensor);

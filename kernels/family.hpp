@@ -77,9 +77,12 @@ class KernelFamily : public Provider {
   Compiler& compiler_;
 };
 
-/// Throws Unsupported unless the problem is a forward pass in one or two dimensions, with no prologue, and with slices
-/// that are aligned as well as packed tensors would be.
-void require_planar_forward(const Problem& problem);
+/// Throws Unsupported unless the problem has no prologue, and its slices are aligned as well as packed tensors would
+/// be.
+void require_fusable(const Problem& problem);
+
+/// Why the problem is not a forward pass in one or two dimensions; nothing if it is.
+std::optional<std::string> find_pass_or_rank_obstacle(const Problem& problem);
 
 /// Every family's last setting: its kernels take the height and width as arguments, and so serve other sizes.
 inline constexpr std::string_view kAnySizeSetting = " any_size=1";

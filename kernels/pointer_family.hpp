@@ -5,6 +5,7 @@
 #include "kernels/kernel.hpp"
 #include "kernels/ranking.hpp"
 #include "kernels/source.hpp"
+#include "kernels/steps/join_parts.hpp"
 
 namespace convtune {
 
@@ -13,27 +14,39 @@ struct KernelLayout {
   LaunchShape launch;
   Constants constants;  ///< the kernel's `Layout`
   Tiling tiling;
+  int parts = 1;  ///< of a weight gradient. With several, the kernel's output is the workspace
 };
 
-/// A kernel whose parameters are x, w, y, the sizes, and the steps' operands.
+/// A kernel whose parameters are the pass's two factors, its output, the sizes, and the steps' operands.
 class PointerPlan : public Plan {
  public:
-  PointerPlan(const Problem& problem, const KernelLayout& layout, bool any_size, std::shared_ptr<const Kernel> kernel)
-      : Plan({.numerics = direct_numerics(problem.dtype),
+  PointerPlan(const Problem& problem, const KernelLayout& layout, bool any_size, const std::string& source,
+              Compiler& compiler)
+      : Plan({.workspace_bytes = layout.parts > 1 ? layout.parts * PartsJoin::part_bytes(problem) : 0,
+              .numerics = direct_numerics(problem.dtype),
               .dependent_launch = layout.launch.dependent_launch,
               .any_size = any_size}),
+        pass_(problem.pass),
         sizes_(kernel_sizes(problem, layout.tiling)),
         shape_(layout.launch),
-        kernel_(std::move(kernel)) {}
+        kernel_(compiler.kernel(source, layout.launch.shared_bytes)) {
+    if (layout.parts > 1) join_.emplace(problem, layout.parts, compiler);
+  }
 
   void launch(const Operands& operands, cudaStream_t stream) const override {
-    kernel_->launch(shape_, stream, operands.x, operands.w, operands.y, sizes_, step_tensors_of(operands));
+    void* output = pointer_to(operands, output_of(pass_));
+    kernel_->launch(shape_, stream, pointer_to(operands, input_of(pass_)),
+                    pass_ == Pass::wgrad ? operands.y : operands.w, join_ ? operands.workspace : output, sizes_,
+                    step_tensors_of(operands));
+    if (join_) join_->launch(operands.workspace, output, stream, shape_.dependent_launch);
   }
 
  private:
+  Pass pass_;
   KernelSizes sizes_;
   LaunchShape shape_;
   std::shared_ptr<const Kernel> kernel_;
+  std::optional<PartsJoin> join_;
 };
 
 /// A family of such kernels, in kernels/NAME/NAME.cuh, described by pure functions. `Config` has an `overlap` setting,
@@ -55,13 +68,18 @@ struct PointerKernels {
   std::vector<Config> (*neighbours)(Config) = nullptr;
   /// Whether fp32 and fp64 depend on this family. It then searches more widely there, and also through Winograd.
   bool carries_wide_types = false;
+  /// Whether `find_obstacle` is asked about every pass and rank. Otherwise the family takes only 2-D forward passes.
+  bool judges_pass_and_rank = false;
 };
 
 template <class Config>
 class PointerFamily : public KernelFamily {
  public:
   PointerFamily(const PointerKernels<Config>& kernels, const Device& device, Compiler& compiler)
-      : KernelFamily(kernels.name, kernels.revision, device, compiler), kernels_(kernels) {}
+      : KernelFamily(
+            kernels.name, kernels.revision, device, compiler,
+            kernels.judges_pass_and_rank ? std::vector<std::string>{PartsJoin::kFile} : std::vector<std::string>{}),
+        kernels_(kernels) {}
 
   std::vector<std::string> rank(const Problem& problem, std::size_t count) const override {
     require_no_obstacle(problem);
@@ -114,19 +132,25 @@ class PointerFamily : public KernelFamily {
     return {with_other_overlap<Config>(text)};
   }
 
+  std::vector<std::string> step_sources(const Problem& problem, const std::string& text) const override {
+    const int parts = checked_layout(problem, parse_config<Config>(text)).parts;
+    return parts > 1 ? std::vector{PartsJoin::source(problem, parts)} : std::vector<std::string>{};
+  }
+
   std::unique_ptr<Plan> make_plan(const Problem& problem, const std::string& text, const std::string& source) override {
     const auto config = parse_config<Config>(text);
     KernelLayout layout = checked_layout(problem, config);
     layout.launch.dependent_launch = config.overlap != 0 && has_dependent_launch();
-    return std::make_unique<PointerPlan>(problem, layout, config.any_size != 0,
-                                         compiler().kernel(source, layout.launch.shared_bytes));
+    return std::make_unique<PointerPlan>(problem, layout, config.any_size != 0, source, compiler());
   }
 
  private:
   bool has_dependent_launch() const { return device().capability >= 90; }
 
   void require_no_obstacle(const Problem& problem) const {
-    require_planar_forward(problem);
+    if (const auto obstacle = find_pass_or_rank_obstacle(problem); obstacle && !kernels_.judges_pass_and_rank)
+      throw Unsupported(*obstacle);
+    require_fusable(problem);
     if (device().capability < 80) throw Unsupported("needs compute capability 8.0 or later");
     if (problem.epilogue.statistics != Per::none) throw Unsupported("fuses no statistics");
     if (const auto obstacle = kernels_.find_obstacle(problem)) throw Unsupported(*obstacle);

@@ -11,10 +11,12 @@ namespace {
 /// Offsets are formed for positions in the padding, and for tiles past the end, before they are checked.
 double indexed_elements(const Problem& problem) {
   const auto padded = [](const Axis& axis) { return static_cast<double>(axis.size + axis.pad + axis.pad_end); };
-  const double input =
-      static_cast<double>(problem.n * shape_of(problem, Tensor::x).pitch()) * padded(problem.h) * padded(problem.w);
-  const std::int64_t widest = std::max({problem.k, problem.slices.y, problem.slices.residual});
-  return std::max(input, static_cast<double>(std::max(problem.w_elements(), problem.pixels() * widest)));
+  const double padded_pixels =
+      static_cast<double>(problem.n) * padded(problem.d) * padded(problem.h) * padded(problem.w);
+  const std::int64_t x_pitch = shape_of(problem, Tensor::x).pitch();
+  const auto widest = static_cast<double>(std::max({problem.k, problem.slices.y, problem.slices.residual}));
+  return std::max({padded_pixels * static_cast<double>(x_pitch), static_cast<double>(problem.w_elements()),
+                   widest * (problem.pass == Pass::dgrad ? padded_pixels : static_cast<double>(problem.pixels()))});
 }
 
 /// A struct of the constants, and of `activation` and its `slope`.
@@ -73,38 +75,48 @@ std::string fixed_definition(const KernelSizes& sizes, bool any_size) {
                   {"positions", sizes.positions.value},
                   {"tiles_down", sizes.tiles_down.value},
                   {"tiles_across", sizes.tiles_across.value},
-                  {"image_tiles", sizes.image_tiles.value}};
+                  {"image_tiles", sizes.image_tiles.value},
+                  {"d", sizes.d.value},
+                  {"o", sizes.o.value}};
   for (auto& [name, value] : fixed) value = any_size ? 0 : value;
   return constants_definition("Fixed", fixed);
 }
 
 std::string shape_definition(const Problem& problem, bool any_size, const Tiling& tiling) {
+  const bool is_backwards = problem.pass == Pass::dgrad;
+  const ProductShape product = product_shape(problem);
   const Constants shape{{"channels_last", problem.layout == Layout::nhwc},
                         {"pointwise", problem.is_pointwise()},
-                        {"c", problem.c},
-                        {"x_pitch", shape_of(problem, Tensor::x).pitch()},
-                        {"y_pitch", shape_of(problem, Tensor::y).pitch()},
+                        {"rank", problem.is_3d() ? 3 : 2},
+                        {"data_gradient", is_backwards},
+                        {"weight_gradient", problem.pass == Pass::wgrad},
+                        {"c", problem.input_channels()},
+                        {"x_pitch", shape_of(problem, is_backwards ? Tensor::y : Tensor::x).pitch()},
+                        {"y_pitch", shape_of(problem, is_backwards ? Tensor::x : Tensor::y).pitch()},
                         {"residual_pitch", shape_of(problem, Tensor::residual).pitch()},
-                        {"k", problem.k},
+                        {"k", problem.output_channels()},
+                        {"t", problem.d.taps},
                         {"r", problem.h.taps},
                         {"s", problem.w.taps},
-
+                        {"pad_d", problem.d.pad},
                         {"pad_h", problem.h.pad},
                         {"pad_w", problem.w.pad},
+                        {"stride_d", problem.d.stride},
                         {"stride_h", problem.h.stride},
                         {"stride_w", problem.w.stride},
+                        {"dilation_d", problem.d.dilation},
                         {"dilation_h", problem.h.dilation},
                         {"dilation_w", problem.w.dilation},
                         {"groups", problem.groups},
-                        {"group_c", problem.group_c()},
-                        {"group_k", problem.group_k()},
-                        {"depth", problem.depth()}};
+                        {"group_c", problem.input_channels() / problem.groups},
+                        {"group_k", problem.output_channels() / problem.groups},
+                        {"depth", is_backwards ? product.depth() : problem.depth()}};
   return element_definition(problem.dtype) + index_definition(indexed_elements(problem)) +
          epilogue_definition(problem.epilogue) + constants_definition("Shape", shape) +
          fixed_definition(kernel_sizes(problem, tiling), any_size);
 }
 
-std::string wgmma_definition(DataType type, int width, bool is_transposed) {
+std::string wgmma_definition(DataType type, int width, bool is_a_transposed, bool is_b_transposed) {
   const int count = width / 2;
   std::vector<std::string> registers;
   std::vector<std::string> bindings;
@@ -112,7 +124,7 @@ std::string wgmma_definition(DataType type, int width, bool is_transposed) {
     registers.push_back(fmt::format("%{}", i));
     bindings.push_back(fmt::format("\"+f\"(sums[{}])", i));
   }
-  const bool is_held = is_transposed && type == DataType::tf32;
+  const bool is_held = is_a_transposed && type == DataType::tf32;
   const int a = count + 2;
   return fmt::format(
       "__device__ inline void wgmma(float (&sums)[{count}], {a_type} a, u64 b, bool accumulate) {{\n"
@@ -126,7 +138,7 @@ std::string wgmma_definition(DataType type, int width, bool is_transposed) {
       fmt::arg("a_type", is_held ? "const Vector<u32, 4>&" : "u64"),
       fmt::arg("a", is_held ? fmt::format("{{%{},%{},%{},%{}}}", a, a + 1, a + 2, a + 3) : fmt::format("%{}", a)),
       fmt::arg("a_bindings", is_held ? R"("r"(a.at[0]), "r"(a.at[1]), "r"(a.at[2]), "r"(a.at[3]))" : R"("l"(a))"),
-      fmt::arg("turns", type == DataType::tf32 ? "" : fmt::format(", {:d}, 0", is_transposed)));
+      fmt::arg("turns", type == DataType::tf32 ? "" : fmt::format(", {:d}, {:d}", is_a_transposed, is_b_transposed)));
 }
 
 }  // namespace convtune

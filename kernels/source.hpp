@@ -34,14 +34,15 @@ std::string epilogue_definition(const Epilogue& epilogue);
 /// `Fixed`, which says of each of the `Sizes` what it is, or with `any_size` that it comes at run time.
 std::string fixed_definition(const KernelSizes& sizes, bool any_size);
 
-/// `Element`, `Index`, `Epilogue`, `Shape` and `Fixed`, for a forward pass. The batch is left out, so that one kernel
-/// serves all batches that agree on `Index`, and with `any_size`, all such sizes too.
+/// `Element`, `Index`, `Epilogue`, `Shape` and `Fixed`. The batch is left out, so that one kernel serves all batches
+/// that agree on `Index`, and with `any_size`, all such sizes too. A data gradient is described from `y` to `x`: its
+/// `x`, `c` and `depth` are those of what it reads and sums, and its `y` and `k` those of what it writes.
 std::string shape_definition(const Problem& problem, bool any_size, const Tiling& tiling = {});
 
 /// `wgmma(float (&sums)[width / 2], a, u64 b, bool accumulate)` for a 64 x width product that is 32 bytes deep. `a` and
-/// `b` describe shared memory. If `a` is transposed, its 64 rows lie side by side there, or for TF32, which cannot be
-/// read so, it is a Vector<u32, 4> of registers.
-std::string wgmma_definition(DataType type, int width, bool is_transposed);
+/// `b` describe shared memory. A transposed operand is M- or N-major there. TF32 cannot be read so: its transposed `a`
+/// is a Vector<u32, 4> of registers.
+std::string wgmma_definition(DataType type, int width, bool is_a_transposed, bool is_b_transposed);
 
 std::string include_line(std::string_view path);
 

@@ -50,6 +50,13 @@ __device__ inline void load_matrices_transposed(u32 (&to)[4], u32 row) {
                : "memory");
 }
 
+__device__ inline void load_matrices_transposed(u32 (&to)[2], u32 row) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x2.trans.shared.b16 {%0, %1}, [%2];"
+               : "=r"(to[0]), "=r"(to[1])
+               : "r"(row)
+               : "memory");
+}
+
 /// The tensor cores would truncate; rounding first halves the error and removes its bias.
 __device__ inline u32 round_to_tf32(Tf32 element) {
   u32 rounded;

@@ -36,7 +36,8 @@ struct Extent {
   }
 };
 
-/// All that a kernel knows of the batch and the image's size. `Fixed` has a constant for each extent.
+/// All that a kernel knows of the batch and the image's size. `Fixed` has a constant for each extent. The input is d by
+/// h by w, and the output o by p by q. For a data gradient the input is `y`, and the output one phase of `x`.
 template <class Fixed, class Index>
 struct SizesOf {
   long long pixels;  ///< of the output, over the batch
@@ -48,6 +49,9 @@ struct SizesOf {
   Extent<unsigned, Fixed::tiles_down> tiles_down;
   Extent<unsigned, Fixed::tiles_across> tiles_across;
   Extent<unsigned, Fixed::image_tiles> image_tiles;
+  Extent<int, Fixed::d> d;
+  Extent<int, Fixed::o> o;
+  int whole[3];  // NOLINT(modernize-avoid-c-arrays): the output's width, height and depth, with all its phases
 };
 
 /// The operands of the steps, by role. Those that the problem does not have are null.

@@ -1,37 +1,78 @@
 // The input seen as the unrolled matrix of an implicit GEMM: a row for each output pixel, a column for each product of
-// its sum. Columns come in the filter's own order, so the filter is a plain [k][depth] matrix in both layouts.
+// its sum. Columns come in the filter's own order, so the filter of a forward pass is a plain [k][depth] matrix in both
+// layouts. Every phase has columns for as many taps as the one with most.
 #pragma once
 
-#include "kernels/device/sizes.cuh"
+#include "kernels/device/axes.cuh"
 
 /// A place in the input, or a step between two. A window's corner may lie in the padding.
-struct alignas(16) Position {
+struct alignas(kRank == 3 ? 32 : 16) Position {
   Index offset;
-  int h;
-  int w;
+  int at[kRank];
+
+  /// Completes `at`.
+  __device__ void locate(const Sizes& sizes, int channel) {
+    offset = Shape::channels_last ? 0 : channel;
+    if constexpr (kRank == 3) offset = offset * sizes.d + at[kRank - 1];
+    offset = (offset * sizes.h + at[1]) * sizes.w + at[0];
+    if (Shape::channels_last) offset = offset * Shape::x_pitch + channel;
+  }
 };
 
-__device__ inline Position position_at(const Sizes& sizes, int channel, int h, int w) {
-  if (Shape::channels_last) return {(Index{h} * sizes.w + w) * Shape::x_pitch + channel, h, w};
-  return {(Index{channel} * sizes.h + h) * sizes.w + w, h, w};
-}
-
-__device__ inline Position window_corner(const Sizes& sizes, Index pixel, int group) {
-  const Index row = sizes.q.quotient(pixel);
-  Position corner = position_at(sizes, group * Shape::group_c,
-                                static_cast<int>(sizes.p.remainder(row)) * Shape::stride_h - Shape::pad_h,
-                                static_cast<int>(sizes.q.remainder(pixel)) * Shape::stride_w - Shape::pad_w);
-  corner.offset += sizes.p.quotient(row) * sizes.h * sizes.w * Shape::x_pitch;
+__device__ inline Position window_corner(const Sizes& sizes, Index pixel, int group, const Phase& phase = Phase()) {
+  const Coordinates output = coordinates_of(sizes, pixel);
+  Position corner;
+  for_axes([&](auto axis) {
+    corner.at[axis.kIndex] = output.at[axis.kIndex] * axis.kInputStride + phase.first_offset[axis.kIndex];
+  });
+  corner.locate(sizes, group * Shape::group_c);
+  corner.offset += output.image * (kRank == 3 ? int{sizes.d} : 1) * sizes.h * sizes.w * Shape::x_pitch;
   return corner;
 }
 
-__device__ inline Position step_to_column(const Sizes& sizes, u32 column) {
-  constexpr u32 kTaps = Shape::r * Shape::s;
-  const u32 tap = Shape::channels_last ? column / Shape::group_c : column % kTaps;
-  const int channel = Shape::channels_last ? column % Shape::group_c : column / kTaps;
-  return position_at(sizes, channel, tap / Shape::s * Shape::dilation_h, tap % Shape::s * Shape::dilation_w);
-}
+/// What one column multiplies.
+struct UnrolledColumn {
+  static constexpr u32 kTaps = Shape::depth / Shape::group_c;
+
+  int channel;
+  int turn[kRank];  ///< counts the phase's taps
+
+  __device__ explicit UnrolledColumn(u32 column)
+      : channel(Shape::channels_last ? column % Shape::group_c : column / kTaps) {
+    u32 tap = Shape::channels_last ? column / Shape::group_c : column % kTaps;
+    for_axes([&](auto axis) {
+      turn[axis.kIndex] = axis.kIndex == kRank - 1 ? tap : tap % axis.kMostTaps;
+      tap /= axis.kMostTaps;
+    });
+  }
+
+  __device__ bool belongs_to(const Phase& phase) const {
+    bool belongs = true;
+    for_axes([&](auto axis) { belongs &= axis.kPhases == 1 || turn[axis.kIndex] < phase.taps[axis.kIndex]; });
+    return belongs;
+  }
+
+  /// Counting through the whole filter.
+  __device__ int tap_in(const Phase& phase) const {
+    int tap = 0;
+    for_axes(
+        [&](auto axis) { tap += (phase.first_tap[axis.kIndex] + turn[axis.kIndex] * axis.kTapStep) * axis.kTapPitch; });
+    return tap;
+  }
+
+  /// From a window's corner.
+  __device__ Position step(const Sizes& sizes) const {
+    Position made;
+    for_axes([&](auto axis) { made.at[axis.kIndex] = turn[axis.kIndex] * axis.kOffsetStep; });
+    made.locate(sizes, channel);
+    return made;
+  }
+};
 
 __device__ inline bool is_inside(const Sizes& sizes, const Position& corner, const Position& step) {
-  return static_cast<u32>(corner.h + step.h) < sizes.h && static_cast<u32>(corner.w + step.w) < sizes.w;
+  bool inside = true;
+  for_axes([&](auto axis) {
+    inside = inside && static_cast<u32>(corner.at[axis.kIndex] + step.at[axis.kIndex]) < axis.input_size(sizes);
+  });
+  return inside;
 }

@@ -125,7 +125,7 @@ class HopperFamily : public KernelFamily {
                                          {"has_epilogue", work.has_epilogue},
                                          {"stages_residual", work.stages_residual},
                                          {"has_statistics", work.has_statistics}}) +
-           wgmma_definition(problem.dtype, config.tile_n, work.form == InputForm::planes) +
+           wgmma_definition(problem.dtype, config.tile_n, work.form == InputForm::planes, false) +
            include_line("kernels/hopper/hopper.cuh");
   }
 
@@ -173,7 +173,8 @@ class HopperFamily : public KernelFamily {
 
  private:
   Problem as_seen(const Problem& problem) const {
-    require_planar_forward(problem);
+    if (const auto obstacle = find_pass_or_rank_obstacle(problem)) throw Unsupported(*obstacle);
+    require_fusable(problem);
     if (const auto obstacle = find_hopper_obstacle(problem, device())) throw Unsupported(*obstacle);
     return with_tma_channels(problem);
   }

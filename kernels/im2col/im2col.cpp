@@ -105,7 +105,8 @@ class Im2colFamily : public KernelFamily {
   }
 
   std::vector<std::string> rank(const Problem& problem, std::size_t /*count*/) const override {
-    require_planar_forward(problem);
+    if (const auto obstacle = find_pass_or_rank_obstacle(problem)) throw Unsupported(*obstacle);
+    require_fusable(problem);
     if (problem.epilogue != Epilogue{}) throw Unsupported("fuses no epilogue");
     if (problem.slices.y != 0) throw Unsupported("writes no slice");
     if (unrolled_bytes(problem) > static_cast<double>(device().memory_bytes)) {

@@ -20,7 +20,7 @@ extern "C" __global__ void convolve(const Element* __restrict__ x, Element* __re
       pixel = plane / Shape::depth / Shape::groups * sizes.positions + sizes.positions.remainder(i);
     }
     const Position corner = window_corner(sizes, pixel, group);
-    const Position step = step_to_column(sizes, column);
+    const Position step = UnrolledColumn(column).step(sizes);
     unrolled[i] = is_inside(sizes, corner, step) ? x[corner.offset + step.offset] : Element{};
   }
 }

@@ -2,50 +2,7 @@
 #pragma once
 
 #include "kernels/device/ampere.cuh"
-#include "kernels/device/unrolled.cuh"
-#include "kernels/tiled/stage.cuh"
-
-struct Piece {
-  const Element* address;
-  bool present;  ///< if not, it is zeros: padding, or beyond the matrix
-};
-
-struct InputSource {
-  static constexpr int kRows = Config::tile_m;
-  static constexpr bool kAlongDepth = Shape::channels_last;
-  static constexpr int kWidth = kAlongDepth        ? widest_piece<Element>(Shape::group_c)
-                                : Shape::pointwise ? widest_piece<Element>(Fixed::positions)
-                                                   : 1;
-
-  const Element* x;
-  const Sizes& sizes;
-  const Position* corners;
-
-  static __device__ Element& place(Stage& stage, int row, int column) { return stage.input(row, column); }
-
-  __device__ Piece find(int row, int column) const {
-    const Position corner = corners[row];
-    const Position step = step_to_column(sizes, column < Shape::depth ? column : 0);
-    const bool present = column < Shape::depth && is_inside(sizes, corner, step);
-    return {x + (present ? corner.offset + step.offset : 0), present};
-  }
-};
-
-struct FilterSource {
-  static constexpr int kRows = Config::tile_n;
-  static constexpr bool kAlongDepth = true;
-  static constexpr int kWidth = widest_piece<Element>(Shape::depth);
-
-  const Element* first_row;
-  int first_channel;
-
-  static __device__ Element& place(Stage& stage, int row, int column) { return stage.filter(row, column); }
-
-  __device__ Piece find(int row, int column) const {
-    const bool present = column < Shape::depth && first_channel + row < Shape::group_k;
-    return {first_row + (present ? Index{row} * Shape::depth + column : 0), present};
-  }
-};
+#include "kernels/tiled/operands.cuh"
 
 /// cp.async moves no less than 4 bytes. Lone 16-bit elements wait in registers between `start` and `finish` instead, so
 /// that their loads overlap the arithmetic too.
@@ -75,7 +32,7 @@ struct TileLoader {
 
   __device__ void start(Stage& stage, int step) {
     for_own_pieces([&](int i, int row, int column) {
-      const Piece piece = source.find(row, step * Config::tile_k + column);
+      const Piece piece = source.find(row, Column{step} * Config::tile_k + column);
       if constexpr (kAsync) {
         copy_async<kPieceBytes>(shared_address(&Source::place(stage, row, column)), piece.address, piece.present);
       } else {

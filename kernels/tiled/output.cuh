@@ -1,18 +1,21 @@
 // From a warp's sums to the output.
 #pragma once
 
+#include "kernels/device/phase_places.cuh"
+#include "kernels/tiled/operands.cuh"
 #include "kernels/tiled/product.cuh"
 
 /// Neighbouring pixels that a lane writes at once.
-constexpr int kWrittenPixels = smaller(kRowRun, widest_piece<Element>(Fixed::positions));
+constexpr int kWrittenPixels =
+    kHasPhases || Shape::weight_gradient ? 1 : smaller(kRowRun, widest_piece<Element>(Fixed::positions));
 
 struct WarpOutput {
   Element* y;
   const Sizes& sizes;
   StepTensors steps;
-  Index first_pixel;
-  Index pixels;
-  int group;
+  const Tile& tile;
+  Index first_row;
+  Index rows;
   int first_channel;
 
   /// Calls visit(pair, row, block) for every kWrittenPixels-th row that this lane holds.
@@ -20,18 +23,36 @@ struct WarpOutput {
   __device__ void for_own_pairs(Visit visit) const {
 #pragma unroll
     for (int row = 0; row < 2 * kRowBlocks; row += kWrittenPixels) {
-      const Index pixel = first_pixel + own_row(row);
-      if (pixel >= pixels) break;
+      const Index pixel = first_row + own_row(row);
+      if (pixel >= rows) break;
+      const PhasePixel own = Shape::weight_gradient ? PhasePixel{{pixel, 0, Shape::depth}, true}
+                             : kHasPhases           ? place_in_phase(sizes, pixel, tile.phase.at)
+                                                    : PhasePixel{place_of(sizes, pixel), true};
 #pragma unroll
       for (int block = 0; block < kColumnBlocks; ++block) {
-        const int channel = group * Shape::group_k + first_channel + block * 8 + threadIdx.x % 4 * 2;
-        visit(OutputPair<>{place_of(sizes, pixel), true, channel, (group + 1) * Shape::group_k}, row, block);
+        const int channel = tile.group * Shape::group_k + first_channel + block * 8 + threadIdx.x % 4 * 2;
+        visit(OutputPair<>{own.place, own.exists, channel, (tile.group + 1) * Shape::group_k}, row, block);
       }
     }
   }
 };
 
+/// A row is one element of each filter. With several parts, the sums go unrounded to the workspace.
+__device__ inline void write_weight_gradient(const Sums& sums, const WarpOutput& output) {
+  Sum* part = reinterpret_cast<Sum*>(output.y) + i64{output.tile.part} * Shape::k * Shape::depth;
+  output.for_own_pairs([&](const OutputPair<>& pair, int row, int block) {
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const Index offset = pair.offset() + half * Shape::depth;
+      const Sum sum = sums[row / 2][block][row % 2 * 2 + half];
+      if (pair.has(half) && Config::parts > 1) part[offset] = sum;
+      if (pair.has(half) && Config::parts == 1) output.y[offset] = narrow<Element>(sum);
+    }
+  });
+}
+
 __device__ inline void write_sums(Sums& sums, const WarpOutput& output) {
+  if constexpr (Shape::weight_gradient) return write_weight_gradient(sums, output);
   const auto pair_in = [&](int row, int block) { return &sums[row / 2][block][row % 2 * 2]; };
   if constexpr (kHasEpilogue) {
     output.for_own_pairs([&](OutputPair<> pair, int row, int block) {

@@ -17,9 +17,8 @@ constexpr bool kOnTensorCores = sizeof(T) == 2;
 template <>
 constexpr bool kOnTensorCores<Tf32> = true;
 
-/// With channels first, FMA takes a lane's rows from neighbouring pixels, so that one access serves this many.
-constexpr int kRowRun =
-    kOnTensorCores<Element> || Shape::channels_last ? 1 : smaller(2 * kRowBlocks, 16 / sizeof(Element));
+/// Where the input's rows lie side by side, FMA gives a lane neighbouring ones, so that one access serves this many.
+constexpr int kRowRun = kOnTensorCores<Element> || kInputAlongDepth ? 1 : smaller(2 * kRowBlocks, 16 / sizeof(Element));
 
 /// A lane's row `i`, of its warp's.
 __device__ inline int own_row(int i) { return (i / kRowRun * 8 + threadIdx.x % kWarpSize / 4) * kRowRun + i % kRowRun; }
@@ -32,7 +31,7 @@ __device__ void load_input_fragment(u32 (&to)[4], StageOf<T>& stage, int row, in
     for (int i = 0; i < 4; ++i) {
       to[i] = round_to_tf32(stage.input(row + lane / 4 + i % 2 * 8, column + lane % 4 + i / 2 * 4));
     }
-  } else if constexpr (Shape::channels_last) {
+  } else if constexpr (kInputAlongDepth) {
     load_matrices(to, shared_address(&stage.input(row + lane % 16, column + lane / 16 * 8)));
   } else {
     load_matrices_transposed(to,
@@ -46,8 +45,10 @@ __device__ void load_filter_fragment(u32 (&to)[2], StageOf<T>& stage, int channe
   if constexpr (sizeof(T) == 4) {
     to[0] = round_to_tf32(stage.filter(channel + lane / 4, column + lane % 4));
     to[1] = round_to_tf32(stage.filter(channel + lane / 4, column + lane % 4 + 4));
-  } else {
+  } else if constexpr (kFilterAlongDepth) {
     load_matrices(to, shared_address(&stage.filter(channel + lane % 8, column + lane / 8 % 2 * 8)));
+  } else {
+    load_matrices_transposed(to, shared_address(&stage.filter(channel, column + lane % 16)));
   }
 }
 
@@ -78,13 +79,19 @@ __device__ void multiply_with_fma(Sums& sums, StageOf<T>& stage, int first_row, 
     Run filters[2 * kColumnBlocks];
 #pragma unroll
     for (int j = 0; j < 2 * kColumnBlocks; ++j) {
-      filters[j] = reinterpret_cast<Run&>(stage.filter(first_channel + j / 2 * 8 + lane % 4 * 2 + j % 2, column));
+      const int channel = first_channel + j / 2 * 8 + lane % 4 * 2 + j % 2;
+      if constexpr (kFilterAlongDepth) {
+        filters[j] = reinterpret_cast<Run&>(stage.filter(channel, column));
+      } else {
+#pragma unroll
+        for (int e = 0; e < kRun; ++e) filters[j].at[e] = stage.filter(channel, column + e);
+      }
     }
 #pragma unroll
     for (int first = 0; first < 2 * kRowBlocks; first += kRowRun) {
       const int row = first_row + own_row(first);
       Run inputs[kRowRun];
-      if constexpr (Shape::channels_last) {
+      if constexpr (kInputAlongDepth) {
         inputs[0] = reinterpret_cast<Run&>(stage.input(row, column));
       } else {
 #pragma unroll
@@ -104,6 +111,16 @@ __device__ void multiply_with_fma(Sums& sums, StageOf<T>& stage, int first_row, 
         }
       }
     }
+  }
+}
+
+/// Adds `from` to `to`, and clears it.
+__device__ inline void move_sums(Sums& from, Sums& to) {
+#pragma unroll
+  for (int i = 0; i < kRowBlocks * kColumnBlocks * 4; ++i) {
+    Sum& moved = from[i / 4 / kColumnBlocks][i / 4 % kColumnBlocks][i % 4];
+    to[i / 4 / kColumnBlocks][i / 4 % kColumnBlocks][i % 4] += moved;
+    moved = 0;
   }
 }
 

@@ -5,20 +5,27 @@
 
 constexpr int kThreads = Config::warps_m * Config::warps_n * kWarpSize;
 
-template <class T>
-struct alignas(16) StageOf {
-  // The input keeps the direction that is contiguous in global memory. Rows are padded so that a warp's reads fall in
-  // different banks.
-  static constexpr int kDepthPitch = Config::tile_k + 16 / sizeof(T);
-  static constexpr int kPixelPitch = Config::tile_m + 8;
+/// Each operand keeps the direction that is contiguous in global memory.
+constexpr bool kInputAlongDepth = Layout::input_along_depth;
+constexpr bool kFilterAlongDepth = Layout::filter_along_depth;
 
-  T inputs[Shape::channels_last ? Config::tile_m * kDepthPitch : Config::tile_k * kPixelPitch];
-  T filters[Config::tile_n * kDepthPitch];
+/// Its lines are padded, so that a warp's reads fall in different banks.
+template <class T, int kRows, bool kAlongDepth>
+struct alignas(16) OperandTile {
+  static constexpr int kPitch = kAlongDepth ? Config::tile_k + 16 / sizeof(T) : kRows + 8;
 
-  __device__ T& input(int pixel, int column) {
-    return inputs[Shape::channels_last ? pixel * kDepthPitch + column : column * kPixelPitch + pixel];
+  T elements[(kAlongDepth ? kRows : Config::tile_k) * kPitch];
+
+  __device__ T& operator()(int row, int column) {
+    return elements[kAlongDepth ? row * kPitch + column : column * kPitch + row];
   }
-  __device__ T& filter(int channel, int column) { return filters[channel * kDepthPitch + column]; }
+};
+
+/// In a weight gradient, `y` takes the filter's place.
+template <class T>
+struct StageOf {
+  OperandTile<T, Config::tile_m, kInputAlongDepth> input;
+  OperandTile<T, Config::tile_n, kFilterAlongDepth> filter;
 };
 
 using Stage = StageOf<Element>;

@@ -10,12 +10,13 @@ namespace convtune {
 namespace {
 
 struct TiledConfig {
-  int tile_m = 0;  ///< output pixels
+  int tile_m = 0;  ///< output pixels, or in a weight gradient, elements of a filter
   int tile_n = 0;  ///< output channels
-  int tile_k = 0;  ///< columns of the unrolled input in one step
+  int tile_k = 0;  ///< products of one sum in a step
   int warps_m = 0;
   int warps_n = 0;
   int stages = 0;
+  int parts = 1;  ///< into which a weight gradient's pixels are divided
   int overlap = 1;
   int any_size = 0;
 
@@ -27,6 +28,7 @@ struct TiledConfig {
                                          {"warps_m", &Self::warps_m, 1, 8},
                                          {"warps_n", &Self::warps_n, 1, 4},
                                          {"stages", &Self::stages, 2, 4},
+                                         {"parts", &Self::parts, 1, PartsJoin::kMostParts, true},
                                          {"overlap", &Self::overlap, 0, 1, true},
                                          {"any_size", &Self::any_size, 0, 1, true}});
   }
@@ -55,18 +57,49 @@ constexpr auto kBlockShapes = std::to_array<BlockShape>({{128, 128, 2, 4},
                                                          {256, 8, 8, 1},
                                                          {128, 8, 4, 1}});
 
-/// Elements that one load moves, as loader.cuh chooses them.
-int widest_piece(const Problem& problem, std::int64_t run) {
-  return static_cast<int>(std::gcd(run, 16 / element_bytes(problem.dtype)));
+/// A weight gradient has its filters' elements down the tile, so that few filters waste little of it.
+ProductShape tiled_product(const Problem& problem) {
+  ProductShape product = product_shape(problem);
+  if (problem.pass == Pass::wgrad) std::swap(product.rows, product.columns);
+  return product;
 }
 
-int input_piece(const Problem& problem, const TiledConfig& config) {
-  if (problem.layout == Layout::nhwc) return widest_piece(problem, problem.group_c());
-  return problem.is_pointwise() && config.any_size == 0 ? widest_piece(problem, problem.p() * problem.q()) : 1;
+/// How one operand is loaded, as in operands.cuh.
+struct TiledOperand {
+  bool is_along_depth;
+  int piece;  ///< elements in one load
+
+  TiledOperand(const Problem& problem, bool along_depth, std::int64_t run)
+      : is_along_depth(along_depth), piece(static_cast<int>(std::gcd(run, 16 / element_bytes(problem.dtype)))) {}
+
+  int stage_bytes(int rows, int tile_k, int bytes) const {
+    return is_along_depth ? rows * (tile_k * bytes + 16) : tile_k * (rows + 8) * bytes;
+  }
+};
+
+std::int64_t known_positions(const Problem& problem, const TiledConfig& config) {
+  return config.any_size == 0 ? counted_shape(problem).positions() : 1;
+}
+
+TiledOperand tiled_input(const Problem& problem, const TiledConfig& config) {
+  const bool is_last = problem.layout == Layout::nhwc;
+  const std::int64_t pixels_run = problem.is_pointwise() ? known_positions(problem, config) : 1;
+  return {problem, is_last != (problem.pass == Pass::wgrad),
+          is_last ? problem.input_channels() / problem.groups : pixels_run};
+}
+
+TiledOperand tiled_filter(const Problem& problem, const TiledConfig& config) {
+  const bool is_last = problem.layout == Layout::nhwc;
+  if (problem.pass == Pass::fwd) return {problem, true, problem.depth()};
+  if (problem.pass == Pass::wgrad)
+    return {problem, !is_last, is_last ? problem.group_k() : known_positions(problem, config)};
+  return {problem, false, is_last || problem.depth() == problem.group_c() ? problem.group_c() : 1};
 }
 
 std::int64_t tile_count(const Problem& problem, const TiledConfig& config) {
-  return ceil_div(problem.pixels(), config.tile_m) * problem.groups * ceil_div(problem.group_k(), config.tile_n);
+  const ProductShape product = tiled_product(problem);
+  return ceil_div(product.rows, config.tile_m) * problem.groups * ceil_div(product.columns, config.tile_n) *
+         product.phases * config.parts;
 }
 
 /// Clocks on one multiprocessor, from rough rates that hold from Ampere on.
@@ -75,44 +108,44 @@ double tiled_clocks(const Problem& problem, const Device& device, const TiledCon
   const int bytes = element_bytes(problem.dtype);
   const double arithmetic =
       config.tile_m * config.tile_n / products_per_clock.at(static_cast<std::size_t>(problem.dtype));
-  const double loading =
-      config.tile_m / 8.0 / input_piece(problem, config) + config.tile_n / 8.0 / widest_piece(problem, problem.depth());
+  const double loading = config.tile_m / 8.0 / tiled_input(problem, config).piece +
+                         config.tile_n / 8.0 / tiled_filter(problem, config).piece;
   const double fragments = (config.tile_m * config.warps_n + config.tile_n * config.warps_m) * bytes / 256.0;
   const double step = config.tile_k * (arithmetic + loading + fragments) + 30;
   const double waves = std::ceil(static_cast<double>(tile_count(problem, config)) / device.multiprocessors);
   // A multiprocessor with few blocks has nothing to hide the memory's latency behind.
   const double latency = 700.0 / (config.stages - 1) / std::min(waves, 3.0);
-  const double steps = std::ceil(static_cast<double>(problem.depth()) / config.tile_k);
-  return waves * (steps * (std::max(step, latency) + latency / 8) + 200);
-}
-
-int tiled_shared_bytes(const Problem& problem, const TiledConfig& config) {
-  const int bytes = element_bytes(problem.dtype);
-  const int depth_pitch = config.tile_k * bytes + 16;
-  const int input =
-      problem.layout == Layout::nhwc ? config.tile_m * depth_pitch : config.tile_k * (config.tile_m + 8) * bytes;
-  constexpr int corner_bytes = 16;
-  return config.stages * (input + config.tile_n * depth_pitch) + config.tile_m * corner_bytes;
+  const double steps = std::ceil(static_cast<double>(tiled_product(problem).depth()) / config.tile_k / config.parts);
+  return waves * (steps * (std::max(step, latency) + latency / 8) + 200) +
+         PartsJoin::clocks(problem, device, config.parts);
 }
 
 std::optional<KernelLayout> lay_out_tiled(const Problem& problem, const Device& device, const TiledConfig& config) {
   const int bytes = element_bytes(problem.dtype);
   const int threads = 32 * config.warps_m * config.warps_n;
   const int sum_registers = config.tile_m * config.tile_n / threads * (bytes == 8 ? 2 : 1);
-  const int pieces_per_thread =
-      config.tile_m * config.tile_k / input_piece(problem, config) / threads;  // the loop is unrolled
+  const TiledOperand input = tiled_input(problem, config);
+  const TiledOperand filter = tiled_filter(problem, config);
+  const int pieces_per_thread = config.tile_m * config.tile_k / input.piece / threads;  // the loop is unrolled
   const bool in_powers_of_two =
       std::has_single_bit(static_cast<unsigned>(config.tile_m * config.tile_n * config.tile_k * threads));
-  const int shared_bytes = tiled_shared_bytes(problem, config);
+  const int position_bytes = problem.is_3d() ? 32 : 16;
+  const int shared_bytes =
+      config.tile_m * position_bytes + config.stages * (input.stage_bytes(config.tile_m, config.tile_k, bytes) +
+                                                        filter.stage_bytes(config.tile_n, config.tile_k, bytes));
   const bool is_valid = in_powers_of_two && config.tile_m >= 16 * config.warps_m &&
                         config.tile_n >= 8 * config.warps_n && config.tile_k * bytes >= 32 && pieces_per_thread <= 32 &&
-                        threads <= 256 && sum_registers <= 64 && shared_bytes <= device.block_shared_bytes;
+                        threads <= 256 && sum_registers <= 64 && shared_bytes <= device.block_shared_bytes &&
+                        config.parts <= PartsJoin::most_parts(problem);
   if (!is_valid) return std::nullopt;
   const std::int64_t tiles = tile_count(problem, config);
   const std::int64_t rows = ceil_div(tiles, std::int64_t{1} << 30);  // a grid's row holds under 2^31 blocks
   const dim3 grid(static_cast<unsigned>(ceil_div(tiles, rows)), static_cast<unsigned>(rows));
-  return KernelLayout{{.grid = grid, .threads = threads, .shared_bytes = shared_bytes},
-                      {{"shared_bytes", shared_bytes}}};
+  return KernelLayout{.launch = {.grid = grid, .threads = threads, .shared_bytes = shared_bytes},
+                      .constants = {{"shared_bytes", shared_bytes},
+                                    {"input_along_depth", input.is_along_depth},
+                                    {"filter_along_depth", filter.is_along_depth}},
+                      .parts = config.parts};
 }
 
 std::vector<Estimated<TiledConfig>> estimate_tiled_configs(const Problem& problem, const Device& device) {
@@ -120,9 +153,13 @@ std::vector<Estimated<TiledConfig>> estimate_tiled_configs(const Problem& proble
   for (const auto& [tile_m, tile_n, warps_m, warps_n] : kBlockShapes) {
     for (const int row_bytes : {32, 64, 128}) {
       const int tile_k = row_bytes / element_bytes(problem.dtype);
-      const int stages =
-          static_cast<int>(std::clamp<std::int64_t>(ceil_div(problem.depth(), tile_k), 2, row_bytes == 128 ? 3 : 4));
-      const TiledConfig config{tile_m, tile_n, tile_k, warps_m, warps_n, stages};
+      const std::int64_t steps = ceil_div(tiled_product(problem).depth(), tile_k);
+      const int stages = static_cast<int>(std::clamp<std::int64_t>(steps, 2, row_bytes == 128 ? 3 : 4));
+      TiledConfig config{tile_m, tile_n, tile_k, warps_m, warps_n, stages};
+      // Enough for three blocks on each multiprocessor, of a few steps at least.
+      const std::int64_t parts =
+          std::min(std::int64_t{3} * device.multiprocessors / tile_count(problem, config), steps / 4);
+      config.parts = static_cast<int>(std::clamp<std::int64_t>(parts, 1, PartsJoin::most_parts(problem)));
       if (lay_out_tiled(problem, device, config)) all.push_back({tiled_clocks(problem, device, config), config});
     }
   }
@@ -134,7 +171,7 @@ std::vector<Estimated<TiledConfig>> estimate_tiled_configs(const Problem& proble
 std::unique_ptr<KernelFamily> make_tiled_family(const Device& device, Compiler& compiler) {
   const auto no_obstacle = [](const Problem& /*any*/) { return std::optional<std::string>(); };
   const PointerKernels<TiledConfig> kernels{
-      "tiled", 1, {1, 3, 64}, no_obstacle, lay_out_tiled, tiled_clocks, estimate_tiled_configs, nullptr, true};
+      "tiled", 1, {1, 3, 64}, no_obstacle, lay_out_tiled, tiled_clocks, estimate_tiled_configs, nullptr, true, true};
   return std::make_unique<PointerFamily<TiledConfig>>(kernels, device, compiler);
 }
 

@@ -1,60 +1,88 @@
-// The portable implicit GEMM, for every forward pass in one or two dimensions, and every GPU from compute
-// capability 8.0.
+// The portable implicit GEMM, for every pass, rank and type, and every GPU from compute capability 8.0.
 //
-// A block computes tile_m output pixels by tile_n channels of one group. It walks the depth tile_k columns at a time,
-// unrolling that part of the input straight into shared memory, stages - 1 steps ahead of the arithmetic.
+// A block computes tile_m rows by tile_n channels of one group and phase; operands.cuh says what those are in each
+// pass. It walks the sum tile_k columns at a time, unrolling that part of the input straight into shared memory, stages
+// - 1 steps ahead of the arithmetic.
 #include "kernels/device/dependent_launch.cuh"
 #include "kernels/tiled/loader.cuh"
 #include "kernels/tiled/output.cuh"
 
-constexpr int kSteps = ceil_div(Shape::depth, Config::tile_k);
 constexpr int kChannelTiles = ceil_div(Shape::group_k, Config::tile_n);
 
+/// Tensor cores truncate as they add, which costs a sum of millions of products a percent. So the sums of a long run
+/// are set aside every few steps, by ordinary additions.
+constexpr bool kSetsSumsAside = kOnTensorCores<Element> && (Shape::weight_gradient || Shape::depth > 1 << 16);
+constexpr int kStepsOfASum = 64;
+
 struct SharedTiles {
+  Position of_rows[Config::tile_m];
   Stage stages[Config::stages];
-  Position corners[Config::tile_m];
 };
 static_assert(sizeof(SharedTiles) == Layout::shared_bytes);
+
+/// Neighbouring blocks take the same pixels, so that the input is fetched from memory once.
+__device__ inline Tile tile_of(const Sizes& sizes, Index index) {
+  const int first_channel = index % kChannelTiles * Config::tile_n;
+  const int group = index / kChannelTiles % Shape::groups;
+  index = index / kChannelTiles / Shape::groups;
+  if constexpr (Shape::weight_gradient) {
+    constexpr Index kRowTiles = ceil_div(Shape::depth, Config::tile_m);
+    return {index % kRowTiles * Config::tile_m, first_channel, group, static_cast<int>(index / kRowTiles), Phase()};
+  }
+  const auto phases_along = [&](auto axis) {
+    return axis.kPhases == 1 ? 1 : min(axis.kPhases, sizes.whole[axis.kIndex]);
+  };
+  Index phases = 1;
+  for_axes([&](auto axis) { phases *= phases_along(axis); });
+  return {index / phases * Config::tile_m, first_channel, group, 0, Phase(index % phases, phases_along)};
+}
+
+struct StepRange {
+  int first;
+  int end;
+};
+
+__device__ inline StepRange steps_of(const Sizes& sizes, const Tile& tile) {
+  if (!Shape::weight_gradient)
+    return {0, tile.phase.all_taps() == 0 ? 0 : static_cast<int>(ceil_div(Shape::depth, Config::tile_k))};
+  const int all = ceil_div(sizes.pixels, Config::tile_k);
+  const int each = ceil_div(all, Config::parts);
+  return {tile.part * each, min(tile.part * each + each, all)};
+}
 
 extern "C" __global__ void __launch_bounds__(kThreads)
     convolve(const Element* x, const Element* w, Element* y, const __grid_constant__ Sizes sizes, StepTensors steps) {
   auto& shared = *reinterpret_cast<SharedTiles*>(shared_memory);
-  const Index pixels = sizes.pixels;
+  const Index rows = Shape::weight_gradient ? Shape::depth : sizes.pixels;
+  const Tile tile = tile_of(sizes, Index(blockIdx.y) * gridDim.x + blockIdx.x);
+  if (tile.first_row >= rows || tile.part >= Config::parts) return;
+  const StepRange own = steps_of(sizes, tile);
 
-  // Neighbouring blocks take the same pixels, so that the input is fetched from memory once.
-  const Index tile = Index(blockIdx.y) * gridDim.x + blockIdx.x;
-  const int first_channel = tile % kChannelTiles * Config::tile_n;
-  const int group = tile / kChannelTiles % Shape::groups;
-  const Index first_pixel = tile / kChannelTiles / Shape::groups * Config::tile_m;
-  if (first_pixel >= pixels) return;
-
-  // Rows past the last pixel repeat valid ones; their sums are not stored.
-  for (int row = threadIdx.x; row < Config::tile_m; row += kThreads) {
-    shared.corners[row] = window_corner(sizes, first_pixel + row < pixels ? first_pixel + row : 0, group);
-  }
+  for (int row = threadIdx.x; row < Config::tile_m; row += kThreads)
+    shared.of_rows[row] = InputSource::of_row(sizes, tile, tile.first_row + row);
   __syncthreads();
   wait_for_predecessor();
   release_successor();
 
-  TileLoader<InputSource> input{{x, sizes, shared.corners}};
-  TileLoader<FilterSource> filter{{w + Index{group * Shape::group_k + first_channel} * Shape::depth, first_channel}};
+  TileLoader<InputSource> input{{x, sizes, tile, shared.of_rows}};
+  TileLoader<FilterSource> filter{{w, sizes, tile}};
   const auto start_loading = [&](u32 step) {
     // The compiler of CUDA 13.0 lost a division by 16, for a 16x16 filter, where it could see the steps count up.
     asm("" : "+r"(step));
-    if (step < kSteps) {
+    if (step < own.end) {
       input.start(shared.stages[step % Config::stages], step);
       filter.start(shared.stages[step % Config::stages], step);
     }
     commit_copies();
   };
   const auto finish_loading = [&](int step) {
-    if (step >= kSteps) return;
+    if (step >= own.end) return;
     input.finish(shared.stages[step % Config::stages]);
     filter.finish(shared.stages[step % Config::stages]);
   };
 
 #pragma unroll 1
-  for (int step = 0; step < Config::stages - 1; ++step) {
+  for (int step = own.first; step < own.first + Config::stages - 1; ++step) {
     start_loading(step);
     finish_loading(step);
   }
@@ -63,13 +91,16 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   const int warp_row = warp / Config::warps_n * kWarpRows;
   const int warp_column = warp % Config::warps_n * kWarpColumns;
   Sums sums = {};
+  Sums aside = {};
 #pragma unroll 1
-  for (int step = 0; step < kSteps; ++step) {
+  for (int step = own.first; step < own.end; ++step) {
     wait_for_copies<Config::stages - 2>();
     __syncthreads();  // this step's tiles are whole, and the last step's may be overwritten
     start_loading(step + Config::stages - 1);
     multiply<Element>(sums, shared.stages[step % Config::stages], warp_row, warp_column);
     finish_loading(step + Config::stages - 1);
+    if (kSetsSumsAside && step % kStepsOfASum == 0) move_sums(sums, aside);
   }
-  write_sums(sums, {y, sizes, steps, first_pixel + warp_row, pixels, group, first_channel + warp_column});
+  if (kSetsSumsAside) move_sums(aside, sums);
+  write_sums(sums, {y, sizes, steps, tile, tile.first_row + warp_row, rows, tile.first_channel + warp_column});
 }
