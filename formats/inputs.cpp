@@ -52,12 +52,10 @@ Sweep sweep_of_flags(const InputRequest& request) {
   for (const auto& [name, list] : request.shape) {
     std::string flag = name;
     std::ranges::replace(flag, '_', '-');
-    try {
+    with_place("--" + flag, [&] {
       const auto field = parse_enum<Field>("shape flag", name);
       sweep.values[field] = expand_list(field, list);
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("--{}: {}", flag, error.what()));
-    }
+    });
   }
   if (const auto missing = missing_sizes(sweep); !missing.empty()) {
     throw InputError(fmt::format("the shape flags lack --{}: {}", fmt::join(missing, ", --"),
@@ -177,11 +175,8 @@ class InputReader {
     std::size_t number = 0;
     for (const auto line : split(text, '\n')) {
       ++number;
-      try {
-        if (!is_blank_or_comment(line)) add({.stated = parse_problem(trim_spaces(line))});
-      } catch (const InputError& error) {
-        throw InputError(fmt::format("{}:{}: {}", source, number, error.what()));
-      }
+      if (is_blank_or_comment(line)) continue;
+      with_place(fmt::format("{}:{}", source, number), [&] { add({.stated = parse_problem(trim_spaces(line))}); });
     }
   }
 

@@ -16,7 +16,7 @@ template <class Value>
 std::vector<Value> flag_values(std::string_view flag, Field field, std::string_view list, Value Problem::* member) {
   std::vector<Value> values;
   if (list.empty()) return values;
-  try {
+  with_place(flag, [&] {
     std::set<Value> seen;
     for (const auto& item : expand_list(field, list)) {
       FieldTexts texts;
@@ -25,18 +25,12 @@ std::vector<Value> flag_values(std::string_view flag, Field field, std::string_v
       if (const auto defect = find_defect(problem)) throw InputError(*defect);
       if (seen.insert(problem.*member).second) values.push_back(problem.*member);
     }
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}", flag, error.what()));
-  }
+  });
   return values;
 }
 
 std::vector<ImageSize> size_flag_values(std::string_view list) {
-  try {
-    return list.empty() ? std::vector<ImageSize>{} : parse_image_sizes(list);
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("--size: {}", error.what()));
-  }
+  return list.empty() ? std::vector<ImageSize>{} : with_place("--size", [&] { return parse_image_sizes(list); });
 }
 
 double image_positions(const StatedLayer& layer) {

@@ -80,11 +80,7 @@ StatedLayer read_combination(const Sweep& sweep, std::size_t index, std::size_t 
   if (texts[Field::w].empty()) texts[Field::w] = texts[Field::h];
   if (texts[Field::s].empty()) texts[Field::s] = texts[Field::r];
   if (texts[Field::t].empty() && !texts[Field::d].empty()) texts[Field::t] = texts[Field::r];
-  try {
-    return read_fields(texts);
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}", sweep.source, error.what()));
-  }
+  return with_place(sweep.source, [&] { return read_fields(texts); });
 }
 
 }  // namespace

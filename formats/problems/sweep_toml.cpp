@@ -95,11 +95,8 @@ void read_toml_keys(const toml::table& table, std::string_view source, bool top_
       throw InputError(fmt::format("{}: unknown key {}: use [[sweep]] tables, and the keys {}", place,
                                    excerpt(restore_from_toml(key.str())), fmt::join(enum_names(Field{}), ", ")));
     }
-    try {
-      sweep.values[*field] = toml_values(*field, node);
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("{}: {}: {}", place, key.str(), error.what()));
-    }
+    sweep.values[*field] =
+        with_place(fmt::format("{}: {}", place, key.str()), [&] { return toml_values(*field, node); });
   }
 }
 

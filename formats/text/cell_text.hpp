@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include "core/error.hpp"
 #include "core/text.hpp"
 
 namespace convtune {
@@ -14,6 +15,15 @@ std::string_view trim_spaces(std::string_view text);
 
 /// In single quotes and cut short, for a message.
 std::string excerpt(std::string_view text);
+
+/// Returns what `read` does. An InputError from it gains `place: ` in front.
+auto with_place(std::string_view place, const auto& read) {
+  try {
+    return read();
+  } catch (const InputError& error) {
+    throw InputError(std::string(place) + ": " + error.what());
+  }
+}
 
 /// Empty, or a word for no value: `NA`, `n/a`, `NaN`, `null`, `-`.
 bool means_no_value(std::string_view text);
