@@ -24,9 +24,11 @@ class KernelFamily : public Provider {
   /// problem.
   virtual std::string source(const Problem& problem, const std::string& config) const = 0;
 
+  enum class Relaying { never, as_last_resort, always };
+
   /// The detours of providers/detour.hpp that are worth trying with this family.
   struct Needs {
-    bool relaid = false;
+    Relaying relaid = Relaying::never;
     bool winograd = false;
   };
   virtual Needs needs() const { return {}; }

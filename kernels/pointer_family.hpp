@@ -88,7 +88,7 @@ class PointerFamily : public KernelFamily {
     return texts;
   }
 
-  Needs needs() const override { return {.relaid = true, .winograd = kernels_.carries_wide_types}; }
+  Needs needs() const override { return {.relaid = Relaying::always, .winograd = kernels_.carries_wide_types}; }
 
   std::string source(const Problem& problem, const std::string& text) const override {
     auto config = parse_config<Config>(text);

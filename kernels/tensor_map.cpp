@@ -2,10 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
+#include <span>
 
 #include "core/cuda.hpp"
 #include "core/error.hpp"
+#include "kernels/arguments.hpp"
 
 namespace convtune {
 namespace {
@@ -51,7 +54,29 @@ CUtensorMap finished(CUtensorMap& map, CUresult status, const MappedTensor& tens
   return map;
 }
 
-int upper_corner(const Axis& axis) { return static_cast<int>(axis.pad_end - (axis.reach() - 1)); }
+/// The corners of the windows along one axis, from `lower` to `size + upper`, and how far a tap lies from its corner.
+struct Im2colAxis {
+  std::int64_t size;
+  std::int64_t lower;
+  std::int64_t upper;
+  std::int64_t stride;
+  std::int64_t farthest_tap;
+
+  Im2colAxis(const Problem& problem, const Axis& axis) {
+    const TapWalk walk = tap_walk(problem, axis);
+    size = walk.is_backwards ? axis.output() : axis.size;
+    lower = walk.least_offset();
+    upper = walk.is_backwards ? lower + ceil_div(axis.size, axis.stride) - size : axis.pad_end - (axis.reach() - 1);
+    stride = walk.input_stride();
+    farthest_tap = walk.most_offset() - lower;
+  }
+};
+
+/// From the fastest to the slowest.
+std::span<const Axis Problem::* const> im2col_axes(const Problem& problem) {
+  static constexpr std::array<const Axis Problem::*, 3> kAxes{&Problem::w, &Problem::h, &Problem::d};
+  return std::span(kAxes).first(problem.is_3d() ? 3 : 2);
+}
 
 }  // namespace
 
@@ -74,28 +99,39 @@ CUtensorMap tiled_map(DataType type, const void* tensor, std::initializer_list<B
 }
 
 std::optional<std::string> find_im2col_obstacle(const Problem& problem) {
-  for (const Axis& axis : {problem.h, problem.w}) {
+  // An instruction has 16 bits for the taps' offsets of all axes, and the map as many for each corner. CUTLASS keeps
+  // the offsets of three axes under 31.
+  const std::int64_t corner_limit = problem.is_3d() ? 16 : 128;
+  const std::int64_t farthest_tap = problem.is_3d() ? 30 : 255;
+  for (const auto member : im2col_axes(problem)) {
+    const Im2colAxis axis(problem, problem.*member);
     if (axis.stride > 8) return "TMA takes strides up to 8";
-    if (axis.pad > 128 || axis.reach() > 256 || upper_corner(axis) < -128 || upper_corner(axis) > 127) {
-      return "TMA takes padding and filter spans up to about 128";
-    }
+    if (std::min(axis.lower, axis.upper) < -corner_limit || std::max(axis.lower, axis.upper) >= corner_limit ||
+        axis.farthest_tap > farthest_tap)
+      return fmt::format("TMA takes padding and filter spans up to about {}", corner_limit);
   }
   return std::nullopt;
 }
 
-CUtensorMap im2col_map(const void* x, const Problem& problem, std::int64_t pitch, int channels, int pixels) {
+CUtensorMap im2col_map(const void* input, const Problem& problem, std::int64_t pitch, int channels, int pixels) {
   static const auto encode =
       reinterpret_cast<decltype(&cuTensorMapEncodeIm2col)>(driver_function("cuTensorMapEncodeIm2col"));
   MappedTensor mapped(problem.dtype);
-  mapped.add(problem.c, pitch);
-  for (const auto size : {problem.w.size, problem.h.size, problem.n}) mapped.add(size, size);
-  const std::array lower{static_cast<int>(-problem.w.pad), static_cast<int>(-problem.h.pad)};
-  const std::array upper{upper_corner(problem.w), upper_corner(problem.h)};
-  const std::array<cuuint32_t, 4> steps{1, static_cast<cuuint32_t>(problem.w.stride),
-                                        static_cast<cuuint32_t>(problem.h.stride), 1};
+  mapped.add(problem.input_channels(), pitch);
+  std::array<int, 3> lower{};
+  std::array<int, 3> upper{};
+  std::array<cuuint32_t, kMaxMapRank> steps{1, 1, 1, 1, 1};
+  for (std::size_t i = 0; const auto member : im2col_axes(problem)) {
+    const Im2colAxis axis(problem, problem.*member);
+    mapped.add(axis.size, axis.size);
+    lower.at(i) = static_cast<int>(axis.lower);
+    upper.at(i) = static_cast<int>(axis.upper);
+    steps.at(++i) = static_cast<cuuint32_t>(axis.stride);
+  }
+  mapped.add(problem.n, problem.n);
   CUtensorMap map{};
   const CUresult status =
-      encode(&map, mapped.type, mapped.rank, const_cast<void*>(x), mapped.sizes.data(), mapped.stride_bytes.data(),
+      encode(&map, mapped.type, mapped.rank, const_cast<void*>(input), mapped.sizes.data(), mapped.stride_bytes.data(),
              lower.data(), upper.data(), static_cast<cuuint32_t>(channels), static_cast<cuuint32_t>(pixels),
              steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_for(channels * element_bytes(problem.dtype)),
              CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);

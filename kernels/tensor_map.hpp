@@ -22,11 +22,11 @@ struct BoxedDimension {
 /// Dimensions go from the fastest to the slowest.
 CUtensorMap tiled_map(DataType type, const void* tensor, std::initializer_list<BoxedDimension> dimensions);
 
-/// Why TMA's im2col mode cannot read this problem's input; nothing if it can.
+/// Why TMA's im2col mode cannot read this problem's input, which is `y` in a data gradient; nothing if it can.
 std::optional<std::string> find_im2col_obstacle(const Problem& problem);
 
-/// A copy takes `channels` channels of one filter tap for `pixels` consecutive output pixels. The input's
-/// pixels lie `pitch` elements apart.
-CUtensorMap im2col_map(const void* x, const Problem& problem, std::int64_t pitch, int channels, int pixels);
+/// A copy takes `channels` channels of one filter tap for `pixels` consecutive output pixels, of one phase in a data
+/// gradient. The input's pixels lie `pitch` elements apart. A window's corner is at its TapWalk's least offset.
+CUtensorMap im2col_map(const void* input, const Problem& problem, std::int64_t pitch, int channels, int pixels);
 
 }  // namespace convtune

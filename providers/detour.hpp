@@ -77,7 +77,7 @@ std::unique_ptr<Detour> make_unfused_detour(const Device& device, Compiler& comp
 std::unique_ptr<Detour> make_flipped_detour(Compiler& compiler);
 
 /// `relaid`: any pass with channels first, through copies with channels last.
-std::unique_ptr<Detour> make_relaid_detour(Compiler& compiler);
+std::unique_ptr<Detour> make_relaid_detour(Compiler& compiler, bool is_last_resort = false);
 
 /// `winograd`: a 3x3 layer in fp32 or fp64, as 36 products of transformed tensors.
 std::unique_ptr<Detour> make_winograd_detour(Compiler& compiler);

@@ -29,7 +29,9 @@ Providers make_own_providers(const Device& device, Compiler& compiler) {
   for (auto& family : make_families(device, compiler)) {
     const KernelFamily::Needs needs = family->needs();
     std::unique_ptr<Provider> provider = std::move(family);
-    if (needs.relaid) provider = with_detour(std::move(provider), make_relaid_detour(compiler));
+    using enum KernelFamily::Relaying;
+    if (needs.relaid != never)
+      provider = with_detour(std::move(provider), make_relaid_detour(compiler, needs.relaid == as_last_resort));
     if (needs.winograd) provider = with_detour(std::move(provider), make_winograd_detour(compiler));
     provider = with_detour(std::move(provider), make_unfused_detour(device, compiler, Fusion::trusted));
     providers.push_back(with_detour(std::move(provider), make_flipped_detour(compiler)));

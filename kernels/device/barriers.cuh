@@ -121,4 +121,9 @@ struct Ring {
       lap ^= 1;
     }
   }
+
+  __device__ void advance(u32 count) {
+    lap ^= (stage + count) / kStages % 2;
+    stage = (stage + count) % kStages;
+  }
 };

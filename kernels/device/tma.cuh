@@ -42,18 +42,40 @@ __device__ void tma_load(u32 target, const TensorMap& map, u32 barrier, int i, i
   }
 }
 
-/// One filter tap of consecutive output pixels, the first of which has its window's corner at (n, h, w).
+/// One filter tap of consecutive output pixels. The first has its window's corner at `at` in image `n`, and the tap
+/// lies `offset` further on.
 template <bool kToPair = false>
-__device__ void tma_load_im2col(u32 target, const TensorMap& map, u32 barrier, int c, int w, int h, int n, u16 tap_w,
-                                u16 tap_h) {
+__device__ void tma_load_im2col(u32 target, const TensorMap& map, u32 barrier, int c, const int (&at)[2], int n,
+                                const u32 (&offset)[2]) {
+  const u16 w = offset[0];
+  const u16 h = offset[1];
   if constexpr (kToPair) {
     asm volatile(TMA_LOAD("4d.shared::cluster.global.im2col") ".multicast::cluster [%0], [%1, {%3, %4, %5, %6}], [%2], {%7, %8}, %9;" ::"r"(target),
-                 "l"(&map), "r"(barrier), "r"(c), "r"(w), "r"(h), "r"(n), "h"(tap_w), "h"(tap_h), "h"(kBothBlocks)
+                 "l"(&map), "r"(barrier), "r"(c), "r"(at[0]), "r"(at[1]), "r"(n), "h"(w), "h"(h), "h"(kBothBlocks)
                  : "memory");
   } else {
     asm volatile(
         TMA_LOAD("4d.shared::cluster.global.im2col") " [%0], [%1, {%3, %4, %5, %6}], [%2], {%7, %8};" ::"r"(target),
-        "l"(&map), "r"(barrier), "r"(c), "r"(w), "r"(h), "r"(n), "h"(tap_w), "h"(tap_h)
+        "l"(&map), "r"(barrier), "r"(c), "r"(at[0]), "r"(at[1]), "r"(n), "h"(w), "h"(h)
+        : "memory");
+  }
+}
+
+template <bool kToPair = false>
+__device__ void tma_load_im2col(u32 target, const TensorMap& map, u32 barrier, int c, const int (&at)[3], int n,
+                                const u32 (&offset)[3]) {
+  const u16 w = offset[0];
+  const u16 h = offset[1];
+  const u16 d = offset[2];
+  if constexpr (kToPair) {
+    asm volatile(TMA_LOAD("5d.shared::cluster.global.im2col") ".multicast::cluster [%0], [%1, {%3, %4, %5, %6, %7}], [%2], {%8, %9, %10}, %11;" ::"r"(target),
+                 "l"(&map), "r"(barrier), "r"(c), "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(n), "h"(w), "h"(h), "h"(d), "h"(kBothBlocks)
+                 : "memory");
+  } else {
+    asm volatile(
+        TMA_LOAD("5d.shared::cluster.global.im2col") " [%0], [%1, {%3, %4, %5, %6, %7}], [%2], {%8, %9, %10};" ::"r"(
+            target),
+        "l"(&map), "r"(barrier), "r"(c), "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(n), "h"(w), "h"(h), "h"(d)
         : "memory");
   }
 }

@@ -1,7 +1,7 @@
 // The constants that the four parts share, from layout.hpp, and what they all rely on.
 #pragma once
+#include "kernels/device/axes.cuh"
 #include "kernels/device/barriers.cuh"
-#include "kernels/device/sizes.cuh"
 #include "kernels/device/wgmma.cuh"
 #include "kernels/hopper/layout.hpp"
 
@@ -16,11 +16,13 @@ constexpr convtune::HopperWork kWork{static_cast<InputForm>(Work::form),
                                      Work::writes_rows,
                                      Work::has_epilogue,
                                      Work::stages_residual,
-                                     Work::has_statistics};
+                                     Work::has_statistics,
+                                     Work::box_columns};
 constexpr BlockLayout kBlock(Config{}, kWork);
 
 constexpr bool kReadsPlanes = kWork.form == InputForm::planes;
 constexpr int kSteps = kWork.steps;
+constexpr int kChannelSteps = ceil_div(Shape::group_c, Config::tile_c);  ///< under one tap
 constexpr int kConsumerWarps = kBlock.consumer_warps;
 constexpr int kTeams = kBlock.teams;
 constexpr int kTeamWarps = kBlock.team_warps;
@@ -28,6 +30,19 @@ constexpr int kRowBlocks = kBlock.row_blocks;
 constexpr int kClusterSize = kBlock.cluster;
 constexpr int kRowBytes = kBlock.row_bytes;
 constexpr int kInputBytes = kBlock.input_stage_bytes;
+
+/// A weight gradient is y transposed, times the unrolled x. So a tile's "pixels" are filters, its "channels" are their
+/// elements, and the sum runs over the pixels, tile_c a step. The input's stages hold y, and the filter's hold x.
+constexpr bool kIsWeightGradient = Shape::weight_gradient;
+constexpr int kGroupColumns = kIsWeightGradient ? Shape::depth : Shape::group_k;
+constexpr int kPhases = Axis<0>::kPhases * Axis<1>::kPhases * Axis<2>::kPhases;
+/// Whether a tile's steps are counted at run time. It may then have none.
+constexpr bool kStepsVary = kIsWeightGradient || kHasPhases;
+
+constexpr bool kInputIsMMajor = kReadsPlanes || kIsWeightGradient;
+constexpr bool kFilterIsNMajor = kWork.box_columns != 0;
+constexpr int kBoxRowBytes = kWork.box_columns * sizeof(Element);
+constexpr int kBoxBytes = Config::tile_c * kBoxRowBytes;
 
 /// Under multicast, a pair of blocks shares one operand, and each loads half of it for both.
 constexpr bool kShareFilter = Config::multicast == 1;
@@ -48,7 +63,12 @@ using Accumulators = float[kRowBlocks][Config::tile_n / 2];
 using StageRing = Ring<Config::stages>;
 
 static_assert(kBlock.fits && kBlock.shared_bytes <= Gpu::kSharedBytes - Gpu::kReservedSharedBytes);
-static_assert(kSteps == Shape::r * Shape::s * ceil_div(Shape::group_c, Config::tile_c));
+static_assert(kIsWeightGradient || kSteps == Shape::depth / Shape::group_c * kChannelSteps);
+static_assert(kFilterIsNMajor == (Shape::data_gradient || kIsWeightGradient));
+static_assert(!kFilterIsNMajor || (sizeof(Element) == 2 && Config::tile_n % kWork.box_columns == 0),
+              "wgmma transposes only 16-bit operands");
+static_assert(!kStepsVary || !(Config::resident || Config::bulk_store || kWork.has_statistics));
+static_assert(kIsWeightGradient ? Config::multicast == 0 : Config::parts == 1);
 static_assert(kTeamWarps % kWarpgroupWarps == 0 && kWarpgroupWarps * BlockLayout::kWarpRows == Gpu::kMmaRows);
 static_assert(Config::tile_n <= Gpu::kMostMmaColumns && kClusterSize <= Gpu::kMostClusterBlocks);
 static_assert(kClusterSize == kPair * Config::split, "a cluster either shares an operand or splits the sum");
@@ -59,7 +79,7 @@ static_assert(kBlock.barriers_at % kBarrierBytes == 0 &&
 static_assert(kBlock.consumer_registers * Config::warpgroups + kBlock.producer_registers <= Gpu::kSchedulerRegisters);
 static_assert(!kReadsPlanes || (Fixed::positions != 0 && !Shape::channels_last),
               "a run's place needs the image's size");
-static_assert(Shape::groups == 1 || Shape::group_c % Config::tile_c == 0,
+static_assert(Shape::groups == 1 || kIsWeightGradient || Shape::group_c % Config::tile_c == 0,
               "a step that ran into the next group would multiply its values by zero, which does not clear a NaN");
 
 /// `block` is the address of the block's shared memory.

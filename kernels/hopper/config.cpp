@@ -1,55 +1,85 @@
 #include "kernels/hopper/config.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 
 #include "kernels/hopper/inputs.hpp"
 
 namespace convtune {
 namespace {
 
-HopperWork work_of(const Problem& problem, const HopperConfig& config) {
+// Tensor cores truncate as they add. Over this many products, that is half of fp16's own rounding.
+constexpr std::int64_t kLongestHopperSum = 1 << 17;
+
+/// The widest that TMA swizzles, and that keeps each box of a weight gradient under one tap.
+int box_columns(const Problem& problem, const HopperConfig& config) {
+  if (problem.pass == Pass::fwd) return 0;
+  const bool has_taps = problem.pass == Pass::wgrad && problem.depth() > problem.group_c();
+  return static_cast<int>(std::gcd(std::gcd(config.tile_n, 64), has_taps ? problem.group_c() : 0));
+}
+
+HopperWork work_of(const Problem& problem, const ProductShape& product, const HopperConfig& config) {
   const bool writes_rows = element_bytes(problem.dtype) == 2 && problem.layout == Layout::nhwc;
-  return {
-      .form = input_form(problem, config.any_size != 0),
-      .element_bytes = element_bytes(problem.dtype),
-      .steps = static_cast<int>(problem.h.taps * problem.w.taps * ceil_div(problem.group_c(), config.tile_c)),
-      .writes_rows = writes_rows,
-      .has_epilogue = problem.epilogue != Epilogue{},
-      .stages_residual = problem.epilogue.residual && writes_rows && problem.group_k() % 8 == 0 && config.split == 1,
-      .has_statistics = problem.epilogue.statistics != Per::none};
+  return {.form = input_form(problem, config.any_size != 0),
+          .element_bytes = element_bytes(problem.dtype),
+          .steps = problem.pass == Pass::wgrad
+                       ? 0
+                       : static_cast<int>(product.taps * ceil_div(product.channels, config.tile_c)),
+          .writes_rows = writes_rows,
+          .has_epilogue = problem.epilogue != Epilogue{} || hopper_phases(problem) > 1,
+          .stages_residual = problem.epilogue.residual && writes_rows && product.columns % 8 == 0 && config.split == 1,
+          .has_statistics = problem.epilogue.statistics != Per::none,
+          .box_columns = box_columns(problem, config)};
 }
 
 /// The kernel asserts each of these, with its reason.
-bool suits_channels(const Problem& problem, const HopperConfig& config) {
+bool suits_channels(const Problem& problem, const ProductShape& product, const HopperConfig& config) {
   const bool is_grouped = problem.groups > 1;
-  if (is_grouped && problem.group_c() % config.tile_c != 0) return false;
-  if (config.bulk_store != 0 && problem.group_k() % (is_grouped ? config.tile_n : 8) != 0) return false;
-  return config.multicast != 2 || ceil_div(problem.group_k(), config.tile_n) % 2 == 0;
+  if (is_grouped && problem.pass != Pass::wgrad && product.channels % config.tile_c != 0) return false;
+  if (config.bulk_store != 0 && product.columns % (is_grouped ? config.tile_n : 8) != 0) return false;
+  return config.multicast != 2 || ceil_div(product.columns, config.tile_n) % 2 == 0;
 }
 
-bool assign_grid(const Problem& problem, const Device& device, const HopperConfig& config, HopperLayout& layout) {
-  const auto columns = problem.groups * ceil_div(problem.group_k(), config.tile_n) / (config.multicast == 2 ? 2 : 1);
+bool suits_pass(const Problem& problem, const ProductShape& product, const HopperConfig& config) {
+  const bool is_weight_gradient = problem.pass == Pass::wgrad;
+  if ((is_weight_gradient || hopper_phases(problem) > 1) && config.resident + config.bulk_store > 0) return false;
+  if (config.parts > PartsJoin::most_parts(problem)) return false;
+  return !is_weight_gradient ||
+         (config.multicast == 0 && product.channels <= kLongestHopperSum * config.parts * config.split);
+}
+
+bool assign_grid(const Problem& problem, const ProductShape& product, const Device& device, const HopperConfig& config,
+                 HopperLayout& layout) {
+  const auto columns = problem.groups * ceil_div(product.columns, config.tile_n) / (config.multicast == 2 ? 2 : 1);
   const int pair_rows = config.multicast == 1 ? 2 : 1;
+  const std::int64_t phases = hopper_phases(problem);
   const std::int64_t segments = problem.epilogue.statistics == Per::image ? problem.n : 1;
-  const std::int64_t segment_rows = ceil_div(tiled_pixels(problem, layout.work.form) / segments, config.tile_m);
+  const std::int64_t segment_rows = ceil_div(tiled_rows(problem, layout.work.form) / segments, config.tile_m);
   if (problem.epilogue.statistics == Per::image) layout.tiling.down = segment_rows;
-  layout.items = ceil_div(segments * segment_rows, pair_rows) * columns;
+  layout.items = ceil_div(segments * segment_rows, pair_rows) * columns * phases * config.parts;
   const int cluster = layout.block.cluster;
   std::int64_t clusters = std::min<std::int64_t>(layout.items, device.multiprocessors * config.blocks / cluster);
   // So that a block always meets the same channels.
   if (config.resident != 0 || layout.work.has_statistics) clusters -= clusters % columns;
+  // Phases differ in their steps, so each block should meet all in turn.
+  while (clusters > 1 && clusters < layout.items && std::gcd(clusters, phases) > 1) --clusters;
   layout.clusters = static_cast<int>(config.split > 1 ? layout.items : clusters);
   layout.statistics_parts = std::min(segment_rows, clusters / columns * layout.block.teams * pair_rows);
+  const std::int64_t taps = problem.pass == Pass::wgrad ? 1 : problem.depth() / problem.group_c();
+  layout.block_steps = std::ceil(static_cast<double>(taps * ceil_div(product.channels, config.tile_c)) /
+                                 static_cast<double>(phases * config.parts * config.split));
   return layout.items * cluster <= kMaxHopperCount && layout.clusters > 0;
 }
 
 }  // namespace
 
 std::optional<HopperLayout> lay_out(const Problem& problem, const Device& device, const HopperConfig& config) {
-  if (!suits_channels(problem, config)) return std::nullopt;
-  const HopperWork work = work_of(problem, config);
+  const ProductShape product = product_shape(problem);
+  if (!suits_channels(problem, product, config) || !suits_pass(problem, product, config)) return std::nullopt;
+  const HopperWork work = work_of(problem, product, config);
   HopperLayout layout{work, BlockLayout(config, work)};
-  if (!layout.block.fits || !assign_grid(problem, device, config, layout)) return std::nullopt;
+  if (!layout.block.fits || !assign_grid(problem, product, device, config, layout)) return std::nullopt;
   return layout;
 }
 
@@ -57,7 +87,7 @@ std::optional<HopperConfig> with_most_stages(const Problem& problem, const Devic
   config.stages = 2;
   const auto layout = lay_out(problem, device, config);
   if (!layout) return std::nullopt;
-  const auto block_steps = ceil_div(layout->work.steps, config.split) * ceil_div(layout->items, layout->clusters);
+  const auto block_steps = static_cast<std::int64_t>(layout->block_steps) * ceil_div(layout->items, layout->clusters);
   // Beyond this many bytes in flight, more stages only take room from a neighbouring block.
   const int stage_bytes =
       (config.tile_m + (config.resident != 0 ? 0 : config.tile_n)) * step_row_bytes(problem, config);

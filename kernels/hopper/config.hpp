@@ -6,12 +6,14 @@
 #include "core/device.hpp"
 #include "kernels/arguments.hpp"
 #include "kernels/hopper/layout.hpp"
+#include "kernels/steps/join_parts.hpp"
 
 namespace convtune {
 
 /// The kernel counts pixels and tiles in 32 bits.
 inline constexpr std::int64_t kMaxHopperCount = std::int64_t{1} << 30;
 
+/// In a weight gradient, the pixels are filters, the output channels their elements, and the input channels pixels.
 struct HopperConfig {
   int tile_m = 0;      ///< output pixels
   int tile_n = 0;      ///< output channels
@@ -24,6 +26,7 @@ struct HopperConfig {
   int resident = 0;    ///< the filter stays in shared memory from tile to tile
   int multicast = 0;   ///< a pair of blocks loads the filter (1) or the input (2) once for both
   int bulk_store = 0;  ///< TMA writes the output, rather than the threads
+  int parts = 1;       ///< clusters that divide a weight gradient's steps, and leave their sums to a second kernel
   int overlap = 1;     ///< dependent launch
   int any_size = 0;
 
@@ -42,6 +45,7 @@ struct HopperConfig {
                                          {"resident", &Self::resident, 0, 1, true},
                                          {"multicast", &Self::multicast, 0, 2, true},
                                          {"bulk_store", &Self::bulk_store, 0, 1, true},
+                                         {"parts", &Self::parts, 1, PartsJoin::kMostParts, true},
                                          {"overlap", &Self::overlap, 0, 1, true},
                                          {"any_size", &Self::any_size, 0, 1, true}});
   }
@@ -54,6 +58,7 @@ struct HopperLayout {
   Tiling tiling;           ///< of each image, where its statistics make the tiles start anew in it
   std::int64_t items = 0;  ///< tiles, or pairs of them, to deal to the clusters
   int clusters = 0;
+  double block_steps = 0;             ///< for one item, on average
   std::int64_t statistics_parts = 0;  ///< of each mean: one from every team that meets its pixels
 };
 

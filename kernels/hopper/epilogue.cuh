@@ -41,7 +41,13 @@ class TileWriter {
     if (kStagesResidual) wait_for_copies<0>();
     for_parts(team_warp, [&](auto columns, int block, int row, int column) {
       if (kWork.has_statistics && column == 0) statistics_.start_rows(output, tile, row);
-      write_part<columns.value>(output, tile, row, column, sums[block] + column / 2);
+      const float* own = sums[block] + column / 2;
+      if constexpr (Config::parts > 1) {
+        output.for_own_pairs<columns.value>(
+            tile, row, column, [&](const OutputPair<>& pair, int i) { output.write_unrounded(tile, pair, own + i); });
+      } else {
+        write_part<columns.value>(output, tile, row, column, own);
+      }
     });
   }
 

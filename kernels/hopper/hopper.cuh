@@ -1,4 +1,4 @@
-// The implicit GEMM for Hopper: fp16, bf16 and tf32.
+// The implicit GEMM for Hopper, in any rank: the forward pass in fp16, bf16 and tf32, and both gradients in 16 bits.
 //
 // Each tile is tile_m output pixels by tile_n channels. This file only joins the four parts: the scheduler deals out
 // the tiles; the loader's warp fills a ring of stages by TMA; and the other warpgroups, in one team or two, run the
@@ -15,7 +15,7 @@ __device__ void consume(const Output& output, const PartialStatistics& partials,
   const int team_warp = warp - team * kTeamWarps;
   const u32 stride = kTeams * scheduler.stride;
   TileWriter writer(warp);
-  if (team == 1) ring.advance<kSteps>();
+  if (team == 1) scheduler.skip(scheduler.first, ring);
   wait_for_predecessor();
   release_successor();
   for (u32 item = scheduler.first + team * scheduler.stride; item < scheduler.items; item += stride) {
@@ -25,13 +25,19 @@ __device__ void consume(const Output& output, const PartialStatistics& partials,
     // has had all of its own.
     if (Config::pingpong && item != scheduler.first) wait_at(kFirstTurnBarrier + team, 2 * kWarpgroupSize);
     Accumulators sums;
-    const u32 last_stage = run_mainloop(sums, scheduler, ring, team_warp);
+    const Steps steps = scheduler.steps(item);
+    const u32 last_stage = run_mainloop(sums, steps, ring, team_warp);
     if (Config::pingpong && item + scheduler.stride < scheduler.items)
       signal_at(kFirstTurnBarrier + 1 - team, 2 * kWarpgroupSize);
     wgmma_wait<0>();
     pin(sums);
-    release(last_stage);
-    if (Config::pingpong) ring.advance<kSteps>();
+    if (kStepsVary && steps.first == steps.end) {
+#pragma unroll
+      for (int i = 0; i < kRowBlocks * Config::tile_n / 2; ++i) sums[i % kRowBlocks][i / kRowBlocks] = 0;
+    } else {
+      release(last_stage);
+    }
+    if (Config::pingpong) scheduler.skip(item + scheduler.stride, ring);
 
     const Tile tile = scheduler.tile(item);
     if constexpr (Config::split > 1) {

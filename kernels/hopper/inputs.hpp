@@ -10,8 +10,11 @@ namespace convtune {
 /// Only some sizes can be read as planes, so a kernel for any size never is.
 InputForm input_form(const Problem& problem, bool any_size);
 
-/// The output pixels that the tiles cover. A run does not go on into the next image, so with planes there are more.
-std::int64_t tiled_pixels(const Problem& problem, InputForm form);
+/// The product's rows that the tiles cover. A run does not go on into the next image, so with planes there are more.
+std::int64_t tiled_rows(const Problem& problem, InputForm form);
+
+/// All that the strides give, whatever the size.
+std::int64_t hopper_phases(const Problem& problem);
 
 /// Why the family does not take the problem; nothing if it does.
 std::optional<std::string> find_hopper_obstacle(const Problem& problem, const Device& device);
@@ -19,7 +22,7 @@ std::optional<std::string> find_hopper_obstacle(const Problem& problem, const De
 /// The problem as the kernel sees it, with its channels padded. The layout is that of the output alone.
 Problem with_tma_channels(Problem problem);
 
-/// Empty if TMA can read both inputs where they are.
+/// Empty if TMA can read both inputs where they are, as it must in a gradient.
 Rearrangements tma_inputs(const Problem& problem, bool any_size);
 
 }  // namespace convtune

@@ -17,11 +17,13 @@ enum class InputForm {
 struct HopperWork {
   InputForm form;
   int element_bytes;
-  int steps;         ///< of a whole tile: a filter tap and tile_c channels each
-  bool writes_rows;  ///< 16-bit elements with channels last, which leave through slots of shared memory
-  bool has_epilogue;
+  int steps;             ///< of a whole tile, at most: a filter tap and tile_c channels each. 0 in a weight gradient
+  bool writes_rows;      ///< 16-bit elements with channels last, which leave through slots of shared memory
+  bool has_epilogue;     ///< or phases, whose places take as many registers
   bool stages_residual;  ///< it is fetched into those slots, while the MMAs run
   bool has_statistics;
+  /// The gradients read their second operand N-major, in boxes of this many columns. 0 where it is K-major.
+  int box_columns;
 };
 
 struct BlockLayout {
@@ -29,6 +31,7 @@ struct BlockLayout {
   static constexpr int kSlotColumns = 64;
   static constexpr int kSlotBytes = kWarpRows * HopperGpu::kSwizzleBytes;
   static constexpr int kPatchBytes = 32 * 16;  ///< of partial sums, which a warp sends at once under split-K
+  static constexpr int kMostBoxes = 9;  ///< of an N-major operand in one step, each of which costs the loader a copy
   static constexpr int kMostStages = 16;
   static constexpr int kBarriersBytes = (2 * kMostStages + 1) * 8;  ///< the ring's, and split-K's
 
@@ -83,10 +86,11 @@ struct BlockLayout {
                           (row_bytes == 32 || row_bytes == 64 || row_bytes == HopperGpu::kSwizzleBytes);
     const bool loads_whole_runs =
         work.form != InputForm::planes || loaded_rows * work.element_bytes % HopperGpu::kSwizzleBytes == 0;
+    const bool has_few_boxes = work.box_columns == 0 || config.tile_n <= kMostBoxes * work.box_columns;
     const bool must_persist =
         config.pingpong + config.resident + config.multicast + config.bulk_store > 0 || work.has_statistics;
-    return is_tiled && loads_whole_runs && (config.pingpong == 0 || config.warpgroups == 2) &&
-           (config.split == 1 || !must_persist) && config.split <= work.steps &&
+    return is_tiled && loads_whole_runs && has_few_boxes && (config.pingpong == 0 || config.warpgroups == 2) &&
+           (config.split == 1 || !must_persist) && (work.steps == 0 || config.split <= work.steps) &&
            (config.resident == 0 || config.multicast != 1) &&
            (config.bulk_store == 0 || (work.writes_rows && config.tile_n >= kSlotColumns));
   }
@@ -137,7 +141,7 @@ struct BlockLayout {
 /// What the scheduler is told at run time.
 struct HopperGrid {
   unsigned items;   ///< tiles, or pairs of them, to deal to the clusters
-  unsigned pixels;  ///< that the tiles cover. With planes, each image is filled up to whole runs
+  unsigned pixels;  ///< the rows that the tiles cover. With planes, each image is filled up to whole runs
 };
 
 }  // namespace convtune

@@ -1,84 +1,82 @@
-// The loader: one warp has TMA fill the ring of stages, a filter tap and tile_c channels a step. It runs ahead of the
-// mainloop, across the ends of tiles. Each form of the input is one `InputLoader`.
+// The loader: one warp has TMA fill the ring of stages. It runs ahead of the mainloop, across the ends of tiles.
 #pragma once
 #include "kernels/device/dependent_launch.cuh"
-#include "kernels/device/tma.cuh"
-#include "kernels/hopper/scheduler.cuh"
+#include "kernels/hopper/input_loaders.cuh"
 
-/// A step's place in the filter. Counting is quicker than dividing, and on small tiles the loader sets the pace.
-struct FilterWalk {
-  static constexpr int kChannelSteps = ceil_div(Shape::group_c, Config::tile_c);
-
-  u32 tap;
-  u32 channel;
-  u32 offset_w;
-  u32 offset_h;
-
-  __device__ explicit FilterWalk(u32 step)
-      : tap(step / kChannelSteps),
-        channel(step % kChannelSteps * Config::tile_c),
-        offset_w(tap % Shape::s * Shape::dilation_w),
-        offset_h(tap / Shape::s * Shape::dilation_h) {}
-
-  __device__ void advance() {
-    channel += Config::tile_c;
-    if (Shape::r * Shape::s == 1 || channel < Shape::group_c) return;
-    channel = 0;
-    ++tap;
-    offset_w += Shape::dilation_w;
-    if (offset_w < Shape::s * Shape::dilation_w) return;
-    offset_w = 0;
-    offset_h += Shape::dilation_h;
-  }
+/// One step's place in shared memory, and the barrier that counts its bytes.
+struct StageTargets {
+  u32 input;
+  u32 filter;
+  u32 barrier;
 };
 
-/// Made once a tile, from its first pixel and the count of all. `load` starts one step's part of the input.
-template <InputForm kForm>
-struct InputLoader;
+/// A step of a forward pass or a data gradient is one filter tap and tile_c channels.
+class TapSteps {
+ public:
+  __device__ TapSteps(const Scheduler& scheduler, const Tile& tile, u32 pixels, u32 first_step)
+      : tile_(tile),
+        input_half_(kShareInput ? scheduler.rank * Config::tile_m / 2 : 0),
+        filter_half_(kShareFilter ? scheduler.rank * (kFilterIsNMajor ? Config::tile_c : Config::tile_n) / 2 : 0),
+        input_(scheduler.sizes, tile.pixel + input_half_, pixels),
+        walk_(tile.phase, first_step) {}
 
-template <>
-struct InputLoader<InputForm::rows> {
-  u32 pixel;
-
-  __device__ InputLoader(const Sizes& /*sizes*/, u32 first, u32 pixels) : pixel(min(first, pixels - 1)) {}
-
-  __device__ void load(u32 target, const TensorMap& x, u32 barrier, int channel, const FilterWalk& /*walk*/) const {
-    tma_load<kShareInput>(target, x, barrier, channel, pixel);
-  }
-};
-
-template <>
-struct InputLoader<InputForm::im2col> {
-  int corner_w;
-  int corner_h;
-  int image;
-
-  __device__ InputLoader(const Sizes& sizes, u32 first, u32 pixels) {
-    const u32 pixel = min(first, pixels - 1);
-    const u32 row = sizes.q.quotient(pixel);
-    corner_w = static_cast<int>(sizes.q.remainder(pixel) * Shape::stride_w) - Shape::pad_w;
-    corner_h = static_cast<int>(sizes.p.remainder(row) * Shape::stride_h) - Shape::pad_h;
-    image = sizes.p.quotient(row);
-  }
-
-  __device__ void load(u32 target, const TensorMap& x, u32 barrier, int channel, const FilterWalk& walk) const {
-    tma_load_im2col<kShareInput>(target, x, barrier, channel, corner_w, corner_h, image, walk.offset_w, walk.offset_h);
-  }
-};
-
-template <>
-struct InputLoader<InputForm::planes> {
-  u32 first;
-
-  __device__ InputLoader(const Sizes& /*sizes*/, u32 first_pixel, u32 /*pixels*/) : first(first_pixel) {}
-
-  __device__ void load(u32 target, const TensorMap& x, u32 barrier, int channel, const FilterWalk& /*walk*/) const {
+  __device__ void load(const TensorMap& x, const TensorMap& w, const StageTargets& to, bool needs_filter) const {
+    const int channel = tile_.group * Shape::group_c + walk_.channel;
+    input_.load(to.input + input_half_ * kRowBytes, x, to.barrier, channel, walk_);
+    if (!needs_filter) return;
+    if constexpr (kFilterIsNMajor) {
+      // A data gradient reads the filter where it lies: its rows are the channels that are summed.
+      const int column = tile_.channel - tile_.group * Shape::group_k;
 #pragma unroll
-    for (u32 row = 0; row < Config::tile_m / (kShareInput ? 2 : 1); row += kRunPixels) {
-      const u32 pixel = first + row;
-      tma_load<kShareInput>(target + row * kRowBytes, x, barrier, pixel % kPlanePixels, channel, pixel / kPlanePixels);
+      for (int box = 0; box < Config::tile_n / kWork.box_columns; ++box) {
+        tma_load<kShareFilter>(to.filter + box * kBoxBytes + filter_half_ * kBoxRowBytes, w, to.barrier,
+                               column + box * kWork.box_columns, walk_.tap, channel + filter_half_);
+      }
+    } else {
+      tma_load<kShareFilter>(to.filter + filter_half_ * kRowBytes, w, to.barrier, walk_.channel, walk_.tap,
+                             tile_.channel + filter_half_);
     }
   }
+
+  __device__ void advance() { walk_.advance(); }
+
+ private:
+  const Tile& tile_;
+  int input_half_;  ///< under multicast, the rows that come before this block's
+  int filter_half_;
+  InputLoader<kWork.form> input_;
+  FilterWalk walk_;
+};
+
+/// A step of a weight gradient is tile_c pixels: of y in runs of filters, and of x in a box for each tap and some
+/// channels.
+class PixelSteps {
+ public:
+  __device__ PixelSteps(const Scheduler& scheduler, const Tile& tile, u32 /*filters*/, u32 first_step)
+      : sizes_(scheduler.sizes), tile_(tile), pixel_(first_step * Config::tile_c) {}
+
+  __device__ void load(const TensorMap& y, const TensorMap& x, const StageTargets& to, bool /*needs_filter*/) const {
+#pragma unroll
+    for (int row = 0; row < Config::tile_m; row += kRunPixels)
+      tma_load(to.input + row * kRowBytes, y, to.barrier, tile_.pixel + row, pixel_);
+    const InputLoader<kWork.form> input(sizes_, pixel_, sizes_.pixels);
+#pragma unroll
+    for (int box = 0; box < Config::tile_n; box += kWork.box_columns) {
+      // Columns past the filter's end repeat its first. Their sums are not stored.
+      const u32 column = tile_.channel + box < kGroupColumns ? tile_.channel + box : 0;
+      input.load(to.filter + box * kRowBytes, x, to.barrier, tile_.group * Shape::group_c + column % Shape::group_c,
+                 FilterWalk(tile_.phase, column / Shape::group_c * kChannelSteps));
+    }
+  }
+
+  __device__ void advance() { pixel_ += Config::tile_c; }
+
+ private:
+  static_assert(!kIsWeightGradient || kFilterTaps == 1 || Shape::group_c % kWork.box_columns == 0, "a box has one tap");
+
+  const Sizes& sizes_;
+  const Tile& tile_;
+  u32 pixel_;
 };
 
 /// Run by a whole warp, which keeps its arithmetic in the uniform registers that TMA reads.
@@ -90,26 +88,21 @@ __device__ void run_loader(const TensorMap& x, const TensorMap& w, u32 pixels, c
     block = __shfl_sync(kAllLanes, block + threadIdx.x % kWarpSize, 0);
     ring.barriers = block + kBlock.barriers_at;
   }
-  const int input_half = kShareInput ? scheduler.rank * Config::tile_m / 2 : 0;
-  const int filter_half = kShareFilter ? scheduler.rank * Config::tile_n / 2 : 0;
   for (u32 item = scheduler.first; item < scheduler.items; item += scheduler.stride) {
     const Tile tile = scheduler.tile(item);
-    const InputLoader<kWork.form> input(scheduler.sizes, tile.pixel + input_half, pixels);
+    const Steps steps = scheduler.steps(item);
+    if (kStepsVary && steps.first == steps.end) continue;
     const bool is_first = item == scheduler.first;
     const bool needs_filter = !Config::resident || is_first;
-    FilterWalk walk(scheduler.first_step());
+    Either<kIsWeightGradient, PixelSteps, TapSteps>::Type copies(scheduler, tile, pixels, steps.first);
     wait_for_predecessor();
 #pragma unroll 1
-    for (u32 step = scheduler.first_step(); step < scheduler.end_step(); ++step, ring.advance(), walk.advance()) {
-      const int x_channel = tile.group * Shape::group_c + walk.channel;
-      const u32 input_target = input_stage(block, ring) + input_half * kRowBytes;
-      const u32 filter_target = filter_stage(block, ring, step) + filter_half * kRowBytes;
-      if (!is_first || step - scheduler.first_step() >= Config::stages) ring.wait_until_empty();
+    for (u32 step = steps.first; step < steps.end; ++step, ring.advance(), copies.advance()) {
+      const StageTargets targets{input_stage(block, ring), filter_stage(block, ring, step), ring.full()};
+      if (!is_first || step - steps.first >= Config::stages) ring.wait_until_empty();
       if (!elect_one()) continue;
       arrive_expecting(ring.full(), kInputBytes + (needs_filter ? Config::tile_n * kRowBytes : 0));
-      input.load(input_target, x, ring.full(), x_channel, walk);
-      if (needs_filter)
-        tma_load<kShareFilter>(filter_target, w, ring.full(), walk.channel, walk.tap, tile.channel + filter_half);
+      copies.load(x, w, targets, needs_filter);
     }
   }
   // The other block's arrivals must have landed before this one ends, which the cluster's barrier does not ensure.

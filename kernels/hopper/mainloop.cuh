@@ -1,7 +1,8 @@
 // The mainloop: a team's MMAs, from the ring's stages into its accumulators.
 //
 // A stage holds the input as rows of tile_c channels, one for each pixel, or with planes as runs of neighbouring
-// pixels. wgmma reads 16-bit runs by itself, as an M-major operand. TF32 ones it takes only from registers.
+// pixels. wgmma reads 16-bit runs by itself, as an M-major operand. TF32 ones it takes only from registers. The
+// gradients' second operand is N-major.
 #pragma once
 #include "kernels/hopper/scheduler.cuh"
 
@@ -9,6 +10,8 @@ constexpr int kBlockBytes = Gpu::kMmaRows * kRowBytes;
 /// The MMAs along one step's channels.
 constexpr int kSlices = kRowBytes / Gpu::kMmaDepthBytes;
 constexpr int kSliceRunBytes = Gpu::kMmaDepthBytes / sizeof(Element) * kRunBytes;
+constexpr int kFilterSliceBytes =
+    kFilterIsNMajor ? Gpu::kMmaDepthBytes / sizeof(Element) * kBoxRowBytes : Gpu::kMmaDepthBytes;
 static_assert(kSlices * Gpu::kMmaDepthBytes == kRowBytes);
 
 /// A stage that a pair shares may be refilled only when both blocks are done with it.
@@ -23,7 +26,7 @@ template <class Blocks, class Then>
 __device__ void multiply_in_place(Blocks& sums, const StageRing& ring, u64 filters, int team_warp, bool accumulates,
                                   Then after_last_step) {
   const u32 own_rows = team_warp / kWarpgroupWarps * kRowBlocks * kBlockBytes;
-  constexpr int kSwizzledBytes = kReadsPlanes ? kRunBytes : kRowBytes;
+  constexpr int kSwizzledBytes = kInputIsMMajor ? kRunBytes : kRowBytes;
   const u64 inputs = matrix_descriptor<kSwizzledBytes>(input_stage(shared_address(shared_memory), ring) + own_rows);
   ring.wait_until_full();
   wgmma_fence();
@@ -32,8 +35,8 @@ __device__ void multiply_in_place(Blocks& sums, const StageRing& ring, u64 filte
 #pragma unroll
     for (int block = 0; block < kRowBlocks; ++block) {
       wgmma(sums[block],
-            advanced(inputs, block * kBlockBytes + slice * (kReadsPlanes ? kSliceRunBytes : Gpu::kMmaDepthBytes)),
-            advanced(filters, slice * Gpu::kMmaDepthBytes), accumulates || slice > 0);
+            advanced(inputs, block * kBlockBytes + slice * (kInputIsMMajor ? kSliceRunBytes : Gpu::kMmaDepthBytes)),
+            advanced(filters, slice * kFilterSliceBytes), accumulates || slice > 0);
     }
   }
   wgmma_commit();
@@ -90,12 +93,13 @@ __device__ void multiply_from_registers(Blocks& sums, const StageRing& ring, u64
 }
 
 /// Issues all of one tile's MMAs. The last step's are still running on return; its stage's barrier is returned.
-__device__ inline u32 run_mainloop(Accumulators& sums, const Scheduler& scheduler, StageRing& ring, int team_warp) {
+__device__ inline u32 run_mainloop(Accumulators& sums, Steps steps, StageRing& ring, int team_warp) {
   u32 in_use = 0;
 #pragma unroll 1
-  for (int step = scheduler.first_step(); step < scheduler.end_step(); ++step, ring.advance()) {
-    const bool is_first = step == scheduler.first_step();
-    const u64 filters = matrix_descriptor<kRowBytes>(filter_stage(shared_address(shared_memory), ring, step));
+  for (int step = steps.first; step < steps.end; ++step, ring.advance()) {
+    const bool is_first = step == steps.first;
+    const u64 filters = matrix_descriptor<kFilterIsNMajor ? kBoxRowBytes : kRowBytes, kFilterIsNMajor ? kBoxBytes : 16>(
+        filter_stage(shared_address(shared_memory), ring, step));
     const auto release_last_stage = [&] {
       if (!is_first) release(in_use);
     };

@@ -1,7 +1,7 @@
 // Where a tile's sums go, in the output and in the residual.
 #pragma once
 
-#include "kernels/device/pairs.cuh"
+#include "kernels/device/phase_places.cuh"
 #include "kernels/device/tma.cuh"
 #include "kernels/hopper/scheduler.cuh"
 
@@ -9,6 +9,9 @@
 constexpr bool kIsStaged = sizeof(Element) == 2;
 constexpr bool kWritesRows = kWork.writes_rows;
 static_assert(kWritesRows == (kIsStaged && Shape::channels_last));
+
+static_assert(!kStepsVary || kWritesRows);
+static_assert(!kIsWeightGradient || kGroupColumns % 8 == 0);
 
 /// The element, wherever it is staged. Code that a wider one never reaches must still compile.
 using Staged = Either<kIsStaged, Element, Half>::Type;
@@ -22,6 +25,16 @@ struct Output {
 
   __device__ OutputPair<> pair(const Tile& tile, int row, int column) const {
     const int pixel = tile.pixel + row;
+    if constexpr (kIsWeightGradient) {
+      return {{Index{pixel} * kGroupColumns, 0, 1},
+              pixel < (tile.group + 1) * Shape::group_k,
+              tile.channel + column,
+              tile.channel_end};
+    }
+    if constexpr (kHasPhases) {
+      const PhasePixel own = place_in_phase(sizes, pixel, tile.phase.at);
+      return {own.place, own.exists && pixel < pixels, tile.channel + column, tile.channel_end};
+    }
     if constexpr (kReadsPlanes) {
       const int position = pixel % kPlanePixels;
       return {place_in_image(sizes, pixel / int{kPlanePixels}, position), pixel < pixels && position < sizes.positions,
@@ -39,14 +52,21 @@ struct Output {
       visit(pair(tile, row + i % 2 * 8 + lane / 4, column + i / 2 * 8 + lane % 4 * 2), 2 * i);
   }
 
+  /// Where a weight gradient has several parts, `y` is the workspace, and takes the sums unrounded.
+  __device__ void write_unrounded(const Tile& tile, const OutputPair<>& pair, const float* sums) const {
+    float* part = reinterpret_cast<float*>(y) + i64{tile.part} * Shape::k * kGroupColumns;
+    if (pair.has_pixel && pair.has(0)) *reinterpret_cast<Vector<float, 2>*>(part + pair.offset()) = {sums[0], sums[1]};
+  }
+
   /// Writes consecutive channels of one pixel, as far as they lie inside the tensor and the tile's group.
   template <int kCount>
   __device__ void write(const Tile& tile, int row, int column, const Vector<u32, kCount / 2>& pairs) const {
-    const int pixel = tile.pixel + row;
     const int channel = tile.channel + column;
-    if (pixel >= pixels || channel >= tile.channel_end) return;
-    u16* target = reinterpret_cast<u16*>(y + i64{pixel} * Shape::y_pitch + channel);
-    if constexpr (Shape::group_k % kCount == 0) {
+    const OutputPair<> first = pair(tile, row, column);
+    if (!first.has_pixel || channel >= tile.channel_end) return;
+    u16* target =
+        reinterpret_cast<u16*>(y + (kStepsVary ? first.pixel.y : i64{tile.pixel + row} * Shape::y_pitch) + channel);
+    if constexpr (kGroupColumns % kCount == 0) {
       *reinterpret_cast<Vector<u32, kCount / 2>*>(target) = pairs;
     } else {
 #pragma unroll

@@ -61,10 +61,12 @@ double hopper_clocks(const Problem& problem, const Device& device, const HopperC
   const double tiles = std::max(
       rounds,
       std::ceil(std::max(static_cast<double>(layout.items) * layout.block.cluster, blocks) / std::min(blocks, usable)));
-  const double steps = std::ceil(static_cast<double>(layout.work.steps) / config.split);
+  const double steps = layout.block_steps;
   const double multiplying = steps * step_clocks(problem, config, steps * rounds);
-  const double tile_bytes =
-      (problem.epilogue.residual ? 1.5 : 1) * element_bytes(problem.dtype) * config.tile_m * config.tile_n;
+  const double tile_bytes = (problem.epilogue.residual ? 1.5
+                             : config.parts > 1        ? 2
+                                                       : 1) *
+                            element_bytes(problem.dtype) * config.tile_m * config.tile_n;
   const double storing = config.split > 1
                              ? 500 + 7 * tile_bytes / HopperGpu::kStoreBytesPerClock
                              : 100 + tile_bytes / HopperGpu::kStoreBytesPerClock * (config.bulk_store != 0 ? 0.9 : 1);
@@ -77,7 +79,8 @@ double hopper_clocks(const Problem& problem, const Device& device, const HopperC
   const double busy =
       (tiles - 1) * steady + multiplying + storing + first_filter + (layout.block.cluster > 1 ? 270 : 0);
   const double streaming = problem.traffic_bytes() / (HopperGpu::kMemoryBytesPerClock * device.multiprocessors);
-  return 2 * HopperGpu::kLoadLatency + std::max(busy, streaming + storing) + 0.5 * std::min(busy, streaming);
+  return 2 * HopperGpu::kLoadLatency + std::max(busy, streaming + storing) + 0.5 * std::min(busy, streaming) +
+         PartsJoin::clocks(problem, device, config.parts);
 }
 
 /// Pairs that share a multiprocessor with other blocks seldom gain anything, and lean hardest on the order in which
@@ -89,13 +92,24 @@ std::optional<HopperConfig> searchable(const Problem& problem, const Device& dev
 
 void add_if_useful(const Problem& problem, const Device& device, const HopperConfig& config,
                    std::vector<Estimated<HopperConfig>>& all) {
-  if (step_row_bytes(problem, config) > 32 && config.tile_c >= 2 * problem.group_c()) return;
+  if (step_row_bytes(problem, config) > 32 && config.tile_c >= 2 * product_shape(problem).channels) return;
   const auto staged = searchable(problem, device, config);
   const auto layout = staged ? lay_out(problem, device, *staged) : std::nullopt;
   if (!staged || !layout) return;
   const bool has_one_tile = layout->items <= layout->clusters;
   if (has_one_tile && (config.pingpong != 0 || config.resident != 0)) return;
   all.push_back({hopper_clocks(problem, device, *staged, *layout), *staged});
+}
+
+/// One, and for a weight gradient also as many as give each multiprocessor a block, or two.
+std::set<int> part_counts(const Problem& problem, const Device& device, std::int64_t blocks, int split) {
+  const auto usable =
+      static_cast<std::int64_t>(device.multiprocessors * (split > 2 ? HopperGpu::kShareForWideClusters : 1));
+  std::set<int> counts{1};
+  for (const int waves : {1, 2})
+    counts.insert(
+        static_cast<int>(std::clamp<std::int64_t>(waves * usable / blocks, 1, PartsJoin::most_parts(problem))));
+  return counts;
 }
 
 /// Every way to run one tile shape.
@@ -118,18 +132,26 @@ void add_variations(const Problem& problem, const Device& device, HopperConfig c
 }  // namespace
 
 std::vector<Estimated<HopperConfig>> estimate_hopper_configs(const Problem& problem, const Device& device) {
+  const ProductShape product = product_shape(problem);
+  const std::int64_t rows = tiled_rows(problem, input_form(problem, false));
   std::vector<Estimated<HopperConfig>> all;
-  for (const int tile_n : tile_widths(problem.group_k())) {
+  for (const int tile_n : tile_widths(product.columns)) {
     for (const int split : {1, 2, 3, 4, 6, 8}) {
       std::map<int, std::vector<Estimated<HopperConfig>>> by_height;
       for (const auto& [tile_m, warpgroups, pingpong] : kHopperTeams) {
-        const auto tiles = ceil_div(tiled_pixels(problem, input_form(problem, false)), tile_m) * problem.groups *
-                           ceil_div(problem.group_k(), tile_n);
-        if (split > 1 && tiles * split > std::int64_t{2} * device.multiprocessors) continue;
-        add_variations(
-            problem, device,
-            {.tile_m = tile_m, .tile_n = tile_n, .warpgroups = warpgroups, .split = split, .pingpong = pingpong},
-            by_height[tile_m]);
+        const auto blocks = ceil_div(rows, tile_m) * problem.groups * ceil_div(product.columns, tile_n) *
+                            hopper_phases(problem) * split;
+        if (split > 1 && blocks > std::int64_t{2} * device.multiprocessors) continue;
+        for (const int parts : part_counts(problem, device, blocks, split)) {
+          add_variations(problem, device,
+                         {.tile_m = tile_m,
+                          .tile_n = tile_n,
+                          .warpgroups = warpgroups,
+                          .split = split,
+                          .pingpong = pingpong,
+                          .parts = parts},
+                         by_height[tile_m]);
+        }
       }
       for (auto& [tile_m, variations] : by_height) add_spread_out(all, std::move(variations), 0.05);
     }
@@ -171,7 +193,8 @@ std::vector<HopperConfig> hopper_neighbours(const Problem& problem, const Device
   add(&HopperConfig::blocks, config.blocks == 2 ? 1 : 2);
   for (const int multicast : {0, 1, 2}) add(&HopperConfig::multicast, multicast);
   const int widest = 128 / element_bytes(problem.dtype);
-  if (problem.group_c() % widest != 0 && problem.group_c() > widest / 2)
+  const std::int64_t channels = product_shape(problem).channels;
+  if (channels % widest != 0 && channels > widest / 2)
     add(&HopperConfig::tile_c, config.tile_c == widest ? widest / 2 : widest);
   return neighbours;
 }

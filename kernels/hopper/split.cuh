@@ -62,7 +62,10 @@ struct SplitReducer {
       pair(0).finish(total.at, output.steps);
       pair(1).finish(total.at + 2, output.steps);
     }
-    if constexpr (kWritesRows) {
+    if constexpr (Config::parts > 1) {
+      output.write_unrounded(tile, pair(0), total.at);
+      output.write_unrounded(tile, pair(1), total.at + 2);
+    } else if constexpr (kWritesRows) {
       // Neighbours swap, to write four in a row each.
       const bool odd = lane % 2;
       const u32 left = pack(Staged{}, total.at[0], total.at[1]);

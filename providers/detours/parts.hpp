@@ -31,12 +31,13 @@ class CompoundPlan : public Plan {
 /// A detour with kernels of its own. Unless it says otherwise, it has one route, whose word is its name.
 class KernelDetour : public Detour {
  public:
-  KernelDetour(const char* name, Compiler& compiler) : name_(name), compiler_(compiler) {}
+  KernelDetour(const char* name, Compiler& compiler, bool is_last_resort = false)
+      : name_(name), compiler_(compiler), is_last_resort_(is_last_resort) {}
 
   std::string_view name() const final { return name_; }
 
   std::vector<Route> routes_for(const Problem& problem) const override {
-    return applies_to(problem) ? std::vector<Route>{{name_}} : std::vector<Route>{};
+    return applies_to(problem) ? std::vector<Route>{{name_, is_last_resort_}} : std::vector<Route>{};
   }
 
   Problem inner(const Problem& problem, std::string_view word) const final {
@@ -60,6 +61,7 @@ class KernelDetour : public Detour {
  private:
   const char* name_;
   Compiler& compiler_;
+  bool is_last_resort_;
 };
 
 /// What a plan says of itself, once kernels of ours run around it. Their room goes after its own.

@@ -25,7 +25,7 @@ Rearrangements relaid_output(const Trip& trip) {
 
 class RelaidDetour : public KernelDetour {
  public:
-  explicit RelaidDetour(Compiler& compiler) : KernelDetour("relaid", compiler) {}
+  RelaidDetour(Compiler& compiler, bool is_last_resort) : KernelDetour("relaid", compiler, is_last_resort) {}
 
   std::vector<std::string> files() const override { return {RearrangeStep::kFile}; }
 
@@ -71,6 +71,8 @@ class RelaidDetour : public KernelDetour {
 
 }  // namespace
 
-std::unique_ptr<Detour> make_relaid_detour(Compiler& compiler) { return std::make_unique<RelaidDetour>(compiler); }
+std::unique_ptr<Detour> make_relaid_detour(Compiler& compiler, bool is_last_resort) {
+  return std::make_unique<RelaidDetour>(compiler, is_last_resort);
+}
 
 }  // namespace convtune

@@ -1,4 +1,6 @@
 // The asynchronous copies. A target holds NaN from a copy's issue until it lands.
+#include <algorithm>
+
 #include "providers/emulator/instructions.hpp"
 #include "providers/emulator/tensor_map.hpp"
 
@@ -44,17 +46,27 @@ std::vector<Place> rows_of_box(const TensorMap& map, const Place& corner) {
   return rows;
 }
 
-std::vector<Place> unrolled_rows(const TensorMap& map, Place window, int tap_w, int tap_h) {
+/// The statement's offsets, one for each axis, start at operand `first_offset`.
+std::vector<Place> unrolled_rows(const TensorMap& map, Place window, const Statement& s, std::size_t first_offset) {
+  const std::size_t axes = map.rank - 2U;
+  Place offsets{};
+  for (std::size_t axis = 0; axis < axes; ++axis) {
+    offsets.at(axis + 1) = s.at<std::uint16_t>(first_offset + axis);
+    if (offsets.at(axis + 1) >> (16 / axes) != 0) fault("an im2col offset with too many bits");
+    const int corner = window.at(axis + 1);
+    if (corner < map.lower.at(axis) || corner >= map.sizes.at(axis + 1) + map.upper.at(axis))
+      fault("an im2col window outside the bounding box");
+  }
   std::vector<Place> rows;
   for (int i = 0; i < map.box[1]; ++i) {
-    rows.push_back({window[0], window[1] + tap_w, window[2] + tap_h, window[3]});
+    std::ranges::transform(window, offsets, rows.emplace_back().begin(), std::plus{});
     std::size_t axis = 0;
-    for (; axis < 2; ++axis) {
+    for (; axis < axes; ++axis) {
       window.at(axis + 1) += map.steps.at(axis);
       if (window.at(axis + 1) < map.sizes.at(axis + 1) + map.upper.at(axis)) break;
       window.at(axis + 1) = map.lower.at(axis);
     }
-    if (axis == 2) ++window[3];
+    if (axis == axes) ++window.at(axes + 1);
   }
   return rows;
 }
@@ -98,8 +110,7 @@ void load_by_engine(const Statement& s) {
   const TensorMap& map = *s.at<const TensorMap*>(1);
   const Place corner = place_from(s, 2, map);
   const unsigned barrier = s.word(2U + map.rank);
-  const auto rows = s.has("im2col") ? unrolled_rows(map, corner, s.at<std::uint16_t>(7), s.at<std::uint16_t>(8))
-                                    : rows_of_box(map, corner);
+  const auto rows = s.has("im2col") ? unrolled_rows(map, corner, s, 3U + map.rank) : rows_of_box(map, corner);
   if (!s.has("multicast")) {
     load_tile(map, rows, s.word(0), barrier);
     return;

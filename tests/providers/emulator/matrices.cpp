@@ -98,15 +98,17 @@ Widened described_row(std::uint64_t descriptor, unsigned row, DataType type) {
   return widened(words, type);
 }
 
-/// One row of a 16-bit operand whose 64 rows lie side by side.
+/// One row of a 16-bit operand whose rows lie side by side, in boxes as wide as the swizzle.
 Widened transposed_row(std::uint64_t descriptor, unsigned row, DataType type) {
-  if (descriptor >> 62 != 1) fault("a transposed operand of wgmma without the widest swizzle");
+  if (descriptor >> 62 == 0) fault("an operand of wgmma that is not swizzled");
+  const unsigned line_bytes = 256 >> (descriptor >> 62);
+  const auto field = [&](int shift) { return static_cast<unsigned>(descriptor >> shift & 0x3fff) * 16; };
   Factor words{};
   for (unsigned i = 0; i < 16; ++i) {
-    const auto address = static_cast<unsigned>((descriptor & 0x3fff) * 16 + i / 8 * (descriptor >> 32 & 0x3fff) * 16) +
-                         i % 8 * 128 + row * 2;
+    const unsigned address =
+        field(0) + row * 2 / line_bytes * field(16) + i / 8 * field(32) + i % 8 * line_bytes + row * 2 % line_bytes;
     std::memcpy(reinterpret_cast<char*>(words.data()) + std::size_t{2} * i,
-                shared_bytes_at(swizzled(address, 128), 2, 2), 2);
+                shared_bytes_at(swizzled(address, line_bytes), 2, 2), 2);
   }
   return widened(words, type);
 }
@@ -128,14 +130,16 @@ std::function<Widened(unsigned)> own_rows(const Statement& s, std::size_t first,
 void warpgroup_product(const Statement& s) {
   const bool is_held = s.has("}, {");
   const auto count = static_cast<unsigned>(s.order.size() - (is_held ? 6 : 3));
-  issue(self().products, [=, sums = &s.at<float>(1), accumulates = s.word(0) != 0, a = own_rows(s, count + 1, is_held),
-                          b = s.at<std::uint64_t>(s.order.size() - 1), type = factor_type(s)] {
-    const std::array rows{a(0), a(1)};
-    for (unsigned i = 0; i < count; ++i) {
-      const float sum = dot(rows[i % 4 / 2], described_row(b, i / 4 * 8 + self().lane % 4 * 2 + i % 2, type));
-      sums[i] = accumulates ? sums[i] + sum : sum;
-    }
-  });
+  issue(self().products,
+        [=, sums = &s.at<float>(1), accumulates = s.word(0) != 0, a = own_rows(s, count + 1, is_held),
+         b = s.at<std::uint64_t>(s.order.size() - 1), type = factor_type(s),
+         read = s.has("keep, 1, 1, 0, 1") || s.has("keep, 1, 1, 1, 1") ? transposed_row : described_row] {
+          const std::array rows{a(0), a(1)};
+          for (unsigned i = 0; i < count; ++i) {
+            const float sum = dot(rows[i % 4 / 2], read(b, i / 4 * 8 + self().lane % 4 * 2 + i % 2, type));
+            sums[i] = accumulates ? sums[i] + sum : sum;
+          }
+        });
 }
 
 void await_products(const Statement& s) {

@@ -40,12 +40,15 @@ CUresult encode_unrolling(CUtensorMap* target, CUtensorMapDataType type, cuuint3
                           cuuint32_t channels, cuuint32_t pixels, const cuuint32_t* steps,
                           CUtensorMapInterleave /*interleave*/, CUtensorMapSwizzle swizzle,
                           CUtensorMapL2promotion /*promotion*/, CUtensorMapFloatOOBfill /*fill*/) {
-  if (rank != 4 || pixels > 1024) return CUDA_ERROR_INVALID_VALUE;
+  if (rank < 4 || rank > 5 || pixels > 1024) return CUDA_ERROR_INVALID_VALUE;
   TensorMap map{.tensor = static_cast<char*>(tensor),
                 .box = {static_cast<std::int16_t>(channels), static_cast<std::int16_t>(pixels), 1, 1, 1},
-                .rank = 4};
-  for (std::size_t i = 0; i < 2; ++i) {
-    if (lower[i] < -128 || lower[i] > 127 || upper[i] < -128 || upper[i] > 127 || steps[i + 1] > 8)
+                .rank = static_cast<std::uint8_t>(rank)};
+  const int limit = rank == 4 ? 128 : 16;
+  for (std::size_t i = 0; i + 2 < rank; ++i) {
+    const bool is_empty = static_cast<std::int64_t>(sizes[i + 1]) + upper[i] <= lower[i];
+    if (lower[i] < -limit || lower[i] >= limit || upper[i] < -limit || upper[i] >= limit || steps[i + 1] > 8 ||
+        is_empty)
       return CUDA_ERROR_INVALID_VALUE;
     map.lower.at(i) = static_cast<std::int16_t>(lower[i]);
     map.upper.at(i) = static_cast<std::int16_t>(upper[i]);

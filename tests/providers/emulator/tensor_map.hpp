@@ -12,7 +12,7 @@ struct TensorMap {
   std::array<std::int64_t, 5> stride_bytes;
   std::array<std::int32_t, 5> sizes;
   std::array<std::int16_t, 5> box;                  ///< when unrolling, the channels and then the pixels
-  std::array<std::int16_t, 2> lower, upper, steps;  ///< when unrolling, along w and h
+  std::array<std::int16_t, 3> lower, upper, steps;  ///< when unrolling, along w, h and d
   std::uint8_t rank;
   bool rounds_to_tf32;
 
