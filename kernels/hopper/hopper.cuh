@@ -25,18 +25,14 @@ __device__ void consume(const Output& output, const PartialStatistics& partials,
     // has had all of its own.
     if (Config::pingpong && item != scheduler.first) wait_at(kFirstTurnBarrier + team, 2 * kWarpgroupSize);
     Accumulators sums;
+    if constexpr (kStepsVary) clear(sums);
     const Steps steps = scheduler.steps(item);
     const u32 last_stage = run_mainloop(sums, steps, ring, team_warp);
     if (Config::pingpong && item + scheduler.stride < scheduler.items)
       signal_at(kFirstTurnBarrier + 1 - team, 2 * kWarpgroupSize);
     wgmma_wait<0>();
     pin(sums);
-    if (kStepsVary && steps.first == steps.end) {
-#pragma unroll
-      for (int i = 0; i < kRowBlocks * Config::tile_n / 2; ++i) sums[i % kRowBlocks][i / kRowBlocks] = 0;
-    } else {
-      release(last_stage);
-    }
+    if (!kStepsVary || steps.first < steps.end) release(last_stage);
     if (Config::pingpong) scheduler.skip(item + scheduler.stride, ring);
 
     const Tile tile = scheduler.tile(item);

@@ -92,6 +92,13 @@ __device__ void multiply_from_registers(Blocks& sums, const StageRing& ring, u64
   }
 }
 
+/// For a tile that may have no steps. Clearing only such a one, after the loop, would take twice the registers.
+__device__ inline void clear(Accumulators& sums) {
+#pragma unroll
+  for (int i = 0; i < kRowBlocks * Config::tile_n / 2; ++i) sums[i % kRowBlocks][i / kRowBlocks] = 0;
+  pin(sums);
+}
+
 /// Issues all of one tile's MMAs. The last step's are still running on return; its stage's barrier is returned.
 __device__ inline u32 run_mainloop(Accumulators& sums, Steps steps, StageRing& ring, int team_warp) {
   u32 in_use = 0;

@@ -61,11 +61,11 @@ struct Output {
   /// Writes consecutive channels of one pixel, as far as they lie inside the tensor and the tile's group.
   template <int kCount>
   __device__ void write(const Tile& tile, int row, int column, const Vector<u32, kCount / 2>& pairs) const {
+    const int pixel = tile.pixel + row;
     const int channel = tile.channel + column;
-    const OutputPair<> first = pair(tile, row, column);
-    if (!first.has_pixel || channel >= tile.channel_end) return;
-    u16* target =
-        reinterpret_cast<u16*>(y + (kStepsVary ? first.pixel.y : i64{tile.pixel + row} * Shape::y_pitch) + channel);
+    if ((kStepsVary ? !pair(tile, row, column).has_pixel : pixel >= pixels) || channel >= tile.channel_end) return;
+    const i64 start = kStepsVary ? pair(tile, row, column).pixel.y : i64{pixel} * Shape::y_pitch;
+    u16* target = reinterpret_cast<u16*>(y + start + channel);
     if constexpr (kGroupColumns % kCount == 0) {
       *reinterpret_cast<Vector<u32, kCount / 2>*>(target) = pairs;
     } else {

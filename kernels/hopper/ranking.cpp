@@ -37,7 +37,7 @@ std::set<int> tile_widths(std::int64_t channels) {
   return widths;
 }
 
-double step_clocks(const Problem& problem, const HopperConfig& config, double block_steps) {
+double step_clocks(const Problem& problem, const HopperConfig& config, int box_columns, double block_steps) {
   const double rows = config.tile_m;
   const double width = config.tile_n;
   const double row_bytes = step_row_bytes(problem, config);
@@ -46,7 +46,11 @@ double step_clocks(const Problem& problem, const HopperConfig& config, double bl
   const double reading =
       (rows / 64 * (64 + width) + (rows + filter_rows) / 2) * row_bytes / HopperGpu::kSharedBytesPerClock;
   // Multicast gains or loses up to 4%, in no way that shows here, so it is left to the climb.
-  const double loading = (rows + filter_rows) * std::max(row_bytes, 64.0) / HopperGpu::kLoadBytesPerClock;
+  // A row of a TMA box costs at least as much as 64 bytes.
+  const double filter_row_cost =
+      box_columns == 0 ? std::max(row_bytes, 64.0) : row_bytes * std::max(32.0 / box_columns, 1.0);
+  const double loading =
+      (rows * std::max(row_bytes, 64.0) + filter_rows * filter_row_cost) / HopperGpu::kLoadBytesPerClock;
   const double waiting =
       block_steps <= config.stages ? 0 : HopperGpu::kLoadLatency / ((config.stages - 1) * config.blocks);
   // Whatever does not bound the step still gets in its way a little.
@@ -62,7 +66,7 @@ double hopper_clocks(const Problem& problem, const Device& device, const HopperC
       rounds,
       std::ceil(std::max(static_cast<double>(layout.items) * layout.block.cluster, blocks) / std::min(blocks, usable)));
   const double steps = layout.block_steps;
-  const double multiplying = steps * step_clocks(problem, config, steps * rounds);
+  const double multiplying = steps * step_clocks(problem, config, layout.work.box_columns, steps * rounds);
   const double tile_bytes = (problem.epilogue.residual ? 1.5
                              : config.parts > 1        ? 2
                                                        : 1) *
