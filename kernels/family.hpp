@@ -17,7 +17,7 @@ class KernelFamily : public Provider {
   KernelFamily(std::string name, int revision, Device device, Compiler& compiler,
                std::vector<std::string> step_files = {});
 
-  /// Up to `count` configurations, best estimate first. Throws Unsupported, saying why, if there is none.
+  /// About `count` configurations, best estimate first. Throws Unsupported, saying why, if there is none.
   virtual std::vector<std::string> rank(const Problem& problem, std::size_t count) const = 0;
 
   /// The whole text for the compiler. Throws Unsupported if the configuration is malformed or does not suit the

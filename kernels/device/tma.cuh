@@ -42,6 +42,12 @@ __device__ void tma_load(u32 target, const TensorMap& map, u32 barrier, int i, i
   }
 }
 
+__device__ inline void tma_load(u32 target, const TensorMap& map, u32 barrier, int c, int w, int h, int d, int n) {
+  asm volatile(TMA_LOAD("5d.shared::cluster.global") " [%0], [%1, {%3, %4, %5, %6, %7}], [%2];" ::"r"(target),
+               "l"(&map), "r"(barrier), "r"(c), "r"(w), "r"(h), "r"(d), "r"(n)
+               : "memory");
+}
+
 /// One filter tap of consecutive output pixels. The first has its window's corner at `at` in image `n`, and the tap
 /// lies `offset` further on.
 template <bool kToPair = false>

@@ -8,12 +8,14 @@ constexpr int kWarpgroupWarps = 4;
 constexpr int kWarpgroupSize = kWarpgroupWarps * kWarpSize;
 
 /// Describes rows of kRowBytes in shared memory, as TMA lays them out with the swizzle of that width. An M- or
-/// N-major matrix that is wider than a row is cut into boxes, which start kBoxBytes apart.
-template <int kRowBytes, int kBoxBytes = 16>
+/// N-major matrix that is wider than a row is cut into boxes, which start kBoxBytes apart. The rows come in eights,
+/// which start kPitchRows apart. The swizzle goes by the address, so a matrix may start at any row of what TMA has
+/// loaded.
+template <int kRowBytes, int kBoxBytes = 16, int kPitchRows = 8>
 __device__ u64 matrix_descriptor(u32 address) {
   static_assert(kRowBytes == 32 || kRowBytes == 64 || kRowBytes == 128);
   constexpr u64 kSwizzle = kRowBytes == 128 ? 1 : kRowBytes == 64 ? 2 : 3;
-  constexpr u64 kEightRows = 8 * kRowBytes / 16;
+  constexpr u64 kEightRows = kPitchRows * kRowBytes / 16;
   return (address & 0x3ffff) / 16 | u64{kBoxBytes / 16} << 16 | kEightRows << 32 | kSwizzle << 62;
 }
 

@@ -17,10 +17,14 @@ constexpr convtune::HopperWork kWork{static_cast<InputForm>(Work::form),
                                      Work::has_epilogue,
                                      Work::stages_residual,
                                      Work::has_statistics,
-                                     Work::box_columns};
+                                     Work::box_columns,
+                                     Work::step_taps,
+                                     Work::halo_height,
+                                     Work::halo_width};
 constexpr BlockLayout kBlock(Config{}, kWork);
 
 constexpr bool kReadsPlanes = kWork.form == InputForm::planes;
+constexpr bool kReadsHalo = kWork.form == InputForm::halo;
 constexpr int kSteps = kWork.steps;
 constexpr int kChannelSteps = ceil_div(Shape::group_c, Config::tile_c);  ///< under one tap
 constexpr int kConsumerWarps = kBlock.consumer_warps;
@@ -30,6 +34,7 @@ constexpr int kRowBlocks = kBlock.row_blocks;
 constexpr int kClusterSize = kBlock.cluster;
 constexpr int kRowBytes = kBlock.row_bytes;
 constexpr int kInputBytes = kBlock.input_stage_bytes;
+constexpr int kTapBytes = Config::tile_n * kRowBytes;  ///< of the filter's stage
 
 /// A weight gradient is y transposed, times the unrolled x. So a tile's "pixels" are filters, its "channels" are their
 /// elements, and the sum runs over the pixels, tile_c a step. The input's stages hold y, and the filter's hold x.
@@ -63,7 +68,9 @@ using Accumulators = float[kRowBlocks][Config::tile_n / 2];
 using StageRing = Ring<Config::stages>;
 
 static_assert(kBlock.fits && kBlock.shared_bytes <= Gpu::kSharedBytes - Gpu::kReservedSharedBytes);
-static_assert(kIsWeightGradient || kSteps == Shape::depth / Shape::group_c * kChannelSteps);
+static_assert(kIsWeightGradient || kSteps * kWork.step_taps == Shape::depth / Shape::group_c * kChannelSteps);
+static_assert(!kReadsHalo || (Shape::stride_h == 1 && Shape::stride_w == 1 && !kFilterIsNMajor),
+              "an MMA reads eight neighbouring pixels of the halo for eight neighbouring outputs");
 static_assert(kFilterIsNMajor == (Shape::data_gradient || kIsWeightGradient));
 static_assert(!kFilterIsNMajor || (sizeof(Element) == 2 && Config::tile_n % kWork.box_columns == 0),
               "wgmma transposes only 16-bit operands");
@@ -88,6 +95,17 @@ __device__ inline u32 input_stage(u32 block, const StageRing& ring) { return blo
 __device__ inline u32 filter_stage(u32 block, const StageRing& ring, u32 step) {
   return block + kBlock.filters_at + (Config::resident ? step : ring.stage) * kBlock.filter_stage_bytes;
 }
+
+/// With a halo, where one of a tile's rows lies among its outputs.
+struct TilePlace {
+  int down;
+  int across;
+
+  __device__ constexpr explicit TilePlace(u32 row, u32 squares_across = kReadsHalo ? Config::halo : 1)
+      : down(row / Gpu::kMmaRows / squares_across * BlockLayout::kSquareSide +
+             row % Gpu::kMmaRows / BlockLayout::kSquareSide),
+        across(row / Gpu::kMmaRows % squares_across * BlockLayout::kSquareSide + row % BlockLayout::kSquareSide) {}
+};
 
 /// The first row, within its tile, of one of a warp's blocks of 16 rows.
 __device__ inline int block_row(int team_warp, int block) {

@@ -21,16 +21,21 @@ int box_columns(const Problem& problem, const HopperConfig& config) {
 
 HopperWork work_of(const Problem& problem, const ProductShape& product, const HopperConfig& config) {
   const bool writes_rows = element_bytes(problem.dtype) == 2 && problem.layout == Layout::nhwc;
-  return {.form = input_form(problem, config.any_size != 0),
+  const bool has_halo = config.halo != 0;
+  const std::int64_t step_taps = has_halo ? problem.h.taps * problem.w.taps : 1;
+  return {.form = has_halo ? InputForm::halo : input_form(problem, config.any_size != 0),
           .element_bytes = element_bytes(problem.dtype),
           .steps = problem.pass == Pass::wgrad
                        ? 0
-                       : static_cast<int>(product.taps * ceil_div(product.channels, config.tile_c)),
+                       : static_cast<int>(product.taps / step_taps * ceil_div(product.channels, config.tile_c)),
           .writes_rows = writes_rows,
           .has_epilogue = problem.epilogue != Epilogue{} || hopper_phases(problem) > 1,
           .stages_residual = problem.epilogue.residual && writes_rows && product.columns % 8 == 0 && config.split == 1,
           .has_statistics = problem.epilogue.statistics != Per::none,
-          .box_columns = box_columns(problem, config)};
+          .box_columns = box_columns(problem, config),
+          .step_taps = static_cast<int>(step_taps),
+          .halo_height = has_halo ? static_cast<int>(problem.h.reach() - 1) : 0,
+          .halo_width = has_halo ? static_cast<int>(problem.w.reach() - 1) : 0};
 }
 
 /// The kernel asserts each of these, with its reason.
@@ -44,7 +49,7 @@ bool suits_channels(const Problem& problem, const ProductShape& product, const H
 bool suits_pass(const Problem& problem, const ProductShape& product, const HopperConfig& config) {
   const bool is_weight_gradient = problem.pass == Pass::wgrad;
   if ((is_weight_gradient || hopper_phases(problem) > 1) && config.resident + config.bulk_store > 0) return false;
-  if (config.parts > PartsJoin::most_parts(problem)) return false;
+  if (config.parts > PartsJoin::most_parts(problem) || (config.halo != 0 && !suits_halo(problem))) return false;
   return !is_weight_gradient ||
          (config.multicast == 0 && product.channels <= kLongestHopperSum * config.parts * config.split);
 }
@@ -55,7 +60,11 @@ bool assign_grid(const Problem& problem, const ProductShape& product, const Devi
   const int pair_rows = config.multicast == 1 ? 2 : 1;
   const std::int64_t phases = hopper_phases(problem);
   const std::int64_t segments = problem.epilogue.statistics == Per::image ? problem.n : 1;
-  const std::int64_t segment_rows = ceil_div(tiled_rows(problem, layout.work.form) / segments, config.tile_m);
+  std::int64_t segment_rows = ceil_div(tiled_rows(problem, layout.work.form) / segments, config.tile_m);
+  if (config.halo != 0) {
+    layout.tiling = {ceil_div(problem.p(), layout.block.tile_height), ceil_div(problem.q(), layout.block.tile_width)};
+    segment_rows = problem.n * problem.d.output() * layout.tiling.down * layout.tiling.across;
+  }
   if (problem.epilogue.statistics == Per::image) layout.tiling.down = segment_rows;
   layout.items = ceil_div(segments * segment_rows, pair_rows) * columns * phases * config.parts;
   const int cluster = layout.block.cluster;
@@ -66,7 +75,8 @@ bool assign_grid(const Problem& problem, const ProductShape& product, const Devi
   while (clusters > 1 && clusters < layout.items && std::gcd(clusters, phases) > 1) --clusters;
   layout.clusters = static_cast<int>(config.split > 1 ? layout.items : clusters);
   layout.statistics_parts = std::min(segment_rows, clusters / columns * layout.block.teams * pair_rows);
-  const std::int64_t taps = problem.pass == Pass::wgrad ? 1 : problem.depth() / problem.group_c();
+  const std::int64_t taps =
+      problem.pass == Pass::wgrad ? 1 : problem.depth() / problem.group_c() / layout.work.step_taps;
   layout.block_steps = std::ceil(static_cast<double>(taps * ceil_div(product.channels, config.tile_c)) /
                                  static_cast<double>(phases * config.parts * config.split));
   return layout.items * cluster <= kMaxHopperCount && layout.clusters > 0;
@@ -89,8 +99,9 @@ std::optional<HopperConfig> with_most_stages(const Problem& problem, const Devic
   if (!layout) return std::nullopt;
   const auto block_steps = static_cast<std::int64_t>(layout->block_steps) * ceil_div(layout->items, layout->clusters);
   // Beyond this many bytes in flight, more stages only take room from a neighbouring block.
-  const int stage_bytes =
-      (config.tile_m + (config.resident != 0 ? 0 : config.tile_n)) * step_row_bytes(problem, config);
+  const int filter_bytes =
+      config.resident != 0 ? 0 : layout->work.step_taps * config.tile_n * step_row_bytes(problem, config);
+  const int stage_bytes = layout->block.input_bytes + filter_bytes;
   const int enough = std::clamp(128 * 1024 / stage_bytes, 8, BlockLayout::kMostStages);
   config.stages = static_cast<int>(std::clamp<std::int64_t>(block_steps, 2, enough));
   while (!lay_out(problem, device, config)) --config.stages;

@@ -26,6 +26,7 @@ struct HopperConfig {
   int resident = 0;    ///< the filter stays in shared memory from tile to tile
   int multicast = 0;   ///< a pair of blocks loads the filter (1) or the input (2) once for both
   int bulk_store = 0;  ///< TMA writes the output, rather than the threads
+  int halo = 0;        ///< if not 0, a tile is squares of 8 by 8 outputs, this many across, whose input is loaded once
   int parts = 1;       ///< clusters that divide a weight gradient's steps, and leave their sums to a second kernel
   int overlap = 1;     ///< dependent launch
   int any_size = 0;
@@ -45,6 +46,7 @@ struct HopperConfig {
                                          {"resident", &Self::resident, 0, 1, true},
                                          {"multicast", &Self::multicast, 0, 2, true},
                                          {"bulk_store", &Self::bulk_store, 0, 1, true},
+                                         {"halo", &Self::halo, 0, 4, true},
                                          {"parts", &Self::parts, 1, PartsJoin::kMostParts, true},
                                          {"overlap", &Self::overlap, 0, 1, true},
                                          {"any_size", &Self::any_size, 0, 1, true}});
@@ -55,7 +57,7 @@ struct HopperConfig {
 struct HopperLayout {
   HopperWork work;
   BlockLayout block;
-  Tiling tiling;           ///< of each image, where its statistics make the tiles start anew in it
+  Tiling tiling;           ///< of each image, with a halo, or where its statistics make the tiles start anew in it
   std::int64_t items = 0;  ///< tiles, or pairs of them, to deal to the clusters
   int clusters = 0;
   double block_steps = 0;             ///< for one item, on average

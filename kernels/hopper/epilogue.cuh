@@ -123,9 +123,12 @@ class TileWriter {
           });
         }
       } else {
-        with_widest_piece<Staged>(output.sizes.positions, [&](auto width) {
-          write_channels<kColumns, width.value>(output, tile, row, column, slot);
-        });
+        const auto write = [&](auto width) { write_channels<kColumns, width.value>(output, tile, row, column, slot); };
+        if constexpr (kReadsHalo) {
+          with_widest_piece<Staged>(output.sizes.q, write);
+        } else {
+          with_widest_piece<Staged>(output.sizes.positions, write);
+        }
       }
     } else {
       output.for_own_pairs<kColumns>(tile, row, column,
@@ -172,7 +175,7 @@ class TileWriter {
     if (Config::bulk_store && elect_one()) tma_store_commit();
   }
 
-  /// In the widest pieces that no image's end falls within.
+  /// In the widest pieces that no image's end falls within, or with a halo, no row's.
   template <int kColumns, u32 kWidth>
   static __device__ void write_channels(const Output& output, const Tile& tile, int row, int column, const char* slot) {
     constexpr u32 kPieces = 16 / kWidth;

@@ -16,15 +16,21 @@ class HopperFamily : public KernelFamily {
       : KernelFamily("hopper", 1, device, compiler, {RearrangeStep::kFile, StatisticsJoin::kFile, PartsJoin::kFile}) {}
 
   std::vector<std::string> rank(const Problem& problem, std::size_t count) const override {
-    auto all = estimate_hopper_configs(as_seen(problem), device());
+    const Problem seen = as_seen(problem);
     // After a copy, dependent launch gains 2% with most tiles and loses 20% with some, so it is tried second.
     const bool reads_in_place = tma_inputs(problem, false).empty();
-    for (auto& estimated : all) {
-      estimated.config.overlap = reads_in_place ? 1 : 0;
-      // The sizes then meet only the loader, once a tile, so fixing them would gain nothing.
-      estimated.config.any_size = reads_in_place && problem.layout == Layout::nhwc ? 1 : 0;
-    }
-    return cheapest(std::move(all), count);
+    const auto best_of = [&](std::vector<Estimated<HopperConfig>> all, std::size_t most) {
+      for (auto& estimated : all) {
+        estimated.config.overlap = reads_in_place ? 1 : 0;
+        // The sizes then meet only the loader, once a tile, so fixing them would gain nothing.
+        estimated.config.any_size = reads_in_place && problem.layout == Layout::nhwc ? 1 : 0;
+      }
+      return cheapest(std::move(all), most);
+    };
+    std::vector<std::string> texts = best_of(estimate_hopper_configs(seen, device()), count);
+    if (texts.empty()) throw Unsupported("no tile suits this problem");
+    std::ranges::copy(best_of(estimate_halo_configs(seen, device()), count / 3), std::back_inserter(texts));
+    return texts;
   }
 
   Needs needs() const override { return {.relaid = Relaying::as_last_resort}; }
@@ -41,7 +47,10 @@ class HopperFamily : public KernelFamily {
                                          {"has_epilogue", work.has_epilogue},
                                          {"stages_residual", work.stages_residual},
                                          {"has_statistics", work.has_statistics},
-                                         {"box_columns", work.box_columns}}) +
+                                         {"box_columns", work.box_columns},
+                                         {"step_taps", work.step_taps},
+                                         {"halo_height", work.halo_height},
+                                         {"halo_width", work.halo_width}}) +
            wgmma_definition(problem.dtype, config.tile_n, work.form == InputForm::planes || problem.pass == Pass::wgrad,
                             work.box_columns != 0) +
            include_line("kernels/hopper/hopper.cuh");

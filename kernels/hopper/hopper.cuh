@@ -2,8 +2,8 @@
 //
 // Each tile is tile_m output pixels by tile_n channels. This file only joins the four parts: the scheduler deals out
 // the tiles; the loader's warp fills a ring of stages by TMA; and the other warpgroups, in one team or two, run the
-// mainloop on them and then the epilogue. config.hpp describes the variations: ping-pong, a resident filter, multicast
-// and split-K.
+// mainloop on them and then the epilogue. config.hpp describes the variations: ping-pong, a resident filter, a halo,
+// multicast and split-K.
 #include "kernels/hopper/epilogue.cuh"
 #include "kernels/hopper/loader.cuh"
 #include "kernels/hopper/mainloop.cuh"

@@ -45,6 +45,13 @@ InputForm input_form(const Problem& problem, bool any_size) {
   return problem.layout == Layout::nchw && problem.groups == 1 && has_runs ? InputForm::planes : InputForm::rows;
 }
 
+bool suits_halo(const Problem& problem) {
+  constexpr std::int64_t most_taps = 49;  // their MMAs are unrolled
+  const std::int64_t taps = problem.h.taps * problem.w.taps;
+  return problem.pass == Pass::fwd && problem.h.stride == 1 && problem.w.stride == 1 && taps > 1 && taps <= most_taps &&
+         std::max(problem.h.reach(), problem.w.reach()) <= 64;
+}
+
 std::int64_t tiled_rows(const Problem& problem, InputForm form) {
   return form == InputForm::planes ? problem.n * plane_pixels(problem) : product_shape(problem).rows;
 }

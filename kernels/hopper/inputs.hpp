@@ -10,6 +10,9 @@ namespace convtune {
 /// Only some sizes can be read as planes, so a kernel for any size never is.
 InputForm input_form(const Problem& problem, bool any_size);
 
+/// Whether the input can be read as halos instead.
+bool suits_halo(const Problem& problem);
+
 /// The product's rows that the tiles cover. A run does not go on into the next image, so with planes there are more.
 std::int64_t tiled_rows(const Problem& problem, InputForm form);
 

@@ -11,6 +11,7 @@ enum class InputForm {
   im2col,  ///< channels last, a filter tap at a time
   rows,    ///< a matrix with one row for each output pixel
   planes,  ///< channels first, in runs of 128 bytes, for a plain matrix product
+  halo,    ///< channels last, all that lies under a rectangle of outputs, once for all the taps of a plane
 };
 
 /// What the layout depends on, of the problem. None of it changes with the batch.
@@ -24,10 +25,14 @@ struct HopperWork {
   bool has_statistics;
   /// The gradients read their second operand N-major, in boxes of this many columns. 0 where it is K-major.
   int box_columns;
+  int step_taps;    ///< 1, or with a halo, those of one plane of the filter
+  int halo_height;  ///< how much larger a halo is than its tile
+  int halo_width;
 };
 
 struct BlockLayout {
-  static constexpr int kWarpRows = 16;  ///< of each MMA's
+  static constexpr int kWarpRows = 16;   ///< of each MMA's
+  static constexpr int kSquareSide = 8;  ///< with a halo, each MMA's rows are a square of outputs
   static constexpr int kSlotColumns = 64;
   static constexpr int kSlotBytes = kWarpRows * HopperGpu::kSwizzleBytes;
   static constexpr int kPatchBytes = 32 * 16;  ///< of partial sums, which a warp sends at once under split-K
@@ -46,7 +51,10 @@ struct BlockLayout {
   int consumer_registers = 0;  ///< 0 where the block needs no setmaxnreg
   int producer_registers = 0;
 
-  int row_bytes;  ///< of one pixel or filter in a stage
+  int row_bytes;   ///< of one pixel or filter in a stage
+  int tile_width;  ///< with a halo, in outputs
+  int tile_height;
+  int input_bytes;  ///< that one step loads
   int input_stage_bytes;
   int filter_stage_bytes;
   int output_slots = 0;  ///< of a warp
@@ -66,15 +74,21 @@ struct BlockLayout {
         row_blocks(config.tile_m / (kWarpRows * team_warps)),
         cluster(config.multicast != 0 ? 2 : config.split),
         row_bytes(config.tile_c * work.element_bytes),
-        input_stage_bytes(config.tile_m * row_bytes),
-        filter_stage_bytes(units(config.tile_n * row_bytes, HopperGpu::kSwizzleAlignment) *
-                           HopperGpu::kSwizzleAlignment),
+        tile_width(config.halo * kSquareSide),
+        tile_height(config.halo == 0 ? 0 : config.tile_m / tile_width),
+        input_bytes(row_bytes * (config.halo == 0 ? config.tile_m
+                                                  : (tile_height + work.halo_height) * (tile_width + work.halo_width))),
+        input_stage_bytes(aligned(input_bytes)),
+        filter_stage_bytes(aligned(work.step_taps * config.tile_n * row_bytes)),
         filters_at(config.stages * input_stage_bytes) {
     fits = is_consistent(config, work) && assign_registers(config, work) && assign_shared_memory(config, work);
   }
 
  private:
   static constexpr int units(int value, int unit) { return (value + unit - 1) / unit; }
+  static constexpr int aligned(int bytes) {
+    return units(bytes, HopperGpu::kSwizzleAlignment) * HopperGpu::kSwizzleAlignment;
+  }
   static constexpr int least(int a, int b) { return a < b ? a : b; }
   static constexpr int most(int a, int b) { return a < b ? b : a; }
 
@@ -82,16 +96,19 @@ struct BlockLayout {
   constexpr bool is_consistent(const Config& config, const HopperWork& work) const {
     const int loaded_rows = config.multicast == 2 ? config.tile_m / 2 : config.tile_m;
     const bool is_tiled = config.tile_m == row_blocks * kWarpRows * team_warps && config.tile_n % 16 == 0 &&
-                          loaded_rows <= HopperGpu::kMostBoxRows &&
+                          (config.halo != 0 || loaded_rows <= HopperGpu::kMostBoxRows) &&
                           (row_bytes == 32 || row_bytes == 64 || row_bytes == HopperGpu::kSwizzleBytes);
     const bool loads_whole_runs =
         work.form != InputForm::planes || loaded_rows * work.element_bytes % HopperGpu::kSwizzleBytes == 0;
     const bool has_few_boxes = work.box_columns == 0 || config.tile_n <= kMostBoxes * work.box_columns;
+    const bool has_whole_squares =
+        config.halo == 0 || (config.tile_m % (HopperGpu::kMmaRows * config.halo) == 0 &&
+                             config.multicast + config.bulk_store == 0 && !work.has_statistics);
     const bool must_persist =
         config.pingpong + config.resident + config.multicast + config.bulk_store > 0 || work.has_statistics;
-    return is_tiled && loads_whole_runs && has_few_boxes && (config.pingpong == 0 || config.warpgroups == 2) &&
-           (config.split == 1 || !must_persist) && (work.steps == 0 || config.split <= work.steps) &&
-           (config.resident == 0 || config.multicast != 1) &&
+    return is_tiled && loads_whole_runs && has_few_boxes && has_whole_squares &&
+           (config.pingpong == 0 || config.warpgroups == 2) && (config.split == 1 || !must_persist) &&
+           (work.steps == 0 || config.split <= work.steps) && (config.resident == 0 || config.multicast != 1) &&
            (config.bulk_store == 0 || (work.writes_rows && config.tile_n >= kSlotColumns));
   }
 

@@ -11,6 +11,7 @@ struct StageTargets {
 };
 
 /// A step of a forward pass or a data gradient is one filter tap and tile_c channels.
+template <InputForm kForm>
 class TapSteps {
  public:
   __device__ TapSteps(const Scheduler& scheduler, const Tile& tile, u32 pixels, u32 first_step)
@@ -44,12 +45,39 @@ class TapSteps {
   const Tile& tile_;
   int input_half_;  ///< under multicast, the rows that come before this block's
   int filter_half_;
-  InputLoader<kWork.form> input_;
+  InputLoader<kForm> input_;
   FilterWalk walk_;
+};
+
+/// With a halo, a step is tile_c channels under one plane of the filter: the input once, and the filter for each tap.
+class HaloSteps {
+ public:
+  __device__ HaloSteps(const Scheduler& /*scheduler*/, const Tile& tile, u32 /*pixels*/, u32 first_step)
+      : tile_(tile), step_(first_step) {}
+
+  __device__ void load(const TensorMap& x, const TensorMap& w, const StageTargets& to, bool needs_filter) const {
+    const int plane = step_ / kChannelSteps;
+    const int channel = step_ % kChannelSteps * Config::tile_c;
+    const auto& at = tile_.corner.at;
+    const int depth = kRank == 3 ? at[kRank - 1] * Shape::stride_d - Shape::pad_d + plane * Shape::dilation_d : 0;
+    tma_load(to.input, x, to.barrier, tile_.group * Shape::group_c + channel, at[0] - Shape::pad_w,
+             at[1] - Shape::pad_h, depth, static_cast<int>(tile_.corner.image));
+    if (!needs_filter) return;
+#pragma unroll
+    for (int tap = 0; tap < kWork.step_taps; ++tap)
+      tma_load(to.filter + tap * kTapBytes, w, to.barrier, channel, plane * kWork.step_taps + tap, tile_.channel);
+  }
+
+  __device__ void advance() { ++step_; }
+
+ private:
+  const Tile& tile_;
+  u32 step_;
 };
 
 /// A step of a weight gradient is tile_c pixels: of y in runs of filters, and of x in a box for each tap and some
 /// channels.
+template <InputForm kForm>
 class PixelSteps {
  public:
   __device__ PixelSteps(const Scheduler& scheduler, const Tile& tile, u32 /*filters*/, u32 first_step)
@@ -59,7 +87,7 @@ class PixelSteps {
 #pragma unroll
     for (int row = 0; row < Config::tile_m; row += kRunPixels)
       tma_load(to.input + row * kRowBytes, y, to.barrier, tile_.pixel + row, pixel_);
-    const InputLoader<kWork.form> input(sizes_, pixel_, sizes_.pixels);
+    const InputLoader<kForm> input(sizes_, pixel_, sizes_.pixels);
 #pragma unroll
     for (int box = 0; box < Config::tile_n; box += kWork.box_columns) {
       // Columns past the filter's end repeat its first. Their sums are not stored.
@@ -79,6 +107,9 @@ class PixelSteps {
   u32 pixel_;
 };
 
+using StepCopies =
+    Either<kReadsHalo, HaloSteps, Either<kIsWeightGradient, PixelSteps<kWork.form>, TapSteps<kWork.form>>::Type>::Type;
+
 /// Run by a whole warp, which keeps its arithmetic in the uniform registers that TMA reads.
 __device__ void run_loader(const TensorMap& x, const TensorMap& w, u32 pixels, const Scheduler& scheduler,
                            StageRing ring) {
@@ -94,14 +125,14 @@ __device__ void run_loader(const TensorMap& x, const TensorMap& w, u32 pixels, c
     if (kStepsVary && steps.first == steps.end) continue;
     const bool is_first = item == scheduler.first;
     const bool needs_filter = !Config::resident || is_first;
-    Either<kIsWeightGradient, PixelSteps, TapSteps>::Type copies(scheduler, tile, pixels, steps.first);
+    StepCopies copies(scheduler, tile, pixels, steps.first);
     wait_for_predecessor();
 #pragma unroll 1
     for (u32 step = steps.first; step < steps.end; ++step, ring.advance(), copies.advance()) {
       const StageTargets targets{input_stage(block, ring), filter_stage(block, ring, step), ring.full()};
       if (!is_first || step - steps.first >= Config::stages) ring.wait_until_empty();
       if (!elect_one()) continue;
-      arrive_expecting(ring.full(), kInputBytes + (needs_filter ? Config::tile_n * kRowBytes : 0));
+      arrive_expecting(ring.full(), kBlock.input_bytes + (needs_filter ? kWork.step_taps * kTapBytes : 0));
       copies.load(x, w, targets, needs_filter);
     }
   }

@@ -44,6 +44,39 @@ __device__ void multiply_in_place(Blocks& sums, const StageRing& ring, u64 filte
   after_last_step();
 }
 
+/// Each tap's MMAs read the same halo, from that tap's own corner on.
+template <class Blocks, class Then>
+__device__ void multiply_under_halo(Blocks& sums, const StageRing& ring, u64 filters, int team_warp, bool accumulates,
+                                    Then after_last_step) {
+  constexpr int kPitch = kBlock.tile_width + kWork.halo_width;
+  u64 inputs[kRowBlocks];
+#pragma unroll
+  for (int block = 0; block < kRowBlocks; ++block) {
+    const TilePlace square((team_warp / kWarpgroupWarps * kRowBlocks + block) * Gpu::kMmaRows);
+    inputs[block] = matrix_descriptor<kRowBytes, 16, kPitch>(input_stage(shared_address(shared_memory), ring) +
+                                                             (square.down * kPitch + square.across) * kRowBytes);
+  }
+  ring.wait_until_full();
+  wgmma_fence();
+#pragma unroll
+  for (int tap = 0; tap < kWork.step_taps; ++tap) {
+    const int corner_bytes =
+        (tap / Shape::s * Shape::dilation_h * kPitch + tap % Shape::s * Shape::dilation_w) * kRowBytes;
+#pragma unroll
+    for (int i = 0; i < kSlices * kRowBlocks; ++i) {
+      const int along = i / kRowBlocks * Gpu::kMmaDepthBytes;
+      wgmma(sums[i % kRowBlocks], advanced(inputs[i % kRowBlocks], corner_bytes + along),
+            advanced(filters, tap * kTapBytes + along), accumulates || tap > 0 || along > 0);
+    }
+    if (tap > 0) continue;
+    // A step is long, so the stage before it is given back after its first tap.
+    wgmma_commit();
+    wgmma_wait<1>();
+    after_last_step();
+  }
+  wgmma_commit();
+}
+
 /// A warp's 16 pixels by 8 channels of TF32, from the swizzled runs that start at `slice`.
 __device__ inline Vector<u32, 4> load_fragment(const char* slice, int team_warp) {
   const u32 lane = threadIdx.x % kWarpSize;
@@ -112,6 +145,8 @@ __device__ inline u32 run_mainloop(Accumulators& sums, Steps steps, StageRing& r
     };
     if constexpr (kReadsPlanes && sizeof(Element) == 4) {
       multiply_from_registers(sums, ring, filters, team_warp, !is_first, release_last_stage);
+    } else if constexpr (kReadsHalo) {
+      multiply_under_halo(sums, ring, filters, team_warp, !is_first, release_last_stage);
     } else {
       multiply_in_place(sums, ring, filters, team_warp, !is_first, release_last_stage);
     }

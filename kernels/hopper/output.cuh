@@ -10,6 +10,8 @@ constexpr bool kIsStaged = sizeof(Element) == 2;
 constexpr bool kWritesRows = kWork.writes_rows;
 static_assert(kWritesRows == (kIsStaged && Shape::channels_last));
 
+/// Otherwise a tile's rows are the output's own pixels, one after another.
+constexpr bool kRowsLieApart = kStepsVary || kReadsHalo;
 static_assert(!kStepsVary || kWritesRows);
 static_assert(!kIsWeightGradient || kGroupColumns % 8 == 0);
 
@@ -29,6 +31,12 @@ struct Output {
       return {{Index{pixel} * kGroupColumns, 0, 1},
               pixel < (tile.group + 1) * Shape::group_k,
               tile.channel + column,
+              tile.channel_end};
+    }
+    if constexpr (kReadsHalo) {
+      const TilePlace own(row);
+      const bool exists = tile.corner.at[1] + own.down < sizes.p && tile.corner.at[0] + own.across < sizes.q;
+      return {place_of(sizes, tile.pixel + own.down * sizes.q + own.across), exists, tile.channel + column,
               tile.channel_end};
     }
     if constexpr (kHasPhases) {
@@ -63,8 +71,8 @@ struct Output {
   __device__ void write(const Tile& tile, int row, int column, const Vector<u32, kCount / 2>& pairs) const {
     const int pixel = tile.pixel + row;
     const int channel = tile.channel + column;
-    if ((kStepsVary ? !pair(tile, row, column).has_pixel : pixel >= pixels) || channel >= tile.channel_end) return;
-    const i64 start = kStepsVary ? pair(tile, row, column).pixel.y : i64{pixel} * Shape::y_pitch;
+    if ((kRowsLieApart ? !pair(tile, row, column).has_pixel : pixel >= pixels) || channel >= tile.channel_end) return;
+    const i64 start = kRowsLieApart ? pair(tile, row, column).pixel.y : i64{pixel} * Shape::y_pitch;
     u16* target = reinterpret_cast<u16*>(y + start + channel);
     if constexpr (kGroupColumns % kCount == 0) {
       *reinterpret_cast<Vector<u32, kCount / 2>*>(target) = pairs;

@@ -46,6 +46,7 @@ class HopperPlan : public Plan {
         planes_(problem.c),
         pitch_(shape_of(problem, problem.pass == Pass::dgrad ? Tensor::x : Tensor::y).pitch()),
         work_(layout.work),
+        block_(layout.block),
         grid_{static_cast<unsigned>(layout.items), static_cast<unsigned>(tiled_rows(problem, work_.form))},
         sizes_(kernel_sizes(problem, layout.tiling)),
         steps_(std::move(steps)),
@@ -90,6 +91,14 @@ class HopperPlan : public Plan {
     if (problem_.pass == Pass::wgrad)
       return tiled_map(problem_.dtype, operands.y,
                        {{problem_.k, run_elements(), pitch_}, {sizes_.pixels, config_.tile_c}});
+    if (work_.form == InputForm::halo) {
+      return tiled_map(problem_.dtype, operands.x,
+                       {{problem_.c, config_.tile_c, steps_.input_pitch},
+                        {problem_.w.size, block_.tile_width + work_.halo_width},
+                        {problem_.h.size, block_.tile_height + work_.halo_height},
+                        {problem_.d.size, 1},
+                        {problem_.n, 1}});
+    }
     return image_map(pointer_to(operands, input_of(problem_.pass)), config_.tile_c,
                      config_.tile_m / (config_.multicast == 2 ? 2 : 1));
   }
@@ -115,6 +124,7 @@ class HopperPlan : public Plan {
   std::int64_t planes_;  ///< the input's own channels, without padding
   std::int64_t pitch_;   ///< of the image that TMA does not unroll
   HopperWork work_;
+  BlockLayout block_;
   HopperGrid grid_;
   KernelSizes sizes_;
   HopperSteps steps_;

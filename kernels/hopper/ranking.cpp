@@ -37,20 +37,23 @@ std::set<int> tile_widths(std::int64_t channels) {
   return widths;
 }
 
-double step_clocks(const Problem& problem, const HopperConfig& config, int box_columns, double block_steps) {
+double step_clocks(const Problem& problem, const HopperConfig& config, const HopperLayout& layout, double block_steps) {
   const double rows = config.tile_m;
   const double width = config.tile_n;
+  const double taps = layout.work.step_taps;
   const double row_bytes = step_row_bytes(problem, config);
-  const double filter_rows = config.resident != 0 ? 0 : width;
-  const double multiplying = rows * width * row_bytes / HopperGpu::kMmaBytesPerClock;
+  const double input_rows = layout.block.input_bytes / row_bytes;
+  const double filter_rows = config.resident != 0 ? 0 : taps * width;
+  const double multiplying = taps * rows * width * row_bytes / HopperGpu::kMmaBytesPerClock;
   const double reading =
-      (rows / 64 * (64 + width) + (rows + filter_rows) / 2) * row_bytes / HopperGpu::kSharedBytesPerClock;
-  // Multicast gains or loses up to 4%, in no way that shows here, so it is left to the climb.
-  // A row of a TMA box costs at least as much as 64 bytes.
+      (taps * rows / 64 * (64 + width) + (input_rows + filter_rows) / 2) * row_bytes / HopperGpu::kSharedBytesPerClock;
+  // A row of a TMA box costs at least as much as 64 bytes. Multicast gains or loses up to 4%, in no way that shows
+  // here, so it is left to the climb.
+  const int box_columns = layout.work.box_columns;
   const double filter_row_cost =
       box_columns == 0 ? std::max(row_bytes, 64.0) : row_bytes * std::max(32.0 / box_columns, 1.0);
   const double loading =
-      (rows * std::max(row_bytes, 64.0) + filter_rows * filter_row_cost) / HopperGpu::kLoadBytesPerClock;
+      (input_rows * std::max(row_bytes, 64.0) + filter_rows * filter_row_cost) / HopperGpu::kLoadBytesPerClock;
   const double waiting =
       block_steps <= config.stages ? 0 : HopperGpu::kLoadLatency / ((config.stages - 1) * config.blocks);
   // Whatever does not bound the step still gets in its way a little.
@@ -66,7 +69,7 @@ double hopper_clocks(const Problem& problem, const Device& device, const HopperC
       rounds,
       std::ceil(std::max(static_cast<double>(layout.items) * layout.block.cluster, blocks) / std::min(blocks, usable)));
   const double steps = layout.block_steps;
-  const double multiplying = steps * step_clocks(problem, config, layout.work.box_columns, steps * rounds);
+  const double multiplying = steps * step_clocks(problem, config, layout, steps * rounds);
   const double tile_bytes = (problem.epilogue.residual ? 1.5
                              : config.parts > 1        ? 2
                                                        : 1) *
@@ -158,6 +161,25 @@ std::vector<Estimated<HopperConfig>> estimate_hopper_configs(const Problem& prob
         }
       }
       for (auto& [tile_m, variations] : by_height) add_spread_out(all, std::move(variations), 0.05);
+    }
+  }
+  return all;
+}
+
+std::vector<Estimated<HopperConfig>> estimate_halo_configs(const Problem& problem, const Device& device) {
+  // With more filters, a tile's MMAs hide the loading of each tap's input.
+  constexpr int most_filters = 128;
+  if (!suits_halo(problem) || problem.group_k() > most_filters) return {};
+  std::vector<Estimated<HopperConfig>> all;
+  for (const int tile_n : tile_widths(problem.group_k())) {
+    for (const auto& [tile_m, warpgroups, pingpong] : kHopperTeams) {
+      std::vector<Estimated<HopperConfig>> variations;
+      for (const int halo : {1, 2, 3, 4})
+        add_variations(
+            problem, device,
+            {.tile_m = tile_m, .tile_n = tile_n, .warpgroups = warpgroups, .pingpong = pingpong, .halo = halo},
+            variations);
+      add_spread_out(all, std::move(variations));
     }
   }
   return all;

@@ -8,6 +8,9 @@ namespace convtune {
 /// Every valid configuration worth compiling. The cheapest few are of different tile shapes.
 std::vector<Estimated<HopperConfig>> estimate_hopper_configs(const Problem& problem, const Device& device);
 
+/// Those with a halo, for layers with few filters. The cost model was fitted without them, so they are ranked apart.
+std::vector<Estimated<HopperConfig>> estimate_halo_configs(const Problem& problem, const Device& device);
+
 /// The configuration's time on `to` over its time on `from`. Nothing unless it suits both.
 std::optional<double> hopper_scaling(const Problem& from, const Problem& to, const Device& device,
                                      const HopperConfig& config);

@@ -15,6 +15,7 @@ struct Tile {
   u32 row;          ///< counts the tiles down that image, or down the batch
   u32 part;
   Phase phase;
+  Coordinates corner;  ///< with a halo, of its first output
 };
 
 struct Steps {
@@ -69,6 +70,19 @@ struct Scheduler {
     if constexpr (kIsWeightGradient) {
       const int filter = group * Shape::group_k + down % kFilterTiles * Config::tile_m;
       return {filter, group, within_group, kGroupColumns, 0, 0, down / kFilterTiles, phase};
+    }
+    if constexpr (kReadsHalo) {
+      // Neighbouring planes go together, since they read the same halos.
+      const u32 place = kRank == 3 ? sizes.o.quotient(down) : down;
+      Coordinates corner{
+          static_cast<Index>(sizes.image_tiles.quotient(place)),
+          {static_cast<int>(sizes.tiles_across.remainder(place) * kBlock.tile_width),
+           static_cast<int>(sizes.tiles_down.remainder(sizes.tiles_across.quotient(place)) * kBlock.tile_height)}};
+      int plane = corner.image;
+      if constexpr (kRank == 3) plane = plane * sizes.o + (corner.at[kRank - 1] = sizes.o.remainder(down));
+      const int pixel = (plane * sizes.p + corner.at[1]) * sizes.q + corner.at[0];
+      return {pixel, group, group * Shape::group_k + within_group, (group + 1) * Shape::group_k, 0, 0, 0,
+              phase, corner};
     }
     const u32 image = kStartsAnewInEachImage ? sizes.image_tiles.quotient(down) : 0;
     const u32 row = down - image * sizes.image_tiles;

@@ -19,6 +19,16 @@ class AwkwardProblems {
     }
   }
 
+  /// Still with no steps.
+  Problem next(Pass pass, bool is_3d) {
+    while (true) {
+      Problem problem = next();
+      problem.pass = pass;
+      if (is_3d) problem.d = axis();
+      if (is_small(problem)) return problem;
+    }
+  }
+
   /// Also in 3-D, in either gradient pass, and with any steps, slices and a constant filter.
   Problem next_of_any_kind() {
     while (true) {
@@ -27,13 +37,16 @@ class AwkwardProblems {
       if (random_.between(0, 2) == 0) problem.d = axis();
       if (problem.pass != Pass::wgrad && random_.between(0, 4) > 0) add_steps(problem);
       if (random_.between(0, 2) == 0) add_slices(problem);
-      if (!find_defect(problem) && problem.flops() <= max_flops_ &&
-          static_cast<double>(problem.x_elements()) <= max_flops_ / 4)
-        return problem;
+      if (is_small(problem)) return problem;
     }
   }
 
  private:
+  bool is_small(const Problem& problem) const {
+    return !find_defect(problem) && problem.flops() <= max_flops_ &&
+           static_cast<double>(problem.x_elements()) <= max_flops_ / 4;
+  }
+
   std::int64_t among(const std::vector<std::int64_t>& values) {
     return values.at(static_cast<std::size_t>(random_.between(0, std::ssize(values) - 1)));
   }

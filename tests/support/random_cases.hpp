@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <map>
+#include <ranges>
 
 #include "core/element.hpp"
 #include "core/problem_text.hpp"
@@ -13,6 +14,7 @@
 #include "support/awkward_problems.hpp"
 #include "support/gpu.hpp"
 #include "support/rig.hpp"
+#include "support/throws.hpp"
 
 namespace convtune {
 
@@ -59,8 +61,9 @@ inline std::vector<std::string> first_configs(Provider& provider, const Problem&
 }
 
 /// One family, for the device and for imagined small ones, where small problems too give each persistent block many
-/// tiles. Half of its cases are plain forward passes, with any configuration at all. The others may be of any kind, and
-/// have one that a search would try. Half of both have their sizes at run time.
+/// tiles. Half of its cases have no steps, and any configuration at all; they are spread over the passes and ranks that
+/// it takes. The others may be of any kind, and have one that a search would try. Half of both have their sizes at run
+/// time.
 class FamilyCases {
  public:
   FamilyCases(const std::string& name, Device device, Compiler& compiler) {
@@ -77,10 +80,12 @@ class FamilyCases {
     AwkwardProblems problems(1, max_flops);
     RandomValues random(2);
     std::vector<KernelCase> cases;
-    for (int drawn = 0; cases.size() < count && (drawn < 20'000 || !cases.empty()); ++drawn) {
+    const auto kinds = kinds_taken();
+    for (int drawn = 0; cases.size() < count && !kinds.empty() && (drawn < 20'000 || !cases.empty()); ++drawn) {
+      const auto [pass, is_3d] = kinds[(cases.size() / 2 + cases.size() / 24) % kinds.size()];
       const std::size_t size = cases.size() % families_.size();
       const bool is_plain = cases.size() % 2 == 0;
-      KernelCase made{providers_[size].get(), is_plain ? problems.next() : problems.next_of_any_kind()};
+      KernelCase made{providers_[size].get(), is_plain ? problems.next(pass, is_3d) : problems.next_of_any_kind()};
       std::vector<std::string> configs;
       try {
         if (is_plain) configs = families_[size]->rank(made.problem, cases.size() % 4 == 0 ? 16 : SIZE_MAX);
@@ -99,6 +104,23 @@ class FamilyCases {
   }
 
  private:
+  /// The passes and ranks of which the family takes some problem by itself.
+  std::vector<std::pair<Pass, bool>> kinds_taken() const {
+    AwkwardProblems problems(3, 1e9);
+    std::vector<std::pair<Pass, bool>> kinds;
+    for (const bool is_3d : {false, true}) {
+      for (const Pass pass : {Pass::fwd, Pass::dgrad, Pass::wgrad}) {
+        const auto is_taken = [&](int /*attempt*/) {
+          const Problem problem = problems.next(pass, is_3d);
+          return problem.is_3d() == is_3d &&
+                 error_of<Unsupported>([&] { families_[0]->rank(problem, 1); }) == "(no error)";
+        };
+        if (std::ranges::any_of(std::views::iota(0, 2000), is_taken)) kinds.emplace_back(pass, is_3d);
+      }
+    }
+    return kinds;
+  }
+
   /// False if the configuration then does not suit the problem. It compiles nothing.
   bool switch_to_any_size(KernelCase& made, std::size_t size) {
     if (!is_for_any_size(made.config)) made.config += kAnySizeSetting;

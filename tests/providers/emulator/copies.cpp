@@ -41,7 +41,7 @@ std::vector<Place> rows_of_box(const TensorMap& map, const Place& corner) {
   std::vector<Place> rows;
   for (int i = 0; i < map.box[1] * map.box[2] * map.box[3]; ++i) {
     rows.push_back({corner[0], corner[1] + i % map.box[1], corner[2] + i / map.box[1] % map.box[2],
-                    corner[3] + i / map.box[1] / map.box[2]});
+                    corner[3] + i / map.box[1] / map.box[2], corner[4]});
   }
   return rows;
 }
