@@ -11,10 +11,11 @@ namespace {
 
 struct DepthwiseConfig {
   int vector = 0;  ///< channels of one thread
-  int tile_p = 0;  ///< its output rows
+  int tile_p = 0;  ///< its output rows, of each phase
   int tile_q = 0;  ///< its output columns
   int lanes = 0;   ///< threads of a block along the channels
   int tiles = 0;   ///< threads of a block along the pixels
+  int parts = 1;   ///< blocks that divide a weight gradient's tiles
   int overlap = 1;
   int any_size = 0;
 
@@ -25,6 +26,7 @@ struct DepthwiseConfig {
                                          {"tile_q", &Self::tile_q, 1, 8},
                                          {"lanes", &Self::lanes, 1, 64},
                                          {"tiles", &Self::tiles, 1, 256},
+                                         {"parts", &Self::parts, 1, PartsJoin::kMostParts, true},
                                          {"overlap", &Self::overlap, 0, 1, true},
                                          {"any_size", &Self::any_size, 0, 1, true}});
   }
@@ -32,36 +34,55 @@ struct DepthwiseConfig {
 
 /// As `Walk` in the kernel.
 struct ThreadWalk {
-  std::int64_t gap;
+  std::int64_t gap = 1;
+  std::int64_t outputs;
   std::int64_t inputs;
   std::int64_t tiles;
 
-  ThreadWalk(const Axis& axis, int tile)
-      : gap(axis.dilation / std::gcd(axis.stride, axis.dilation)),
-        inputs((tile - 1) * gap * axis.stride / axis.dilation + axis.taps),
-        tiles(gap * ceil_div(axis.output(), gap * tile)) {}
+  ThreadWalk(const Problem& problem, const Axis& axis, int tile) {
+    const TapWalk walk = tap_walk(problem, axis);
+    outputs = std::int64_t{tile} * walk.phases();
+    if (walk.is_backwards) {
+      inputs = tile + walk.most_offset() - walk.least_offset();
+      tiles = ceil_div(axis.size, outputs);
+    } else {
+      gap = axis.dilation / std::gcd(axis.stride, axis.dilation);
+      inputs = (tile - 1) * gap * axis.stride / axis.dilation + axis.taps;
+      tiles = gap * ceil_div(axis.output(), gap * tile);
+    }
+  }
 };
 
+/// For one tile and one plane of the filter.
 struct ThreadWork {
   ThreadWalk rows;
   ThreadWalk columns;
+  std::int64_t taps;
   std::int64_t products;
   std::int64_t rows_ahead;
   std::int64_t registers;
-  std::int64_t blocks;
+  std::int64_t tiles;  ///< of one thread's channels
+  std::int64_t slices;
 
   ThreadWork(const Problem& problem, const DepthwiseConfig& config)
-      : rows(problem.h, config.tile_p),
-        columns(problem.w, config.tile_q),
-        products(problem.depth() * config.tile_p * config.tile_q * config.vector) {
+      : rows(problem, problem.h, config.tile_p),
+        columns(problem, problem.w, config.tile_q),
+        taps(problem.h.taps * problem.w.taps),
+        products(taps * config.tile_p * config.tile_q * config.vector),
+        tiles(problem.n * (problem.pass == Pass::dgrad ? problem.d.size : problem.d.output()) * rows.tiles *
+              columns.tiles),
+        slices(problem.c / config.vector / config.lanes) {
     const int bytes = element_bytes(problem.dtype);
     const std::int64_t sum_registers = std::int64_t{config.vector} * (bytes == 8 ? 2 : 1);
     const std::int64_t row_registers = columns.inputs * ceil_div(std::int64_t{config.vector} * bytes, 4);
     rows_ahead = std::clamp<std::int64_t>(56 / row_registers, 1, rows.inputs);
-    registers = sum_registers * (config.tile_p * (config.tile_q + problem.w.taps) + columns.inputs) +
-                rows_ahead * row_registers + 12;
-    blocks =
-        ceil_div(problem.n * rows.tiles * columns.tiles, config.tiles) * (problem.c / config.vector / config.lanes);
+    const std::int64_t held_taps = problem.pass == Pass::wgrad ? taps + 4 : config.tile_p * problem.w.taps;
+    registers =
+        sum_registers * (rows.outputs * columns.outputs + held_taps + columns.inputs) + rows_ahead * row_registers + 12;
+  }
+
+  std::int64_t blocks(const Problem& problem, const DepthwiseConfig& config) const {
+    return slices * (problem.pass == Pass::wgrad ? problem.d.taps * config.parts : ceil_div(tiles, config.tiles));
   }
 };
 
@@ -69,6 +90,9 @@ std::optional<std::string> find_depthwise_obstacle(const Problem& problem) {
   if (problem.groups != problem.c || problem.k != problem.c) return "takes only depthwise layers: groups = c = k";
   if (problem.layout != Layout::nhwc) return "takes only nhwc";
   if (problem.depth() > 1024 || problem.w.taps > 51) return "takes filters of up to 1024 taps and 51 columns";
+  if (problem.pass != Pass::dgrad) return std::nullopt;
+  if (problem.h.dilation > 1 || problem.w.dilation > 1) return "takes no dgrad with dilation";
+  if (problem.h.stride * problem.w.stride > 64) return "takes a dgrad of up to 64 phases in a plane";
   return std::nullopt;
 }
 
@@ -76,35 +100,46 @@ std::optional<KernelLayout> lay_out_depthwise(const Problem& problem, const Devi
                                               const DepthwiseConfig& config) {
   const int bytes = element_bytes(problem.dtype);
   if (!std::has_single_bit(static_cast<unsigned>(config.vector)) || config.vector * bytes > 16 ||
-      problem.c % (std::int64_t{config.vector} * config.lanes) != 0 || config.lanes * config.tiles > 256) {
+      problem.c % (std::int64_t{config.vector} * config.lanes) != 0 || config.lanes * config.tiles > 256 ||
+      config.parts > PartsJoin::most_parts(problem)) {
     return std::nullopt;
   }
   const ThreadWork work(problem, config);
-  const auto shared_bytes = problem.depth() * (config.lanes + 1) * config.vector * std::max(bytes, 4);
+  const bool sums_filters = problem.pass == Pass::wgrad;
+  const auto shared_bytes =
+      (sums_filters ? problem.w.taps * config.lanes * config.tiles : problem.depth() * (config.lanes + 1)) *
+      config.vector * std::max(bytes, 4);
   // All loops are unrolled, and the code must stay within reach of the instruction cache.
   const bool is_small = work.products <= 3000 && work.rows.inputs * work.columns.inputs <= 1024 &&
                         problem.depth() * config.vector <= 64L * config.tiles;
   if (!is_small || work.registers > 230 || shared_bytes > device.block_shared_bytes ||
-      work.blocks * config.tiles >= std::int64_t{1} << 31) {
+      round_up(work.tiles, config.tiles) * work.slices >= std::int64_t{1} << 31) {
     return std::nullopt;
   }
-  return KernelLayout{{.grid = static_cast<unsigned>(work.blocks),
+  return KernelLayout{{.grid = static_cast<unsigned>(work.blocks(problem, config)),
                        .threads = config.lanes * config.tiles,
                        .shared_bytes = static_cast<int>(shared_bytes)},
                       {{"gap_p", work.rows.gap}, {"gap_q", work.columns.gap}, {"rows_ahead", work.rows_ahead}},
-                      {work.rows.tiles, work.columns.tiles}};
+                      {work.rows.tiles, work.columns.tiles},
+                      config.parts};
 }
 
 /// Clocks on one multiprocessor: issuing instructions, the L1's traffic, the memory's, and the latency of each wave.
 double depthwise_clocks(const Problem& problem, const Device& device, const DepthwiseConfig& config) {
   const ThreadWork work(problem, config);
-  const auto loads = static_cast<double>(work.rows.inputs * work.columns.inputs);
-  const double stores = config.tile_p * config.tile_q;
-  const auto taps = static_cast<double>(problem.depth());
-  const double instructions = static_cast<double>(work.products) + loads * (2 + config.vector) +
-                              stores * (2 + config.vector / 2.0) + taps * (1 + 8.0 * config.vector / config.tiles) + 80;
+  // A thread takes a patch for each plane of the filter or, in a weight gradient, for each of its tiles.
+  const bool sums_filters = problem.pass == Pass::wgrad;
+  const auto patches =
+      static_cast<double>(sums_filters ? ceil_div(work.tiles, std::int64_t{config.tiles} * config.parts)
+                                       : tap_walk(problem, problem.d).most_taps());
+  const double loads = patches * static_cast<double>(work.rows.inputs * work.columns.inputs);
+  const double stores = (sums_filters ? patches : 1) * static_cast<double>(work.rows.outputs * work.columns.outputs);
+  const auto taps = static_cast<double>(sums_filters ? 3 * work.taps : problem.depth());
+  const double instructions = patches * (static_cast<double>(work.products) + 80) + loads * (2 + config.vector) +
+                              stores * (2 + config.vector / 2.0) + taps * (1 + 8.0 * config.vector / config.tiles);
   const double block_warps = std::ceil(config.lanes * config.tiles / 32.0);
-  const double warps = std::ceil(static_cast<double>(work.blocks) / device.multiprocessors) * block_warps;
+  const double warps =
+      std::ceil(static_cast<double>(work.blocks(problem, config)) / device.multiprocessors) * block_warps;
   const double run_bytes = config.lanes * config.vector * element_bytes(problem.dtype);
   const double lines = 32.0 / config.lanes * std::ceil(run_bytes / 128);
   const double issuing = std::ceil(warps / 4) * instructions;
@@ -112,8 +147,19 @@ double depthwise_clocks(const Problem& problem, const Device& device, const Dept
   const double streaming = problem.traffic_bytes() / (13.0 * device.multiprocessors) * std::max(1.0, 48 / run_bytes);
   const double waves = std::ceil(warps / (4 * std::min(std::floor(512.0 / static_cast<double>(work.registers)), 16.0)));
   const double waiting =
-      waves * 900 * std::sqrt(static_cast<double>(work.rows.inputs) / static_cast<double>(work.rows_ahead));
-  return std::max({issuing, caching, streaming}) + 0.3 * (issuing + caching + waiting);
+      waves * patches * 900 * std::sqrt(static_cast<double>(work.rows.inputs) / static_cast<double>(work.rows_ahead));
+  return std::max({issuing, caching, streaming}) + 0.3 * (issuing + caching + waiting) +
+         PartsJoin::clocks(problem, device, config.parts);
+}
+
+/// As many as give the GPU all the blocks that its registers hold at once.
+int parts_of_one_wave(const Problem& problem, const Device& device, const DepthwiseConfig& config) {
+  const ThreadWork work(problem, config);
+  const std::int64_t resident = std::clamp<std::int64_t>(
+      65536 / (work.registers * round_up(std::int64_t{config.lanes} * config.tiles, 32)), 1, 8);
+  const std::int64_t parts =
+      std::min(resident * device.multiprocessors / (work.slices * problem.d.taps), ceil_div(work.tiles, config.tiles));
+  return static_cast<int>(std::clamp<std::int64_t>(parts, 1, PartsJoin::most_parts(problem)));
 }
 
 /// The blocks for one thread's tile: each divisor of the channels, filled to about 64, 128 and 256 threads.
@@ -123,19 +169,22 @@ std::vector<Estimated<DepthwiseConfig>> block_variations(const Problem& problem,
   for (config.lanes = 64; config.lanes >= 1; --config.lanes) {
     for (const int threads : {128, 256, 64}) {
       config.tiles = threads / config.lanes;
-      if (lay_out_depthwise(problem, device, config))
-        variations.push_back({depthwise_clocks(problem, device, config), config});
+      config.parts = 1;
+      if (!lay_out_depthwise(problem, device, config)) continue;
+      if (problem.pass == Pass::wgrad) config.parts = parts_of_one_wave(problem, device, config);
+      variations.push_back({depthwise_clocks(problem, device, config), config});
     }
   }
   return variations;
 }
 
 std::vector<Estimated<DepthwiseConfig>> estimate_depthwise_configs(const Problem& problem, const Device& device) {
+  const auto extent = counted_shape(problem).extent;
   std::vector<Estimated<DepthwiseConfig>> all;
   for (const int vector : {1, 2, 4, 8}) {
     for (const int tile_p : {1, 2, 3, 4, 7, 8}) {
       for (const int tile_q : {1, 2, 3, 4, 7, 8}) {
-        if (tile_p > problem.p() || tile_q > problem.q()) continue;
+        if (tile_p > extent[1] || tile_q > extent[2]) continue;
         add_spread_out(all, block_variations(problem, device, {vector, tile_p, tile_q}));
       }
     }
@@ -146,13 +195,14 @@ std::vector<Estimated<DepthwiseConfig>> estimate_depthwise_configs(const Problem
 }  // namespace
 
 std::unique_ptr<KernelFamily> make_depthwise_family(const Device& device, Compiler& compiler) {
-  const PointerKernels<DepthwiseConfig> kernels{"depthwise",
-                                                1,
-                                                {3, 18, 128},
-                                                find_depthwise_obstacle,
-                                                lay_out_depthwise,
-                                                depthwise_clocks,
-                                                estimate_depthwise_configs};
+  const PointerKernels<DepthwiseConfig> kernels{.name = "depthwise",
+                                                .revision = 1,
+                                                .first_round_sizes = {3, 18, 128},
+                                                .find_obstacle = find_depthwise_obstacle,
+                                                .lay_out = lay_out_depthwise,
+                                                .clocks = depthwise_clocks,
+                                                .estimate = estimate_depthwise_configs,
+                                                .judges_pass_and_rank = true};
   return std::make_unique<PointerFamily<DepthwiseConfig>>(kernels, device, compiler);
 }
 

@@ -1,0 +1,67 @@
+// The weight gradient: a thread sums one plane of its channels' filters, over every so many tiles. Then the block adds
+// its threads' sums in a fixed order, and writes one part.
+#pragma once
+#include "kernels/depthwise/image_sums.cuh"
+
+__device__ inline void write_filter_row(const Sums (&sums)[Shape::s], Element* gradient, int part, int first_channel,
+                                        int first_tap) {
+  auto* of_threads = reinterpret_cast<Sums*>(shared_memory);
+  __syncthreads();  // the row before has been read
+#pragma unroll
+  for (int s = 0; s < Shape::s; ++s) of_threads[s * kThreads + threadIdx.x] = sums[s];
+  __syncthreads();
+#pragma unroll
+  for (int first = 0; first < Shape::s * kBlockChannels; first += kThreads) {
+    const u32 s = (first + threadIdx.x) / kBlockChannels;
+    const u32 channel = (first + threadIdx.x) % kBlockChannels;
+    if (s >= Shape::s) continue;
+    const Sum* column = reinterpret_cast<const Sum*>(of_threads + s * kThreads) + channel;
+    Sum total = 0;
+#pragma unroll 8
+    for (int tile = 0; tile < Config::tiles; ++tile) total += column[tile * kBlockChannels];
+    const i64 offset = (i64{part} * Shape::c + first_channel + channel) * kFilterTaps + first_tap + s;
+    if (Config::parts > 1) {
+      reinterpret_cast<Sum*>(gradient)[offset] = total;
+    } else {
+      gradient[offset] = narrow<Element>(total);
+    }
+  }
+}
+
+__device__ inline void sum_filters(const Element* x, const Element* y, Element* gradient, const Sizes& sizes) {
+  const int first_channel = blockIdx.x % kSlices * kBlockChannels;
+  const int channel = first_channel + threadIdx.x % Config::lanes * Config::vector;
+  const int t = blockIdx.x / kSlices % Shape::t;
+  const int part = blockIdx.x / kSlices / Shape::t;
+  const u32 tiles = sizes.pixels / (i64{sizes.p} * sizes.q) * sizes.image_tiles;
+  Sums sums[Shape::r][Shape::s] = {};
+
+  wait_for_predecessor();
+  release_successor();
+#pragma unroll 1
+  for (u32 first = part * Config::tiles; first < tiles; first += Config::parts * Config::tiles) {
+    const ThreadTile tile(sizes, first + threadIdx.x / Config::lanes);
+    const int plane = tile.input_plane(sizes, t);
+    if (plane < 0) continue;
+    Elements outputs[Rows::kOutputs][Columns::kOutputs];
+    bool has_output[Rows::kOutputs][Columns::kOutputs];
+    tile.for_outputs(sizes, [&](int i, int j, i64 corner, i64 apart, bool exists) {
+      outputs[i][j] = Elements::load_or_zero(y + (corner * Shape::y_pitch + channel) + apart * Shape::y_pitch, exists);
+      has_output[i][j] = exists;
+    });
+    Patch patch(x + channel, sizes, tile, plane);
+    patch.start();
+    patch.for_products([&](int i, int r, int s, int j, const Elements& inputs) {
+#pragma unroll
+      for (int v = 0; v < Config::vector; ++v) {
+        const Sum input = inputs.widened(v);
+        const Sum output = outputs[i][j].widened(v);
+        // A zero would not clear a NaN in an input that no such output meets.
+        if (has_output[i][j]) sums[r][s].at[v] += input * output;
+      }
+    });
+  }
+#pragma unroll
+  for (int r = 0; r < Shape::r; ++r)
+    write_filter_row(sums[r], gradient, part, first_channel, (t * Shape::r + r) * Shape::s);
+}
