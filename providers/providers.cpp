@@ -29,6 +29,7 @@ Providers make_own_providers(const Device& device, Compiler& compiler) {
   for (auto& family : make_families(device, compiler)) {
     const KernelFamily::Needs needs = family->needs();
     std::unique_ptr<Provider> provider = std::move(family);
+    provider = with_detour(std::move(provider), make_reshaped_detour(compiler));
     using enum KernelFamily::Relaying;
     if (needs.relaid != never)
       provider = with_detour(std::move(provider), make_relaid_detour(compiler, needs.relaid == as_last_resort));

@@ -61,6 +61,26 @@ TEST_F(Emulated, EveryPassMatchesTheReferenceThroughTheOtherLayout) {
   expect_cases_to_verify(rig, cases);
 }
 
+TEST_F(Emulated, AReshapedProblemIsTheSameProblem) {
+  const auto provider = only_by_detour("reshaped", make_cpu_direct_provider(), make_reshaped_detour(compiler));
+  AwkwardProblems problems(5, 3e6);
+  RandomValues random(6);
+  std::vector<KernelCase> cases;
+  while (cases.size() < 200) {
+    Problem problem = problems.next_of_any_kind();
+    problem.prologue = {};
+    for (Axis* axis : {&problem.d, &problem.h, &problem.w}) {
+      const std::int64_t taps = random.between(1, 3);
+      if (random.between(0, 2) > 0) *axis = {.size = taps * random.between(1, 2), .taps = taps, .stride = taps};
+    }
+    if (problem.flops() > 3e6 ||
+        error_of<Unsupported>([&] { provider->propose(problem, Effort::quick); }) != "(no error)")
+      continue;
+    cases.push_back({provider.get(), problem, "reshaped loops"});
+  }
+  expect_cases_to_verify(rig, cases);
+}
+
 TEST_F(Emulated, AConstantFilterIsCopiedOnceAndNotOnEveryCall) {
   const auto hopper = take_named(make_own_providers(imagined_gpu(90), compiler), "hopper");
   const std::string config = "flipped tile_m=64 tile_n=16 tile_c=16 warpgroups=1 stages=2";

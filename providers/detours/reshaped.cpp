@@ -1,0 +1,74 @@
+// A problem as a simpler one over the same memory. It needs no kernel and no workspace.
+#include <utility>
+
+#include "providers/detours/parts.hpp"
+
+namespace convtune {
+namespace {
+
+/// Whether the windows along the axis cover it exactly, each position once.
+bool is_cut_into_patches(const Axis& axis) {
+  return axis.pad == 0 && axis.pad_end == 0 && axis.reach() == axis.taps &&
+         (axis.size == axis.taps || (axis.stride == axis.taps && axis.size % axis.taps == 0));
+}
+
+bool is_untouched(const Axis& axis) { return axis.taps == 1 && is_cut_into_patches(axis); }
+
+/// A patch's taps lie next to its channels, in the input and the filter alike, so they become channels.
+Problem with_taps_as_channels(Problem problem) {
+  const bool has_steps_on_x = problem.pass == Pass::dgrad && problem.epilogue != Epilogue{};
+  if (problem.groups > 1 || problem.slices.x != 0 || has_steps_on_x) return problem;
+  const auto is_one_patch = [](const Axis& axis) { return is_cut_into_patches(axis) && axis.output() == 1; };
+  if (std::ranges::all_of(problem.axes(), is_one_patch)) {
+    problem.c = problem.depth();
+    problem.d = problem.h = problem.w = {};
+    problem.layout = Layout::nhwc;  // with one position, the layouts agree
+  } else if (problem.layout == Layout::nhwc && is_cut_into_patches(problem.w)) {
+    problem.c *= problem.w.taps;
+    problem.w = {.size = problem.w.output()};
+  }
+  return problem;
+}
+
+/// With channels last, the patches along the slowest axis are images of their own.
+Problem with_patches_as_images(Problem problem) {
+  if (problem.layout != Layout::nhwc || problem.epilogue.statistics == Per::image) return problem;
+  Axis& slowest = problem.is_3d() ? problem.d : problem.h;
+  if (!is_cut_into_patches(slowest) || (slowest.taps == 1 && !problem.is_3d())) return problem;
+  problem.n *= slowest.output();
+  // A data gradient keeps the stride, which gives each tap a phase.
+  slowest = {.size = slowest.taps, .taps = slowest.taps, .stride = problem.pass == Pass::dgrad ? slowest.taps : 1};
+  return problem;
+}
+
+/// A filter that reaches only along the depth sees each plane as one row.
+Problem with_planes_as_rows(Problem problem) {
+  if (!problem.is_3d() || !is_untouched(problem.h) || !is_untouched(problem.w)) return problem;
+  problem.w = {.size = problem.h.size * problem.w.size};
+  problem.h = std::exchange(problem.d, {});
+  return problem;
+}
+
+Problem reshaped(const Problem& problem) {
+  if (problem.prologue != Prologue{}) return problem;
+  const Problem simpler = with_planes_as_rows(with_patches_as_images(with_taps_as_channels(problem)));
+  return find_defect(simpler) ? problem : simpler;
+}
+
+class ReshapedDetour : public KernelDetour {
+ public:
+  explicit ReshapedDetour(Compiler& compiler) : KernelDetour("reshaped", compiler, true) {}
+
+  std::unique_ptr<Plan> plan(const Trip& trip, const PlanMaker& make_plan) override { return make_plan(trip.inner); }
+
+ protected:
+  bool applies_to(const Problem& problem) const override { return reshaped(problem) != problem; }
+  Problem rewritten(Problem problem, std::string_view /*word*/) const override { return reshaped(problem); }
+  std::vector<std::string> sources(const Trip& /*trip*/) const override { return {}; }
+};
+
+}  // namespace
+
+std::unique_ptr<Detour> make_reshaped_detour(Compiler& compiler) { return std::make_unique<ReshapedDetour>(compiler); }
+
+}  // namespace convtune
