@@ -3,6 +3,9 @@
 #pragma once
 #include "kernels/depthwise/image_sums.cuh"
 
+constexpr bool kTilesAreWhole = Fixed::p != 0 && Fixed::p % (Config::tile_p * Layout::gap_p) == 0 &&
+                                Fixed::q % (Config::tile_q * Layout::gap_q) == 0;
+
 __device__ inline void write_filter_row(const Sums (&sums)[Shape::s], Element* gradient, int part, int first_channel,
                                         int first_tap) {
   auto* of_threads = reinterpret_cast<Sums*>(shared_memory);
@@ -42,24 +45,24 @@ __device__ inline void sum_filters(const Element* x, const Element* y, Element* 
   for (u32 first = part * Config::tiles; first < tiles; first += Config::parts * Config::tiles) {
     const ThreadTile tile(sizes, first + threadIdx.x / Config::lanes);
     const int plane = tile.input_plane(sizes, t);
-    if (plane < 0) continue;
+    if (plane < 0 || !tile.is_used) continue;
     Elements outputs[Rows::kOutputs][Columns::kOutputs];
     bool has_output[Rows::kOutputs][Columns::kOutputs];
     tile.for_outputs(sizes, [&](int i, int j, i64 corner, i64 apart, bool exists) {
-      outputs[i][j] = Elements::load_or_zero(y + (corner * Shape::y_pitch + channel) + apart * Shape::y_pitch, exists);
-      has_output[i][j] = exists;
+      has_output[i][j] = kTilesAreWhole || exists;
+      outputs[i][j] =
+          Elements::load_or_zero(y + (corner * Shape::y_pitch + channel) + apart * Shape::y_pitch, has_output[i][j]);
     });
-    Patch patch(x + channel, sizes, tile, plane);
-    patch.start();
-    patch.for_products([&](int i, int r, int s, int j, const Elements& inputs) {
+    const auto nothing = [] {};
+    for_products(x + channel, sizes, tile, plane, nothing, nothing,
+                 [&](int i, int r, int s, int j, const Elements& inputs) {
 #pragma unroll
-      for (int v = 0; v < Config::vector; ++v) {
-        const Sum input = inputs.widened(v);
-        const Sum output = outputs[i][j].widened(v);
-        // A zero would not clear a NaN in an input that no such output meets.
-        if (has_output[i][j]) sums[r][s].at[v] += input * output;
-      }
-    });
+                   for (int v = 0; v < Config::vector; ++v) {
+                     // The zero of a missing output would not clear a NaN in the input.
+                     const Sum added = sums[r][s].at[v] + inputs.widened(v) * outputs[i][j].widened(v);
+                     sums[r][s].at[v] = has_output[i][j] ? added : sums[r][s].at[v];
+                   }
+                 });
   }
 #pragma unroll
   for (int r = 0; r < Shape::r; ++r)

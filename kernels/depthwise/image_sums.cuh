@@ -32,21 +32,28 @@ __device__ inline void sum_images(const Element* x, const Element* w, Element* y
     __syncthreads();
   };
 
-  wait_for_predecessor();
-  release_successor();
-  if (kRank == 3) share_filters();
-#pragma unroll 1
-  for (int t = 0; t < Shape::t; ++t) {
-    const int plane = tile.input_plane(sizes, t);
-    if (plane < 0) continue;
-    Patch patch(x + channel, sizes, tile, plane);
-    patch.start();
-    if (kRank == 2) share_filters();
-    patch.for_products([&](int i, int r, int s, int j, const Elements& inputs) {
-      const Sums weights = filters[(t * Shape::r + r) * Shape::s + s][lane];
+  const auto wait = [] {
+    wait_for_predecessor();
+    release_successor();
+  };
+  const auto add_plane = [&](int t, int plane, auto before, auto meanwhile) {
+    for_products(x + channel, sizes, tile, plane, before, meanwhile,
+                 [&](int i, int r, int s, int j, const Elements& inputs) {
+                   const Sums weights = filters[(t * Shape::r + r) * Shape::s + s][lane];
 #pragma unroll
-      for (int v = 0; v < Config::vector; ++v) sums[i][j].at[v] += inputs.widened(v) * weights.at[v];
-    });
+                   for (int v = 0; v < Config::vector; ++v) sums[i][j].at[v] += inputs.widened(v) * weights.at[v];
+                 });
+  };
+
+  if constexpr (kRank == 2) {
+    add_plane(0, 0, wait, share_filters);
+  } else {
+    wait();
+    share_filters();
+#pragma unroll 1
+    for (int t = 0; t < Shape::t; ++t) {
+      if (const int plane = tile.input_plane(sizes, t); plane >= 0) add_plane(t, plane, [] {}, [] {});
+    }
   }
 
   tile.for_outputs(sizes, [&](int i, int j, i64 first, i64 apart, bool exists) {

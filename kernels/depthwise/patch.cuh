@@ -28,6 +28,12 @@ struct Walk {
     return first_output * Along::kInputStride + Along::kLeastOffset;
   }
 
+  /// The tap that would join one of the thread's outputs to one of its inputs. The filter may not have it.
+  static __device__ constexpr int tap(int output, int input) {
+    if (!Shape::data_gradient) return input - output * kHop;
+    return output + tap_walk<kAxis>().pad - (input + Along::kLeastOffset) * Along::kPhases;
+  }
+
   /// The input that a tap joins to one of the thread's outputs; -1 if it joins none.
   static __device__ constexpr int input(int output, int tap) {
     if (!Shape::data_gradient) return output * kHop + tap;
@@ -84,58 +90,45 @@ struct ThreadTile {
   }
 };
 
-/// It is read once, a row at a time and some rows ahead.
-class Patch {
- public:
-  /// `x` points at the thread's channels.
-  __device__ Patch(const Element* x, const Sizes& sizes, const ThreadTile& tile, int input_plane)
-      : sizes_(sizes), top_(Rows::first_input(tile.p)), left_(Columns::first_input(tile.q)), is_used_(tile.is_used) {
-    const i64 plane = kRank == 3 ? i64{tile.image} * sizes.d + input_plane : tile.image;
-    corner_ = x + ((plane * sizes.h + top_) * sizes.w + left_) * Shape::x_pitch;
-  }
-
-  __device__ void start() {
+/// Reads the patch under a tile in one plane of the input, a row at a time and some rows ahead, and calls
+/// visit(output's row, tap's row, tap's column, output's column, inputs) for every product. `x` points at the thread's
+/// channels. `before` is called before the first load, and `meanwhile` once the first rows are on their way.
+template <class Before, class Meanwhile, class Visit>
+__device__ void for_products(const Element* x, const Sizes& sizes, const ThreadTile& tile, int input_plane,
+                             Before before, Meanwhile meanwhile, Visit visit) {
+  const int top = Rows::first_input(tile.p);
+  const int left = Columns::first_input(tile.q);
+  const bool is_used = tile.is_used;
+  const i64 plane = kRank == 3 ? i64{tile.image} * sizes.d + input_plane : tile.image;
+  const Element* corner = x + ((plane * sizes.h + top) * sizes.w + left) * Shape::x_pitch;
+  Elements patch[Rows::kInputs][Columns::kInputs];
+  const auto load_row = [&](int i) {
+    const bool has_row = is_used && static_cast<u32>(top + i * Rows::kSpacing) < sizes.h;
 #pragma unroll
-    for (int i = 0; i < Layout::rows_ahead; ++i) load_row(i);
-  }
-
-  /// After `start`. Calls visit(output's row, tap's row, tap's column, output's column, inputs) for every product.
-  template <class Visit>
-  __device__ void for_products(Visit visit) {
+    for (int j = 0; j < Columns::kInputs; ++j) {
+      const i64 offset = (i64{i} * Rows::kSpacing * sizes.w + j * Columns::kSpacing) * Shape::x_pitch;
+      patch[i][j] =
+          Elements::load_or_zero(corner + offset, has_row && static_cast<u32>(left + j * Columns::kSpacing) < sizes.w);
+    }
+  };
+  before();
 #pragma unroll
-    for (int row = 0; row < Rows::kInputs; ++row) {
-      if (row + Layout::rows_ahead < Rows::kInputs) load_row(row + Layout::rows_ahead);
+  for (int i = 0; i < Layout::rows_ahead; ++i) load_row(i);
+  meanwhile();
 #pragma unroll
-      for (int i = 0; i < Rows::kOutputs; ++i) {
-        const int r = Shape::data_gradient ? i + Shape::pad_h - (row + Rows::Along::kLeastOffset) * Shape::stride_h
-                                           : row - i * Rows::kHop;
-        if (r < 0 || r >= Shape::r) continue;
+  for (int row = 0; row < Rows::kInputs; ++row) {
+    if (row + Layout::rows_ahead < Rows::kInputs) load_row(row + Layout::rows_ahead);
 #pragma unroll
-        for (int s = 0; s < Shape::s; ++s) {
+    for (int i = 0; i < Rows::kOutputs; ++i) {
+      const int r = Rows::tap(i, row);
+      if (r < 0 || r >= Shape::r) continue;
 #pragma unroll
-          for (int j = 0; j < Columns::kOutputs; ++j) {
-            if (Columns::input(j, s) >= 0) visit(i, r, s, j, rows_[row][Columns::input(j, s)]);
-          }
+      for (int s = 0; s < Shape::s; ++s) {
+#pragma unroll
+        for (int j = 0; j < Columns::kOutputs; ++j) {
+          if (Columns::input(j, s) >= 0) visit(i, r, s, j, patch[row][Columns::input(j, s)]);
         }
       }
     }
   }
-
- private:
-  __device__ void load_row(int i) {
-    const bool has_row = is_used_ && static_cast<u32>(top_ + i * Rows::kSpacing) < sizes_.h;
-#pragma unroll
-    for (int j = 0; j < Columns::kInputs; ++j) {
-      const i64 offset = (i64{i} * Rows::kSpacing * sizes_.w + j * Columns::kSpacing) * Shape::x_pitch;
-      rows_[i][j] = Elements::load_or_zero(corner_ + offset,
-                                           has_row && static_cast<u32>(left_ + j * Columns::kSpacing) < sizes_.w);
-    }
-  }
-
-  const Sizes& sizes_;
-  int top_;
-  int left_;
-  bool is_used_;
-  const Element* corner_;
-  Elements rows_[Rows::kInputs][Columns::kInputs];
-};
+}
