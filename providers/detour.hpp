@@ -79,8 +79,8 @@ std::unique_ptr<Detour> make_flipped_detour(Compiler& compiler);
 /// `relaid`: any pass with channels first, through copies with channels last.
 std::unique_ptr<Detour> make_relaid_detour(Compiler& compiler, bool is_last_resort = false);
 
-/// `reshaped`: a patch embedding as a matrix product, or a 3-D layer whose filter is flat as a 2-D one, with no copy.
-/// It is for a provider that declines the problem as it is.
+/// `reshaped=HOW`: a patch embedding as a matrix product, or a 3-D layer whose filter is flat as a 2-D one, with no
+/// copy. It is for a provider that declines the problem as it is.
 std::unique_ptr<Detour> make_reshaped_detour(Compiler& compiler);
 
 /// `winograd`: a 3x3 layer in fp32 or fp64, as 36 products of transformed tensors.

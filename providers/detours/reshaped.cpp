@@ -14,19 +14,26 @@ bool is_cut_into_patches(const Axis& axis) {
 
 bool is_untouched(const Axis& axis) { return axis.taps == 1 && is_cut_into_patches(axis); }
 
-/// A patch's taps lie next to its channels, in the input and the filter alike, so they become channels.
-Problem with_taps_as_channels(Problem problem) {
-  const bool has_steps_on_x = problem.pass == Pass::dgrad && problem.epilogue != Epilogue{};
-  if (problem.groups > 1 || problem.slices.x != 0 || has_steps_on_x) return problem;
+/// A patch's taps lie next to its channels, in the input and the filter alike, so they can become channels.
+bool may_gain_channels(const Problem& problem) {
+  return problem.groups == 1 && problem.slices.x == 0 &&
+         (problem.pass != Pass::dgrad || problem.epilogue == Epilogue{});
+}
+
+/// Where the filter covers the whole image.
+Problem as_matrix(Problem problem) {
   const auto is_one_patch = [](const Axis& axis) { return is_cut_into_patches(axis) && axis.output() == 1; };
-  if (std::ranges::all_of(problem.axes(), is_one_patch)) {
-    problem.c = problem.depth();
-    problem.d = problem.h = problem.w = {};
-    problem.layout = Layout::nhwc;  // with one position, the layouts agree
-  } else if (problem.layout == Layout::nhwc && is_cut_into_patches(problem.w)) {
-    problem.c *= problem.w.taps;
-    problem.w = {.size = problem.w.output()};
-  }
+  if (!may_gain_channels(problem) || !std::ranges::all_of(problem.axes(), is_one_patch)) return problem;
+  problem.c = problem.depth();
+  problem.d = problem.h = problem.w = {};
+  problem.layout = Layout::nhwc;  // with one position, the layouts agree
+  return problem;
+}
+
+Problem with_columns_as_channels(Problem problem) {
+  if (!may_gain_channels(problem) || problem.layout != Layout::nhwc || !is_cut_into_patches(problem.w)) return problem;
+  problem.c *= problem.w.taps;
+  problem.w = {.size = problem.w.output()};
   return problem;
 }
 
@@ -49,21 +56,38 @@ Problem with_planes_as_rows(Problem problem) {
   return problem;
 }
 
-Problem reshaped(const Problem& problem) {
-  if (problem.prologue != Prologue{}) return problem;
-  const Problem simpler = with_planes_as_rows(with_patches_as_images(with_taps_as_channels(problem)));
-  return find_defect(simpler) ? problem : simpler;
-}
+struct Reshaping {
+  Problem problem;
+  /// Which of the above apply. That depends on the size, and a configuration must mean the same kernel at every size.
+  std::string names;
+
+  explicit Reshaping(const Problem& given) : problem(given) {
+    if (given.prologue != Prologue{}) return;
+    for (const auto& [name, reshape] :
+         {std::pair{"matrix", &as_matrix}, std::pair{"channels", &with_columns_as_channels},
+          std::pair{"images", &with_patches_as_images}, std::pair{"rows", &with_planes_as_rows}}) {
+      const Problem simpler = reshape(problem);
+      if (simpler == problem || find_defect(simpler)) continue;
+      problem = simpler;
+      names.append(names.empty() ? "" : "+").append(name);
+    }
+  }
+};
 
 class ReshapedDetour : public KernelDetour {
  public:
-  explicit ReshapedDetour(Compiler& compiler) : KernelDetour("reshaped", compiler, true) {}
+  explicit ReshapedDetour(Compiler& compiler) : KernelDetour("reshaped", compiler) {}
+
+  std::vector<Route> routes_for(const Problem& problem) const override {
+    if (!applies_to(problem)) return {};
+    return {{.word = "reshaped=" + Reshaping(problem).names, .is_last_resort = true}};
+  }
 
   std::unique_ptr<Plan> plan(const Trip& trip, const PlanMaker& make_plan) override { return make_plan(trip.inner); }
 
  protected:
-  bool applies_to(const Problem& problem) const override { return reshaped(problem) != problem; }
-  Problem rewritten(Problem problem, std::string_view /*word*/) const override { return reshaped(problem); }
+  bool applies_to(const Problem& problem) const override { return !Reshaping(problem).names.empty(); }
+  Problem rewritten(Problem problem, std::string_view /*word*/) const override { return Reshaping(problem).problem; }
   std::vector<std::string> sources(const Trip& /*trip*/) const override { return {}; }
 };
 

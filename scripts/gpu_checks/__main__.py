@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from gpu_checks import consumers, correctness, pytorch, runtime, speed, unattended, workflows
+from gpu_checks import consumers, correctness, passes, pytorch, runtime, speed, unattended, workflows
 from gpu_checks.checker import ROOT, Checker
 
 STAGES: dict[str, Callable[[Checker], None]] = {
@@ -34,6 +34,10 @@ STAGES: dict[str, Callable[[Checker], None]] = {
         speed.fused,
         speed.steps,
         speed.odd,
+        passes.training,
+        passes.generative,
+        passes.cliffs,
+        passes.slow,
         workflows.capture,
         workflows.hard,
         workflows.quick,

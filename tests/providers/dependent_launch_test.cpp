@@ -21,7 +21,11 @@ constexpr std::array kChainedProblems{"n1c256h14w14_k256r3s3_pad1_bias",
                                       "n2c64h28w28_k64r3s3_pad1_nchw_pre:affine+relu_bias",
                                       "n8c4h64w64_k16r3s3_pad1_stride2_bias+residual",
                                       "n8c8h64w64_k8r3s3_pad1_bias",
-                                      "n4c1h200w200_k1r9s9_pad4_bias"};
+                                      "n4c1h200w200_k1r9s9_pad4_bias",
+                                      "n1c32d4h16w16_k32t3r3s3_pad1_bias",
+                                      "n4c32h14w14_k128r2s2_stride2_dgrad_bias",
+                                      "n8c64h28w28_k64r3s3_pad1_wgrad",
+                                      "n8c32h28w28_k32r3s3_pad1_g32_wgrad"};
 
 /// The worst predecessor there can be: it lets the next kernel start at once, and writes only after a long wait.
 constexpr const char* kLateWriterSource = R"(
@@ -42,7 +46,8 @@ struct Rewrite {
   std::int64_t bytes;
 };
 
-/// Seven launches, each of which reads what the one before wrote, and overwrites what that one read.
+/// Seven launches, each of which reads what the one before wrote, and overwrites what that one read. Weight gradients
+/// share only their workspace.
 class Chain {
  public:
   Chain(Rig& rig, const Problem& problem, const Plan& plan) : rig_(rig), problem_(problem), plan_(plan) {
@@ -50,7 +55,7 @@ class Chain {
     rig.arena.reserve_for(plan.info());
     for (const Tensor tensor : tensors_of(problem)) pointer_to(live_, tensor) = allocate(bytes_of(problem, tensor));
     live_.workspace = rig.arena.operands(0).workspace;
-    other_output_ = allocate(problem.y_bytes());
+    other_output_ = allocate(bytes_of(problem, output_of(problem.pass)));
   }
 
   /// Whether, back to back in a graph, they give the bits that they give one at a time. The first follows a kernel that
@@ -91,6 +96,7 @@ class Chain {
       if (waits) rig_.backend->synchronize();
       pointer_to(link, written) = i % 2 == 0 ? pointer_to(live_, written) : other_output_;
       plan_.launch(link, rig_.backend->stream());
+      if (problem_.pass == Pass::wgrad) continue;
       pointer_to(link, input_of(problem_.pass)) = link.residual = pointer_to(link, written);
     }
   }

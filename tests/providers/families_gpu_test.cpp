@@ -86,6 +86,16 @@ TEST(GpuHopper, PairsThatShareAMultiprocessorSurviveManyLaunches) {
   });
 }
 
+/// Four million products in each sum. Left to the tensor cores alone, they come out 1.7% short.
+TEST(GpuLargeTensors, AVeryLongSumStaysAccurate) {
+  SKIP_WITHOUT_GPU();
+  Rig rig(0);
+  if (!is_made_for("tiled", rig.device)) GTEST_SKIP() << "tiled is not for " << rig.device.name;
+  const auto tiled = take_named(make_families(rig.device, rig.compiler), "tiled");
+  const Problem problem = parse_problem("n1c2048h1w48127_k1r1s2048_tf32_nchw").problem;
+  EXPECT_EQ(rig.verify(problem, *tiled->plan(problem, tiled->rank(problem, 1).at(0))).fault, "");
+}
+
 TEST(GpuLargeTensors, FamiliesIndexPastTwoToThe31) {
   SKIP_WITHOUT_GPU();
   Rig rig(0);
@@ -94,7 +104,8 @@ TEST(GpuLargeTensors, FamiliesIndexPastTwoToThe31) {
   for (const char* text :
        {"n9c16h4096w4096_k16r3s1_pad1x0", "n5c16h4096w4096_k16r1s1_pre:affine_stats_yof32",
         "n9c16h4096w4096_k16r3s1_pad1x0_nchw_bias+residual", "n9c16h4096w4096_k16r3s1_pad1x0_g16",
-        "n9c3h4096w4096_k16r3s1_pad1x0", "n9c16h4096w4096_k2r3s1_pad1x0", "n9c16h4096w4096_k16r5s5_pad2_g16_nchw"}) {
+        "n9c3h4096w4096_k16r3s1_pad1x0", "n9c16h4096w4096_k2r3s1_pad1x0", "n9c16h4096w4096_k16r5s5_pad2_g16_nchw",
+        "n3c16d3h4096w4096_k16t1r2s2_stride1x2x2_dgrad", "n9c16h4096w4096_k16r1s1_wgrad"}) {
     const Problem problem = parse_problem(text).problem;
     for (const auto& provider : make_own_providers(rig.device, rig.compiler)) {
       if (provider->info().name == "im2col") continue;  // its workspace alone would take 14 GiB more

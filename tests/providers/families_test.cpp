@@ -9,7 +9,6 @@
 #include "kernels/steps/rearrange.hpp"
 #include "kernels/steps/statistics.hpp"
 #include "kernels/steps/winograd.hpp"
-#include "kernels/tiled/tiled.hpp"
 #include "providers/providers.hpp"
 #include "support/awkward_problems.hpp"
 #include "support/gpu.hpp"
@@ -44,7 +43,9 @@ TEST_P(EveryTarget, CompilesEachFamilyThatAppliesAndTheVerifier) {
     for (const char* text : {"n8c64h28w28_k96r3s3_pad1_fp16_nhwc", "n8c3h33w31_k10r5s5_stride2_bf16_nchw",
                              "n2c24h9w9_k24r3s3_g4_tf32_nhwc", "n2c16h8w8_k32r1s1_fp32_nchw",
                              "n2c5h9w9_k7r2s3_dil2_fp64_nhwc_silu", "n2c24h9w9_k24r3s3_g24_bf16_bias+relu6",
-                             "n2c3h9w9_k24r3s3_residual+silu", "n2c16h9w9_k3r3s3_tf32", "n1c1h60w60_k1r31s31_fp32"}) {
+                             "n2c3h9w9_k24r3s3_residual+silu", "n2c16h9w9_k3r3s3_tf32", "n1c1h60w60_k1r31s31_fp32",
+                             GetParam() == 80 || GetParam() == 100 ? "n2c16d4h9w9_k16t3r3s3_stride2_g16_dgrad"
+                                                                   : "n9c16h40w40_k16r3s3_g16_bf16_wgrad"}) {
       const Problem problem = parse_problem(text).problem;
       const auto refusal = error_of<Unsupported>([&] {
         // The last is for any size.
@@ -94,6 +95,9 @@ TEST(HopperFamily, CompilesEveryVariation) {
            {"n3c64h13w11_k128r1s1_bias+residual+relu", "tile_m=64 tile_n=128 warpgroups=1 stages=3 bulk_store=1"},
            {"n3c64h13w11_k128r3s3_scale+tanh+residual+imagestats_yof256",
             "tile_m=128 tile_n=128 warpgroups=2 stages=3 any_size=1"},
+           {"n2c32d9h20w20_k32t3r3s3", "tile_m=128 tile_n=32 tile_c=32 warpgroups=2 stages=3 halo=2"},
+           {"n2c64d9h9w9_k64t3r3s3_stride2_dgrad", "tile_m=64 tile_n=64 warpgroups=1 stages=3 multicast=1"},
+           {"n8c64h28w28_k64r3s3_wgrad", "tile_m=64 tile_n=192 warpgroups=1 stages=3 split=2 parts=4"},
            {"n3c64h13w11_k128r1s1_nchw", "tile_m=64 tile_n=128 warpgroups=1 stages=3"},
            {"n1c48h7w7_k3r3s3_g3", "tile_m=64 tile_n=16 tile_c=16 warpgroups=1 stages=3 split=3"}}) {
     sources.push_back(family->source(parse_problem(problem).problem, config));
@@ -162,7 +166,7 @@ TEST(Families, AcceptAllThatTheyRank) {
   AwkwardProblems problems(3, 1e12);
   const auto families = make_families(imagined_gpu(90), compiler);
   for (int i = 0; i < 300; ++i) {
-    const Problem problem = problems.next();
+    const Problem problem = i % 2 == 0 ? problems.next() : problems.next(static_cast<Pass>(i % 3), i % 4 == 1);
     for (const auto& family : families) {
       std::vector<std::string> configs;
       if (error_of<Unsupported>([&] { configs = family->rank(problem, 8); }) != "(no error)") continue;
@@ -182,8 +186,8 @@ TEST(Families, HaveRandomCasesWithEveryStepSliceAndRunTimeSizes) {
     for (const auto& [provider, problem, config] :
          FamilyCases(name, imagined_gpu(90), compiler).draw(name == "tiled" ? 500 : 100, 2e9))
       all += to_text(problem) + " " + config + "\n";
-    std::vector<std::string> words{"pre:",        "scale",  "stats",      "_xof",   "_yof",
-                                   "_residualof", "_const", "any_size=1", "flipped"};
+    std::vector<std::string> words{"pre:",   "scale",      "stats",   "_xof",  "_yof",  "_residualof",
+                                   "_const", "any_size=1", "flipped", "dgrad", "wgrad", "parts="};
     if (name == "tiled") {
       words.insert(words.end(),
                    {":affine", ":imageaffine", "up2hw", "+stats", "imagestats", "silu+residual", "residual+silu"});
@@ -193,12 +197,40 @@ TEST(Families, HaveRandomCasesWithEveryStepSliceAndRunTimeSizes) {
   }
 }
 
+TEST(Families, KeepAWeightGradientsWorkspaceWithinItsOperands) {
+  Compiler compiler(90, {});
+  const auto families = make_families(imagined_gpu(90), compiler);
+  AwkwardProblems problems(5, 1e12);
+  int divided = 0;
+  for (int i = 0; i < 200; ++i) {
+    const Problem problem = problems.next(Pass::wgrad, i % 4 == 0);
+    const std::int64_t room =
+        std::max(problem.x_bytes() + problem.w_bytes() + problem.y_bytes(), std::int64_t{32} << 20);
+    for (const auto& family : families) {
+      std::vector<std::string> configs;
+      error_of<Unsupported>([&] { configs = family->rank(problem, 20); });
+      for (const std::string& config : configs) {
+        const std::size_t at = config.find("parts=");
+        if (at == std::string::npos) continue;
+        ++divided;
+        EXPECT_LE(std::stol(config.substr(at + 6)) * problem.w_elements() * std::max(element_bytes(problem.dtype), 4),
+                  room)
+            << to_text(problem) << " " << config;
+      }
+    }
+  }
+  EXPECT_GT(divided, 100);
+}
+
 TEST(TiledFamily, TakesEveryProblemOnEveryTarget) {
   Compiler compiler(80, {});
   AwkwardProblems problems(4, 1e15);
   for (const int capability : {80, 86, 90, 120}) {
-    const auto family = make_tiled_family(imagined_gpu(capability), compiler);
-    for (int i = 0; i < 300; ++i) EXPECT_EQ(family->rank(problems.next(), 1).size(), 1);
+    const auto tiled = take_named(make_own_providers(imagined_gpu(capability), compiler), "tiled");
+    for (int i = 0; i < 300; ++i) {
+      const Problem problem = problems.next_of_any_kind();
+      EXPECT_NO_THROW(tiled->propose(problem, Effort::quick)) << to_text(problem);
+    }
   }
 }
 

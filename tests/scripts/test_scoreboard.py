@@ -80,3 +80,30 @@ def test_a_layer_of_the_suite_that_was_not_measured_fails(tmp_path):
     run = score(tmp_path, [result(DENSE, "cudnn-graph", 10)], "--suite", suite)
     assert run.returncode == 1
     assert "1 layers are missing, first pointwise fp16 nhwc" in run.stdout
+
+
+def test_passes_and_ranks_are_classes_of_their_own(tmp_path):
+    flat = {**DENSE, "d": 1, "t": 1, "stride_h": 1}
+    layers = [
+        (flat, "fwd"),
+        (flat | {"d": 8, "t": 3}, "fwd"),
+        (flat | {"h": 1, "r": 1}, "wgrad"),
+        (flat, "dgrad"),
+        (flat | {"stride_h": 2}, "dgrad"),
+    ]
+    rows = [
+        result(layer, provider, 10, **{"pass": own}) for layer, own in layers for provider in ("cudnn-graph", "tiled")
+    ]
+    lines = score(tmp_path, rows).stdout.splitlines()
+    classes = {line.partition(" all ")[0].removeprefix("fp16 nhwc").strip() for line in lines if " all " in line}
+    assert classes == {"", "3-D", "1-D wgrad", "dgrad", "strided dgrad"}
+
+
+def test_a_suite_that_states_its_passes_needs_each_of_them(tmp_path):
+    suite = write_csv(
+        tmp_path / "suite.csv", [DENSE | {"pass": "dgrad"}, DENSE | {"pass": "wgrad"}, POINTWISE | {"pass": "fwd"}]
+    )
+    layers = [(DENSE, "dgrad"), (POINTWISE, "fwd"), (DENSE, "wgrad")]
+    rows = [result(layer, "cudnn-graph", 10, **{"pass": own}) for layer, own in layers]
+    assert score(tmp_path, rows, "--suite", suite).returncode == 0
+    assert "1 layers are missing, first dense wgrad" in score(tmp_path, rows[:2], "--suite", suite).stdout

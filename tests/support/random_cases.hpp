@@ -49,7 +49,9 @@ inline std::vector<std::string> first_configs(Provider& provider, const Problem&
     for (const auto& proposal : provider.propose(problem, Effort::quick)) {
       const std::string& config = proposal.config;
       const std::size_t settings = config.find('=', config.starts_with("unfused=") ? config.find(' ') : 0);
-      by_route.emplace(config.substr(0, settings) + (is_for_any_size(config) ? "*" : ""), config);
+      const bool has_halo = config.find("halo=") != std::string::npos;
+      by_route.emplace(config.substr(0, settings) + (is_for_any_size(config) ? "*" : "") + (has_halo ? "o" : ""),
+                       config);
     }
   } catch (const Unsupported&) {
     return {};

@@ -73,11 +73,12 @@ TEST_F(Emulated, AReshapedProblemIsTheSameProblem) {
       const std::int64_t taps = random.between(1, 3);
       if (random.between(0, 2) > 0) *axis = {.size = taps * random.between(1, 2), .taps = taps, .stride = taps};
     }
-    if (problem.flops() > 3e6 ||
-        error_of<Unsupported>([&] { provider->propose(problem, Effort::quick); }) != "(no error)")
-      continue;
-    cases.push_back({provider.get(), problem, "reshaped loops"});
+    if (problem.flops() > 3e6) continue;
+    error_of<Unsupported>(
+        [&] { cases.push_back({provider.get(), problem, provider->propose(problem, Effort::quick).at(0).config}); });
   }
+  for (const char* how : {"matrix", "channels", "images", "rows"})
+    EXPECT_THAT(cases, testing::Contains(testing::Field(&KernelCase::config, testing::HasSubstr(how))));
   expect_cases_to_verify(rig, cases);
 }
 
