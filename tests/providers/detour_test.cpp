@@ -160,12 +160,11 @@ TEST(OwnProviders, NeedTheSameKernelsAtEverySizeWithAnySize) {
           provider->prepare(sized, {&config, 1});
           return started;
         };
-        const auto there = sources_for(other);
-        if (config.find("reshaped") != std::string::npos && error_of<Unsupported>([&] {
-                                                              provider->plan(other, config);
-                                                            }).find("does not suit this problem") != std::string::npos)
+        // A reshaping suits only some sizes, and is refused at the others.
+        if (config.find("reshaped") != std::string::npos &&
+            std::ranges::count(first_configs(*provider, other), config) == 0)
           continue;
-        EXPECT_TRUE(sources_for(problem) == there) << to_text(problem) << " " << config;
+        EXPECT_TRUE(sources_for(problem) == sources_for(other)) << to_text(problem) << " " << config;
         compared.insert(provider->info().name);
       }
     }
