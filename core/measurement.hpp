@@ -68,8 +68,9 @@ struct PlanInfo {
   bool operator==(const PlanInfo&) const = default;
 };
 
-/// The note on one of cuDNN's plans that takes it seconds to make.
+/// The notes on a plan of cuDNN's that takes it seconds to make, and on one that runs only where it was verified.
 inline constexpr std::string_view kCompiledNote = "compiled at run time";
+inline constexpr std::string_view kLowerPrecisionNote = "reduces in lower precision";
 
 /// Opens a plan's note on a fault at a size other than the problem's.
 inline constexpr std::string_view kFailedElsewhereNote = "never borrowed: ";
@@ -95,8 +96,9 @@ struct Measurement {
   /// The time that `objective` ranks by. A host time that was never measured counts as none.
   double cost_us(Objective objective) const;
   bool is_ok_finalist() const { return status == Status::ok && stage == Stage::final; }
+  bool has_note(std::string_view note) const { return plan && plan->notes.find(note) != std::string::npos; }
   /// It is then to be trusted only where it was verified.
-  bool failed_at_another_size() const { return plan && plan->notes.find(kFailedElsewhereNote) != std::string::npos; }
+  bool failed_at_another_size() const { return has_note(kFailedElsewhereNote); }
 
   bool operator==(const Measurement&) const = default;
 };

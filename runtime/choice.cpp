@@ -52,8 +52,10 @@ const Measurement* rival_in(const CacheEntry& entry, const PlanRequest& request)
   if (has_rarer_steps(entry.problem)) return nullptr;  // it was timed with the steps fused, and a guess runs them apart
   const Measurement* rival = find_role(entry.candidates, Role::heuristic);
   if (rival == nullptr || rival->status != Status::ok || !allows(request.limits, *rival)) return nullptr;
-  const bool is_compiled_by_cudnn = rival->plan && rival->plan->notes.find(kCompiledNote) != std::string::npos;
-  return is_compiled_by_cudnn && request.may_guess && !request.may_compile ? nullptr : rival;
+  // A caller that takes no guess has its own way to the suggestion.
+  const bool is_refused =
+      rival->has_note(kLowerPrecisionNote) || (rival->has_note(kCompiledNote) && !request.may_compile);
+  return is_refused && request.may_guess ? nullptr : rival;
 }
 
 /// Those of an entry's usable candidates, which come best first, that are worth borrowing for `problem`.

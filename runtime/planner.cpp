@@ -131,7 +131,7 @@ class Planner {
     for (const ProviderInfo& provider : in_guessing_order(installed())) {
       if (guessing == Guessing::first_suggestion && !provider.vendor) break;
       for (const Proposal& proposal : suggestions_of(provider)) {
-        if (auto runner = attempt(provider, proposal.config, /*is_verified_here=*/false)) {
+        if (auto runner = attempt(provider, proposal.config, nullptr)) {
           return finish(
               {std::move(*runner), PlanSource::heuristic, provider.name, proposal.config, record(std::nullopt)},
               provider.vendor ? "from cuDNN's heuristic, unmeasured" : "from our own estimate, unmeasured");
@@ -175,10 +175,13 @@ class Planner {
     }
   }
 
-  /// Nothing, with a note, if the configuration is refused.
-  std::optional<Runner> attempt(const ProviderInfo& provider, const std::string& config, bool is_verified_here) {
+  /// Nothing, with a note, if the configuration is refused. `verified` is its record on this very problem, or null.
+  std::optional<Runner> attempt(const ProviderInfo& provider, const std::string& config, const Measurement* verified) {
     try {
-      vet(provider, config, is_verified_here);
+      const Caveats caveats =
+          verified != nullptr ? Caveats{.compiles = verified->has_note(kCompiledNote)} : caveats_of(provider, config);
+      if (!caveats.doubt.empty()) throw Unsupported(caveats.doubt);
+      if (caveats.compiles && !request_.may_compile) throw NotCompiled("cuDNN compiles it, and compiling is forbidden");
       return build(provider, config);
     } catch (const Unsupported& refusal) {
       note_refusal(fmt::format("{} '{}'", provider.name, config), refusal);
@@ -188,16 +191,14 @@ class Planner {
 
   std::optional<Runner> build_recorded(const RecordedChoice& choice) {
     const auto& [entry, candidate] = choice;
-    return attempt(*provider_of(*entry, *candidate), candidate->config, entry->problem == problem_);
+    return attempt(*provider_of(*entry, *candidate), candidate->config,
+                   entry->problem == problem_ ? candidate : nullptr);
   }
 
-  void vet(const ProviderInfo& provider, const std::string& config, bool is_verified_here) {
-    if (!is_verified_here && was_found_wrong(*entries_, provider.name, config, Where::at_any_size))
-      throw Unsupported("the cache has found it wrong");
-    if (!provider.vendor || (is_verified_here && request_.may_compile)) return;
-    const Caveats caveats = providers_.caveats(provider, problem_, config);
-    if (!is_verified_here && !caveats.doubt.empty()) throw Unsupported(caveats.doubt);
-    if (caveats.compiles && !request_.may_compile) throw NotCompiled("cuDNN compiles it, and compiling is forbidden");
+  Caveats caveats_of(const ProviderInfo& provider, const std::string& config) {
+    if (was_found_wrong(*entries_, provider.name, config, Where::at_any_size))
+      return {.doubt = "the cache has found it wrong"};
+    return provider.vendor ? providers_.caveats(provider, problem_, config) : Caveats{};
   }
 
   Runner build(const ProviderInfo& provider, const std::string& config) {

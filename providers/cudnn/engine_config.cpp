@@ -16,7 +16,7 @@ namespace {
 // In the order of cuDNN's enums.
 constexpr std::array kNumericalWords{"tensor cores",
                                      "converts inputs down",
-                                     "reduces in lower precision",
+                                     kLowerPrecisionNote.data(),
                                      "FFT",
                                      "not deterministic",
                                      "Winograd",

@@ -92,6 +92,24 @@ std::vector<Proposal> proposed_by(Role role, const Problem& problem, const std::
   return {{config.text(), {role}, role == Role::find ? std::optional(choice->time_us) : std::nullopt}};
 }
 
+/// The legacy API runs the graph API's engines, and does not say which. So it shares the doubt about any that cuDNN
+/// suggests.
+std::string doubt_about_suggestions(const Problem& problem, cudnnHandle_t handle) {
+  const Operation operation(problem, GraphForm::convolution, handle);
+  const CudnnPlatform platform = current_platform();
+  const std::vector<Erratum> banned = users_errata();
+  for (const EngineConfig& config : operation.suggest(CUDNN_HEUR_MODE_A)) {
+    if (!operation.accepts(config)) continue;
+    const EngineTraits traits = operation.traits(config.engine.index);
+    if (traits.find_objection(problem.dtype)) continue;
+    const std::string doubt = find_erratum(banned, problem, config, platform) != nullptr
+                                  ? fmt::format("CUDNN_ERRATA_JSON_FILE blocks engine {}", config.engine.index)
+                                  : doubt_about(problem, config, traits, platform);
+    if (!doubt.empty()) return doubt + ", and the legacy API may run it";
+  }
+  return "";
+}
+
 /// Get_v7 and Find choose for the convolution alone, so the fused call has no roles.
 class LegacyProvider : public Provider {
  public:
@@ -134,25 +152,14 @@ class LegacyProvider : public Provider {
     return proposed_by(Role::find, problem, calls.find(handle_.get(), operands, workspace_bytes));
   }
 
-  /// The legacy API runs the graph API's engines, and does not say which. So it shares the doubt about any of those
-  /// that cuDNN suggests for the convolution.
   Caveats caveats(const Problem& problem, const std::string& text) override {
-    if (adds_with_atomics(parse_legacy_config(problem.pass, text)) && element_bytes(problem.dtype) == 2)
-      return {.doubt = "it adds in 16 bits"};
+    const LegacyConfig config = parse_legacy_config(problem.pass, text);
+    if (adds_with_atomics(config) && element_bytes(problem.dtype) == 2) return {.doubt = "it adds in 16 bits"};
+    if (config.name() == "implicit_gemm") return {};  // one plain kernel, whatever the heuristics say
     const Problem plain = without_steps(problem);
-    const Operation operation(plain, GraphForm::convolution, handle_.get());
-    const CudnnPlatform platform = current_platform();
-    const std::vector<Erratum> banned = users_errata();
-    for (const EngineConfig& config : operation.suggest(CUDNN_HEUR_MODE_A)) {
-      if (!operation.accepts(config)) continue;
-      const EngineTraits traits = operation.traits(config.engine.index);
-      if (traits.find_objection(problem.dtype)) continue;
-      const std::string doubt = find_erratum(banned, plain, config, platform) != nullptr
-                                    ? fmt::format("CUDNN_ERRATA_JSON_FILE blocks engine {}", config.engine.index)
-                                    : doubt_about(plain, config, traits, platform);
-      if (!doubt.empty()) return {.doubt = doubt + ", and the legacy API may run it"};
-    }
-    return {};
+    if (!last_doubt_ || last_doubt_->first != plain)
+      last_doubt_ = {plain, doubt_about_suggestions(plain, handle_.get())};
+    return {.doubt = last_doubt_->second};
   }
 
   std::unique_ptr<Plan> plan(const Problem& problem, const std::string& text) override {
@@ -166,6 +173,7 @@ class LegacyProvider : public Provider {
 
  private:
   CudnnHandle handle_;
+  std::optional<std::pair<Problem, std::string>> last_doubt_;  ///< each algorithm is asked about in turn
 };
 
 }  // namespace

@@ -23,7 +23,7 @@ function layerColumns(data, baseline) {
         provider ? [symbol(algorithm), data.algorithms[algorithm], html("small", {}, provider)] : "–",
     },
     baseline: {
-      title: data.roles[baseline] ?? "Hardware limit",
+      title: data.roles[baseline] ?? "Measured ceilings",
       isOptional: true,
       value: (layer) => known(layer.times[baseline]),
       show: formatTime,
@@ -89,7 +89,7 @@ class LayerTable {
     const winners = options({ ...algorithms, "": "No winner" }, (layer, name) => layer.algorithm === name);
     this.find("[name=winner]").append(new Option("Any", "any"), ...winners);
     const baselines = options(
-      { ...roles, limit: "Hardware limit" },
+      { ...roles, limit: "Measured ceilings" },
       (layer, name) => name !== "winner" && name in layer.times,
     );
     const select = this.find("[name=baseline]");

@@ -36,7 +36,7 @@ std::string choice_bars(const ModelTotals& totals) {
     html += bar(name_of(role), title_of(role), description_of(role), total);
   }
   if (totals.limit.layers > 0)
-    html += bar("bound", "Hardware limit", "a direct algorithm at the measured ceilings", totals.limit);
+    html += bar("bound", "Measured ceilings", "a direct algorithm at the measured ceilings", totals.limit);
   return html;
 }
 

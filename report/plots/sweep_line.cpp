@@ -70,7 +70,7 @@ std::string draw_step(const SweepTimes& times, std::size_t step, std::size_t lay
     if (step % mark_every == 0 || !is_on_a_line)
       marks += svg_mark(step_middle(step, steps), y.pixel(*own[step]), name_of(algorithm));
   }
-  if (times.limits[step]) details.push_back("Hardware limit: " + typeset_time(*times.limits[step]));
+  if (times.limits[step]) details.push_back("Measured ceilings: " + typeset_time(*times.limits[step]));
   return draw_layer_group(layer, details, marks);
 }
 
@@ -91,7 +91,7 @@ Chart sweep_line_chart(const LayerRefs& layers, const SweepLine& line) {
     chart.body += draw_step_line(own, y, fmt::format("series {}", name_of(algorithm)));
     chart.legend.push_back(legend_mark(name_of(algorithm), std::string(title_of(algorithm))));
   }
-  if (times.limits.front()) chart.legend.push_back(legend_line("limit", "Hardware limit"));
+  if (times.limits.front()) chart.legend.push_back(legend_line("limit", "Measured ceilings"));
   for (std::size_t step = 0; step < values.size(); ++step) {
     chart.body +=
         draw_step(times, step, line.layers[step], fmt::format("{} {}", axis.title, axis.value_text(values[step])), y);

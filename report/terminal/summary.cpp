@@ -27,7 +27,7 @@ std::string costs_table(const LayerRefs& solved, const LayerLabels& labels) {
                                                                {"graph heuristic", totals.by_role[Role::heuristic]},
                                                                {"Find", totals.by_role[Role::find]},
                                                                {"Get_v7", totals.by_role[Role::get_v7]},
-                                                               {"hardware limit", totals.limit}};
+                                                               {"measured ceilings", totals.limit}};
   std::vector<TableRow> rows;
   bool any_is_partial = false;
   for (const auto& [name, cost] : costs) {

@@ -122,7 +122,7 @@ TEST(GpuErrata, OfAFileKeepAnEngineFromBeingSuggestedOrPlanned) {
   const auto graph = make_cudnn_graph_provider(0);
   EXPECT_TRUE(graph->propose(problem, Effort::quick).at(0).roles.empty());
   EXPECT_THAT(error_of<Unsupported>([&] { graph->plan(problem, first); }), HasSubstr("the rule 'mine'"));
-  EXPECT_THAT(legacy->caveats(problem, old).doubt, HasSubstr("CUDNN_ERRATA_JSON_FILE"));
+  EXPECT_THAT(make_cudnn_legacy_provider()->caveats(problem, old).doubt, HasSubstr("CUDNN_ERRATA_JSON_FILE"));
 }
 
 }  // namespace

@@ -101,7 +101,7 @@ TEST(Summary, WeighsByCountAndComparesLikeWithLike) {
   const std::string text = squeeze(format_summary(results));
   for (const char* part :
        {"3 layers (13 calls) on NVIDIA H100", "winners 200 us 1.00x\n", "Get_v7 420 us 2.10x 3.00x once\n",
-        "Find 300 us 3.00x 1 of 2 3.00x once\n", "hardware limit 55.0 us 0.28x\n",
+        "Find 300 us 3.00x 1 of 2 3.00x once\n", "measured ceilings 55.0 us 0.28x\n",
         "Layers won: cudnn-graph 1, tiled 1\n", "1 layer: hopeless\n"}) {
     EXPECT_THAT(text, HasSubstr(part));
   }

@@ -84,6 +84,13 @@ TEST(NearestChoice, HasNoRivalInASuggestionThatCompilesWhereThatIsForbidden) {
   EXPECT_THAT(nearest_to(9, {entry}, {.may_compile = false}), ElementsAre("suggested", "for 8"));
 }
 
+TEST(NearestChoice, HasNoRivalInASuggestionThatAddsInLowerPrecision) {
+  CacheEntry entry = race_at(8, 30, 20);
+  entry.candidates.front().plan->notes = kLowerPrecisionNote;
+  EXPECT_THAT(nearest_to(9, {entry}), testing::Contains("for 8"));
+  EXPECT_THAT(nearest_to(9, {entry}, {.may_guess = false}), IsEmpty());
+}
+
 TEST(NearestChoice, NeverTakesWhatWasWrongAtAnyBatch) {
   CacheEntry far = race_at(1000, 10, 20, "for 8");
   far.candidates.front().status = Status::wrong;

@@ -267,6 +267,8 @@ TEST_F(Planning, TakesNoSuggestionThatWasFoundWrong) {
 
 TEST_F(Planning, KeepsCudnnFromCompilingToo) {
   hold(8, {finalist("cudnn-graph", "compiled", 10), finalist("cudnn-graph", "precompiled", 12)});
+  entries[0].candidates[0].plan->notes = kCompiledNote;
+  EXPECT_EQ(plan_at(9, {.may_compile = false}).config, "precompiled");
   EXPECT_EQ(plan_at(8).config, "compiled");
   EXPECT_EQ(plan_at(8, {.may_compile = false}).config, "precompiled");
   EXPECT_EQ(plan_at(99, {.may_compile = false}).provider, "cudnn-graph");
