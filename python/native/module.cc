@@ -1,23 +1,17 @@
 // convtune._native: the C API for Python. convtune/_library.py gives it its public form.
-#include <cuda_runtime_api.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include <convtune/convtune.hpp>
 #include <memory>
-#include <stdexcept>
 
+#include "current_gpu.hh"
 #include "roles.hh"
 
 namespace convtune_python {
 namespace {
 
 namespace api = convtune::api;
-
-/// Like api::Error, it holds no Python object, so it can be thrown without the GIL.
-struct UnusableGpu : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
 
 void raise_failure(const std::exception_ptr& thrown, void* /*payload*/) {
   const auto raise_as = [](convtune_status status, const char* message) {
@@ -36,24 +30,11 @@ void raise_failure(const std::exception_ptr& thrown, void* /*payload*/) {
 /// A call into the library: without the GIL, and with the right GPU current.
 class Outside {
  public:
-  explicit Outside(std::int32_t device) {
-    int current = 0;
-    if (device == CONVTUNE_DEVICE_CPU) return;
-    if (cudaGetDevice(&current) != cudaSuccess) current = device;
-    // Even if it is current already: a new thread, such as autograd's, has no context until this call.
-    if (const cudaError_t error = cudaSetDevice(device); error != cudaSuccess)
-      throw UnusableGpu("cannot use GPU " + std::to_string(device) + ": " + cudaGetErrorString(error));
-    if (current != device) previous_ = current;
-  }
-  ~Outside() {
-    if (previous_ >= 0) cudaSetDevice(previous_);
-  }
-  Outside(const Outside&) = delete;
-  Outside& operator=(const Outside&) = delete;
+  explicit Outside(std::int32_t device) : gpu_(device) {}
 
  private:
   nb::gil_scoped_release released_;
-  int previous_ = -1;
+  CurrentGpu gpu_;
 };
 
 void* pointer_at(std::uintptr_t address) {

@@ -2,67 +2,11 @@
 
 import functools
 import importlib.util
-import itertools
-import json
-import os
-import re
-import shlex
-import subprocess
-import sysconfig
-from pathlib import Path
 
 import pytest
+from extension import BUILD, build_extension
 
 import convtune
-
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("CONVTUNE_BIN", ROOT / "build" / "bin")).resolve().parent
-
-
-def cuda_includes(cudart):
-    """Those of the build. What scripts/gpu-pack copies has no record of them, and takes those beside the runtime."""
-    record = BUILD / "compile_commands.json"
-    if not record.exists():
-        return [cudart.parents[1] / "include"]
-    commands = json.loads(record.read_text())
-    words = next(shlex.split(entry["command"]) for entry in commands if "convtune_core" in entry["command"])
-    return [folder for flag, folder in itertools.pairwise(words) if flag == "-isystem"]
-
-
-def build_extension(folder):
-    """Compiles it only if a source is newer, and with optimisation, since the benchmark may use it."""
-    nanobind = Path(pytest.importorskip("nanobind").__file__).parent
-    headers = Path(sysconfig.get_path("include"))
-    if not (headers / "Python.h").exists():
-        pytest.skip("the extension module needs Python's headers: install python3-dev")
-    library = BUILD / "lib/libconvtune.so.1"
-    linked = subprocess.run(["ldd", library], capture_output=True, text=True, check=True).stdout
-    cudart, major = re.search(r"=> (.*libcudart\.so\.(\d+))", linked).groups()
-    folder.mkdir(exist_ok=True)
-    (folder / "cuda-major.txt").write_text(major)
-    if not (folder / "bin").exists():
-        (folder / "bin").symlink_to(BUILD / "bin")
-
-    extension = folder / f"_native{sysconfig.get_config_var('EXT_SUFFIX')}"
-    sources = [*(ROOT / "python/native").iterdir(), *(ROOT / "include/convtune").iterdir()]
-    if extension.exists() and all(source.stat().st_mtime < extension.stat().st_mtime for source in sources):
-        return
-    includes = cuda_includes(Path(cudart))
-    includes += [headers, nanobind / "include", nanobind / "ext/robin_map/include", ROOT / "include"]
-    command = [
-        "c++",
-        "-std=c++20",
-        "-O2",
-        "-fno-strict-aliasing",
-        "-shared",
-        "-fPIC",
-        "-fvisibility=hidden",
-        "-o",
-        extension,
-    ]
-    command += [f"-isystem{folder}" for folder in includes]
-    command += [ROOT / "python/native/module.cc", nanobind / "src/nb_combined.cpp", library, cudart]
-    subprocess.run([*command, f"-Wl,-rpath,{library.parent}:{Path(cudart).parent}"], check=True)
 
 
 @pytest.fixture(scope="session")
