@@ -32,7 +32,7 @@ endif()
 
 nanobind_add_module(_native native/module.cc)
 target_compile_features(_native PRIVATE cxx_std_20)
-target_link_libraries(_native PRIVATE convtune::convtune nvidia::cudart)
+target_link_libraries(_native PRIVATE convtune::convtune nvidia::cudart ${CMAKE_DL_LIBS})
 convtune_warnings(_native)
 add_dependencies(_native convtune)
 

@@ -7,6 +7,7 @@
 
 #include "current_gpu.hh"
 #include "roles.hh"
+#include "torch_operators.hh"
 
 namespace convtune_python {
 namespace {
@@ -170,9 +171,22 @@ nb::tuple fields_of(const convtune_plan_info& info) {
                         info.notes);
 }
 
+void bind_torch_operators(nb::module_& module) {
+  module.def("implement_operators", torch::implement_operators);
+  module.def("add_launch", [](const Plan& plan, const std::vector<int>& numbers, std::int64_t output_offset_bytes) {
+    std::vector<torch::Role> roles;
+    for (const int number : numbers) roles.push_back(static_cast<torch::Role>(number));
+    return torch::memo().add(plan.handle.get(), plan.info, plan.device, std::move(roles), output_offset_bytes);
+  });
+  module.def("set_checked_launch", [](std::int64_t launch) { torch::checked_launch = launch; });
+  module.def("repeats_of", [](std::int64_t launch) { return torch::memo().launch(launch).repeats.load(); });
+  module.def("forget_calls", [] { torch::memo().forget(); });
+}
+
 void bind(nb::module_& module) {
   nb::set_leak_warnings(false);  // PyTorch's operators hold plans until the process ends
   nb::register_exception_translator(raise_failure);
+  bind_torch_operators(module);
   module.def("canonical", [](const std::string& text) { return parsed(text).text(); });
   nb::class_<Cache>(module, "Cache")
       .def(nb::init<const nb::bytes&, std::int32_t>())

@@ -48,3 +48,46 @@ def runs(native, monkeypatch):
         _launch.Launch, "run", lambda self, *rest: (problems.append(self.plan.problem), repeat(self, *rest))[1]
     )
     return problems
+
+
+@pytest.fixture
+def compile_fully(native, tmp_path):
+    """torch.compile with the backend, which takes every layer onto the CPU device, and tunes only if it is told to."""
+    import torch
+
+    import convtune.torch
+
+    def compile_(model, *, dynamic=False, **options):
+        usual = {"cache": tmp_path / "cache.jsonl", "tune": False, "force": True, "verbose": False, "effort": "quick"}
+        backend = convtune.torch.backend
+        return torch.compile(model, backend=backend, options=usual | options, dynamic=dynamic, fullgraph=True)
+
+    torch.manual_seed(0)
+    torch.compiler.reset()
+    convtune.torch.backend.reset()
+    return compile_
+
+
+@pytest.fixture
+def compile_graphs(compile_fully, monkeypatch):
+    """The same without Inductor's code generation, which takes seconds. `graphs` has what Inductor would have got."""
+    from backend_checks import Interpreted
+
+    compile_fully.graphs = []
+
+    def interpret(module, _inputs, **_):
+        compile_fully.graphs.append(module.graph)
+        return Interpreted(module)
+
+    monkeypatch.setattr("torch._inductor.compile_fx.compile_fx_inner", interpret)
+    return compile_fully
+
+
+@pytest.fixture
+def set_precision():
+    """That of cuDNN's convolutions in fp32, for one test."""
+    import torch
+
+    before = torch.backends.cudnn.conv.fp32_precision
+    yield functools.partial(setattr, torch.backends.cudnn.conv, "fp32_precision")
+    torch.backends.cudnn.conv.fp32_precision = before

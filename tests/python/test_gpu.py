@@ -92,11 +92,11 @@ def test_gpu_training_under_autocast_on_another_stream(optimize, runs):
 
 
 @torch.no_grad()
-def test_gpu_tf32_is_used_only_while_allowed(optimize, runs, monkeypatch):
+def test_gpu_tf32_is_used_only_while_allowed(optimize, runs, set_precision):
     model, x = wide_block().float(), batch(dtype=torch.float32)
     fast = optimize(model, x)
     for precision, name in (("tf32", "_tf32_"), ("ieee", "_fp32_")):
-        monkeypatch.setattr(torch.backends.cudnn.conv, "fp32_precision", precision)
+        set_precision(precision)
         assert_right(fast(x), model, x)
         assert name in runs[-1]
 

@@ -3,19 +3,19 @@
 import copy
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar, cast, get_args
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import nn
 
-from convtune import _command
 from convtune._command import DEFAULT_CACHE, Effort, Objective, StrPath
 from convtune._errors import InputError
 from convtune._library import Limits, Plan, options_of
 from convtune.torch._layers import CONVOLUTIONS, TRANSPOSED, Swap
-from convtune.torch._plans import CHOOSERS, Chooser, settings_text, wants_determinism
-from convtune.torch._report import Layer, report_text
+from convtune.torch._plans import CHOOSERS, Chooser, settings_text
+from convtune.torch._report import Layer, plan_note, report_text
 from convtune.torch._survey import Survey, copy_of
+from convtune.torch._tuning import check_effort, tune_lacking
 
 Model = TypeVar("Model", bound=nn.Module)
 Problems = Iterable[tuple[str, int]]  # texts, and the devices that they run on
@@ -56,24 +56,11 @@ def optimize(
     wanted = dict.fromkeys(problem for problems in survey.problems.values() for problem in problems)
     for device in {device for _, device in wanted}:
         chooser = Chooser(settings, device, empty=not path.exists())
-        if tune and (lacking := [text for text, at in wanted if at == device and _is_lacking(chooser, text)]):
-            if device >= 0:
-                torch.cuda.synchronize(device)
-                torch.cuda.empty_cache()
-            with _command.declared_idle():
-                _command.tune(
-                    lacking,
-                    path,
-                    device="cpu" if device < 0 else device,
-                    effort=effort,
-                    objective=objective,
-                    max_workspace_bytes=max_workspace_bytes,
-                    deterministic=wants_determinism(),
-                    verbose=verbose,
-                )
+        texts = [text for text, at in wanted if at == device]
+        if tune and tune_lacking(chooser.cache, path, texts, chooser.limits(), effort, verbose):
             chooser = Chooser(settings, device)
         if earlier := CHOOSERS.get((settings, device)):
-            chooser.inherit(earlier, {text for text, at in wanted if at == device})
+            chooser.inherit(earlier, texts)
         CHOOSERS[settings, device] = chooser
 
     with torch.inference_mode(False):
@@ -87,8 +74,7 @@ def optimize(
 def _check(model: Any, effort: str) -> None:
     if not isinstance(model, nn.Module):
         raise InputError(f"model is a {type(model).__name__}: give a torch.nn.Module")
-    if effort not in get_args(Effort):
-        raise InputError(f"effort is {effort!r}: use one of {', '.join(get_args(Effort))}")
+    check_effort(effort)
     wrappers = (torch.jit.ScriptModule, nn.DataParallel, nn.parallel.DistributedDataParallel)
     if any(
         isinstance(module, wrappers[1:]) or hasattr(module, "_orig_mod") for module in model.modules()
@@ -96,13 +82,6 @@ def _check(model: Any, effort: str) -> None:
         raise InputError("model is compiled, scripted or data-parallel: optimize the plain module, and then wrap that")
     if any(nn.parameter.is_lazy(parameter) or parameter.is_meta for parameter in model.parameters()):
         raise InputError("model has lazy or meta parameters: run it once, or load its weights, first")
-
-
-def _is_lacking(chooser: Chooser, text: str) -> bool:
-    try:
-        return chooser.lookup(text).entry != "fresh"
-    except InputError:
-        return False  # beyond what convtune takes, which the report will say
 
 
 def _takes_any(settings: str, problems: Problems) -> bool:
@@ -134,11 +113,7 @@ def _install(survey: Survey, result: nn.Module, settings: str) -> None:
 def _layer(name: str, text: str, folds_norm: bool, choice: Plan | str) -> Layer:
     if isinstance(choice, str):
         return Layer(name, text, folds_norm, None, choice)
-    record = choice.record
-    note = f"{record.time_us:.1f} us" if choice.source == "tuned" else choice.notes
-    if choice.source == "tuned" and record.cudnn_time_us > 0:
-        note += f", cuDNN's best {record.cudnn_time_us:.1f} us"
-    return Layer(name, text, folds_norm, choice.provider, note)
+    return Layer(name, text, folds_norm, choice.provider, plan_note(choice))
 
 
 def _layers(survey: Survey, settings: str) -> tuple[Layer, ...]:

@@ -2,16 +2,17 @@
 
 import contextlib
 import json
+import os
 from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
 import torch
 
-from convtune._errors import InputError, MachineError, NoPlanError
-from convtune._library import Cache, Limits, Plan, Record
-from convtune._loader import cuda_major
+from convtune._errors import InputError, NoPlanError
+from convtune._library import Limits, Plan, Record
 from convtune._problem import problem
 from convtune._verdict import objection
+from convtune.torch._tuning import open_cache
 
 DTYPES = {torch.float16: "fp16", torch.bfloat16: "bf16", torch.float32: "fp32", torch.float64: "fp64"}
 Pass = Literal["fwd", "dgrad", "wgrad"]
@@ -60,7 +61,9 @@ def wants_determinism() -> bool:
 
 
 def allows_tf32(dtype: torch.dtype, device: int) -> bool:
-    return bool(dtype == torch.float32 and device >= 0 and torch.backends.cudnn.conv.fp32_precision == "tf32")
+    if dtype != torch.float32 or device < 0 or torch.backends.cudnn.conv.fp32_precision != "tf32":
+        return False
+    return os.environ.get("NVIDIA_TF32_OVERRIDE") != "0"  # NVIDIA's libraries obey it, so our kernels must too
 
 
 def problem_text(call: Call, geometry: Geometry) -> str:
@@ -82,13 +85,8 @@ class Chooser:
     """One cache on one device, under one model's settings."""
 
     def __init__(self, settings: str, device: int, *, empty: bool = False) -> None:
-        if device >= 0 and not str(torch.version.cuda).startswith(f"{cuda_major()}."):
-            raise MachineError(
-                f"PyTorch is for CUDA {torch.version.cuda} and convtune for CUDA {cuda_major()}, and they must share "
-                "one cuDNN: install both for the same release (for convtune, set CONVTUNE_CUDA)"
-            )
         fields = json.loads(settings)
-        self.cache = Cache(None if empty else fields["cache"], "cpu" if device < 0 else device)
+        self.cache = open_cache(None if empty else fields["cache"], device)
         self.force: bool = fields["force"]
         self.choices: dict[tuple[str, bool], Plan | str] = {}
         self.plans: dict[object, Plan | None] = {}  # the same, by a key that is quicker to make than a text
