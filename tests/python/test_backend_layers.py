@@ -80,6 +80,15 @@ def test_weights_are_followed_unless_they_are_frozen(compile_graphs):
     }
 
 
+@pytest.mark.parametrize("force", [False, True])
+def test_freezing_folds_no_norm_along_the_wrong_axis_of_a_transposed_filter(compile_graphs, force):
+    model, met = ready(nn.Sequential(nn.ConvTranspose2d(4, 4, 2, 2), nn.BatchNorm2d(4))), []
+    with torch._inductor.config.patch({"freezing": True, "cpp.weight_prepack": False}):
+        compiled = compile_graphs(model, force=force, tune=True, joint_custom_post_pass=met.append)
+        assert_infers_alike(compiled, model, image())
+    assert steps() == ["dgrad_scale+bias" if force else None] and len(met) == 1
+
+
 def test_what_depends_on_strides_sees_pytorchs(compile_graphs):
     def body(m, x):
         y = m.a(x)

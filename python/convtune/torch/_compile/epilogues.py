@@ -9,7 +9,16 @@ from torch import fx
 from convtune._costs import After
 from convtune.torch._compile import activations, affine, statistics
 from convtune.torch._compile.affine import ADD, Term
-from convtune.torch._compile.nodes import aten, bare, dtype_of, is_view, onwards, passes_on, same_shape, shape_of
+from convtune.torch._compile.nodes import (
+    aten,
+    bare,
+    dtype_of,
+    leaves_graph,
+    passes_on,
+    readers_of,
+    same_shape,
+    shape_of,
+)
 from convtune.torch._compile.sites import BACKWARD, FORWARD, Site
 
 READ_STORED_TENSORS = (FORWARD, BACKWARD, aten.mm.default, aten.addmm.default, aten.bmm.default, aten.cat.default)
@@ -73,8 +82,8 @@ def choices(site: Site, claimed: Collection[fx.Node]) -> list[tuple[Epilogue, Af
     epilogues = list(_chain(site, claimed))
     longest = epilogues[-1]
     moments = statistics.taken_of(longest.end, site.dtype) if site.call.pass_ != "wgrad" else None
-    readers = [user for node in onwards(longest.end, is_view) for user in node.users]
-    is_stored = any(user.op == "output" or user.target in READ_STORED_TENSORS or user in claimed for user in readers)
+    readers = readers_of(longest.end)
+    is_stored = any(leaves_graph(user) or user.target in READ_STORED_TENSORS or user in claimed for user in readers)
 
     def costed(epilogue: Epilogue) -> tuple[Epilogue, After]:
         terms = epilogue.terms[site.bias is not None :]

@@ -11,12 +11,13 @@ from typing import Any
 import torch
 from torch import fx
 from torch._functorch import config as autograd_config
-from torch._inductor import compile_fx
+from torch._inductor import compile_fx, config
 from torch._inductor.constant_folding import constant_fold
 from torch._inductor.freezing_utils import enter_freezing, has_frozen_params
 from torch._inductor.fx_passes.post_grad import view_to_reshape
 
 from convtune.torch._compile import choice, explanation, layouts, operators, rewrite, sites
+from convtune.torch._compile.freezing import ShieldTransposed
 from convtune.torch._compile.nodes import has_dynamic_shapes
 from convtune.torch._compile.options import Options
 
@@ -26,6 +27,9 @@ def compile_graph(
 ) -> Any:
     if options.force and all(tensor.is_cpu for tensor in inputs if isinstance(tensor, torch.Tensor)):
         patches = {"cpp.weight_prepack": False} | patches  # freezing would hand the convolutions to oneDNN first
+    if config.freezing:
+        earlier = patches.get("joint_custom_post_pass", config.joint_custom_post_pass)
+        patches = patches | {"joint_custom_post_pass": ShieldTransposed(earlier)}
     # Autograd's cache lies before the pass, and a hit would skip it. The tag is for those who force that cache on.
     with autograd_config.patch(enable_autograd_cache=False, enable_remote_autograd_cache=False), _tagged("convtune"):
         inner = functools.partial(_compile_aten, options)

@@ -7,7 +7,7 @@ import torch
 from torch import fx
 
 from convtune.torch._compile.call import Call, channels_last_strides
-from convtune.torch._compile.nodes import aten, is_view, onwards, prims, reached, tensor_of
+from convtune.torch._compile.nodes import PIN, aten, is_view, reached, readers_of, tensor_of
 
 READ_STRIDES = (
     aten.as_strided.default,
@@ -43,17 +43,12 @@ def exposed(graph: fx.Graph, outputs: Collection[fx.Node]) -> list[fx.Node]:
 
 def pin_strides(graph: fx.Graph, node: fx.Node) -> None:
     """For those of its users that lead to an operator which depends on them."""
-    users = [user for user in node.users if any(_reads_strides(x) for x in _viewers(user))]
+    users = [user for user in node.users if any(map(_reads_strides, [user, *readers_of(user) * is_view(user)]))]
     with graph.inserting_after(node):
-        pinned = graph.call_function(prims.inductor_force_stride_order.default, (node, tensor_of(node).stride()))
+        pinned = graph.call_function(PIN, (node, tensor_of(node).stride()))
     pinned.meta["val"] = tensor_of(node)
     for user in users:
         user.replace_input_with(node, pinned)
-
-
-def _viewers(node: fx.Node) -> list[fx.Node]:
-    """The node, and if it is a view, all that read it or a view of it."""
-    return [node, *[user for view in onwards(node, is_view) for user in view.users]] if is_view(node) else [node]
 
 
 def channels_last(graph: fx.Graph, node: fx.Node, rank: int) -> fx.Node:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
+import torch._inductor.inductor_prims
 from torch import fx
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
@@ -12,6 +13,7 @@ from convtune.torch._compile.call import Size, sum_dtype
 
 aten, prims = torch.ops.aten, torch.ops.prims
 CONVERT = prims.convert_element_type.default
+PIN = prims.inductor_force_stride_order.default
 RESHAPES = (aten.view.default, aten.reshape.default, aten._unsafe_view.default)
 SPLITS = (aten.split.Tensor, aten.split_with_sizes.default)
 
@@ -121,6 +123,16 @@ def reached(starts: Iterable[fx.Node], following: Callable[[fx.Node], Iterable[f
 def onwards(node: fx.Node, accepts: Callable[[fx.Node], bool]) -> list[fx.Node]:
     """The node, its users that are accepted, theirs, and so on."""
     return list(reached([node], lambda other: filter(accepts, other.users)))
+
+
+def readers_of(node: fx.Node) -> list[fx.Node]:
+    """Its users, and those of its views."""
+    return [user for view in onwards(node, is_view) for user in view.users]
+
+
+def leaves_graph(reader: fx.Node) -> bool:
+    """Freezing pins the strides of each output first."""
+    return bool(reader.op == "output" or reader.target is PIN)
 
 
 def channel_views(node: fx.Node) -> dict[fx.Node, int]:

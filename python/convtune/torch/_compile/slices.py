@@ -5,7 +5,16 @@ from dataclasses import dataclass
 
 from torch import fx
 
-from convtune.torch._compile.nodes import aten, channel_view, dtype_of, fixed, is_view, onwards, shape_of, tensor_of
+from convtune.torch._compile.nodes import (
+    aten,
+    channel_view,
+    dtype_of,
+    fixed,
+    leaves_graph,
+    readers_of,
+    shape_of,
+    tensor_of,
+)
 
 ALIGNMENT_BYTES = 16  # with less, the library would copy the slice
 
@@ -50,7 +59,7 @@ def places(graph: fx.Graph, outputs: Collection[fx.Node]) -> dict[fx.Node, Place
         if len(parts) < 2 or not all(part in outputs and part not in found for part in parts):
             continue
         # What leaves the graph must have memory of its own.
-        escapes = any(user.op == "output" for part in parts for x in onwards(part, is_view) for user in x.users)
+        escapes = any(leaves_graph(reader) for part in parts for reader in readers_of(part))
         if not escapes and _is_aligned(cat, _channels(cat), *parts.values()):
             found |= {part: Place(cat, first) for part, first in parts.items()}
     return found
