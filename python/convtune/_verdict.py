@@ -8,8 +8,8 @@ MARGIN = 1.03  # two runs of the tuner agree about this well
 def objection(record: Record, *, on_cpu: bool, saves_a_pass: bool, benchmark: bool, eager: bool) -> str | None:
     """Why the problem is better left to PyTorch, or None.
 
-    PyTorch runs cuDNN's first suggestion, or at best cuDNN's best with `benchmark`. With a residual or an activation
-    it then passes over the output again, which is one of the candidates that the choice was measured against.
+    PyTorch runs cuDNN's first suggestion, or at best cuDNN's best with `benchmark`. With a bias, a residual or an
+    activation it then passes over the output again, which is among the candidates that the choice has beaten.
     """
     if record.time_us == 0:
         return f"the cache's entry is {record.entry.replace('_', ' ')}"

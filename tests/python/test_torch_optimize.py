@@ -44,6 +44,43 @@ def test_other_batches_and_sizes_run_on_what_the_library_lends(optimize, runs, m
     assert [problem for problem in runs if "h6w7" in problem] == lent * 2
 
 
+@pytest.mark.parametrize("training", [False, True])
+def test_a_size_without_a_plan_soon_runs_the_models_own_code(optimize, runs, monkeypatch, training):
+    monkeypatch.setattr("convtune.torch._plans.objection", lambda record, **_: None if record.time_us else "untuned")
+    model = ready(Net(lambda m, x: m.up(m.b(m.a(x).relu()) + x), up=nn.ConvTranspose2d(4, 2, 2, 2))).train(training)
+    fast, small, large = (
+        optimize(model, image(1, 4, 2, 2), force=False, tune=True),
+        image(1, 4, 2, 2),
+        image(1, 4, 20, 20),
+    )
+    with torch.set_grad_enabled(training):
+        for _ in range(3):
+            y = fast(large.requires_grad_(training))
+            if training:
+                y.sum().backward()
+        with monkeypatch.context() as patch:
+            for slow in ("_layers.working_dtype", "_layers.key_of", "_program.Program.run"):
+                patch.setattr(f"convtune.torch.{slow}", None)
+            torch.testing.assert_close(fast(large), model(large))
+        assert not runs
+        torch.testing.assert_close(fast(small), model(small))
+    assert len(runs) == 3
+
+
+def test_a_bias_counts_as_a_pass_that_is_saved(optimize, monkeypatch):
+    saves = []
+    monkeypatch.setattr("convtune.torch._plans.objection", lambda _, saves_a_pass, **__: saves.append(saves_a_pass))
+    optimize(ready(Net(lambda m, x: m.b(m.a(x)))), image(), force=False, tune=True)
+    assert saves == [True, False]
+
+
+def test_a_training_wrapper_around_a_model_in_eval_mode_is_pointed_out(optimize, capsys):
+    wrapper = nn.Sequential(ready(Net(block)))
+    for is_training in (True, False):
+        optimize(wrapper if is_training else wrapper.eval(), image(), verbose=True)
+        assert ("Sequential is in training mode, though all" in capsys.readouterr().out) == is_training
+
+
 def test_a_new_process_borrows_without_having_met_the_tuned_batch(optimize, runs, monkeypatch):
     monkeypatch.setattr("convtune.torch._plans.objection", lambda record, **_: None if record.time_us else "untuned")
     model, x = ready(Net(block)), image(3, 4, 5, 5)

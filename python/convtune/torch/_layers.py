@@ -12,7 +12,7 @@ from convtune.torch._folding import Fold
 from convtune.torch._launch import Launch
 from convtune.torch._memo import PLAIN, Memo, key_of
 from convtune.torch._modes import autocast_dtype, is_transformed, is_unobserved
-from convtune.torch._plans import DTYPES, Call, Geometry, epilogue_text, per_axis, problem_text
+from convtune.torch._plans import DTYPES, Call, Geometry, epilogue_text, is_untuned_size, per_axis, problem_text
 
 CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
 TRANSPOSED = (nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)
@@ -54,6 +54,20 @@ def _exceeds_stride(output_padding: int | Sequence[int], stride: int | Sequence[
     return any(more >= step for more, step in zip(per_axis(output_padding, 3), per_axis(stride, 3), strict=False))
 
 
+def _forward_call(x: Tensor, weight: Tensor, bias: Tensor | None, residual: Any, activation: str) -> Call:
+    epilogue = epilogue_text(bias is not None, residual is not None, activation)
+    return Call("fwd", x.shape, weight.shape, x.dtype, x.get_device(), epilogue)
+
+
+def _with_gradients(call: Call, x: Tensor, weight: Tensor) -> list[Call]:
+    calls = [call]
+    if torch.is_grad_enabled() and x.requires_grad:
+        calls.append(call._replace(pass_="dgrad" if call.pass_ == "fwd" else "fwd", epilogue="none"))
+    if torch.is_grad_enabled() and weight.requires_grad:
+        calls.append(call._replace(pass_="wgrad", epilogue="none"))
+    return calls
+
+
 class Swap:
     """One convolution module's calls, through the operators."""
 
@@ -61,9 +75,10 @@ class Swap:
         self.conv, self.settings = conv, settings
         self.seen: dict[tuple[str, int], None] | None = None  # problems and their devices, during a survey
         self.memo: Memo[Launch] = Memo()
+        self.untuned: Memo[None] = Memo()  # the inputs' shapes that go straight to PyTorch, which is never wrong
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, memo=Memo())  # an earlier release pickled none
+        vars(self).update(state, memo=Memo(), untuned=Memo())  # an earlier release pickled none
 
     def install(self) -> None:
         """On the instance, so that the module keeps its class, its hooks and what a subclass does to its weight."""
@@ -72,7 +87,23 @@ class Swap:
         else:
             self.conv._conv_forward = self.conv_forward
 
+    def is_untuned(self, x: Any) -> bool:
+        if torch.compiler.is_dynamo_compiling() or not self.untuned:
+            return False
+        return type(x) is Tensor and not x.is_nested and x.shape in self.untuned
+
+    def note_if_untuned(self, x: Tensor, weight: Tensor, call: Call, geometry: Geometry) -> bool:
+        """After a call. Going through the operators again would only add to PyTorch's time."""
+        if torch.compiler.is_compiling():
+            return False
+        if not all(is_untuned_size(each, geometry) for each in _with_gradients(call, x, weight)):
+            return False
+        self.untuned.keep(x.shape, None)
+        return True
+
     def conv_forward(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        if self.is_untuned(x):
+            return type(self.conv)._conv_forward(self.conv, x, weight, bias)
         key = key_of(self.conv, self.settings, x, weight, bias, None)
         if key is not None and (launch := self.memo.get(key)):
             return launch.run(x, weight, bias, None)
@@ -83,15 +114,23 @@ class Swap:
         y = self.convolve(*operands)
         if key is not None and prepared is x and (launch := _ops.launch_of(y, *operands)):
             self.memo.keep(key, launch)
+        else:
+            self.note_if_untuned(x, weight, _forward_call(prepared, weight, bias, None, "none"), geometry)
         return y
 
     def transposed_forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
-        conv, weight = self.conv, self.conv.weight
+        conv = self.conv
+        if output_size is None and self.is_untuned(input):
+            return type(conv).forward(conv, input)
+        weight = conv.weight
         if (dtype := working_dtype(input, weight)) is None or conv.padding_mode != "zeros":
             return type(conv).forward(conv, input, output_size)
         x, geometry = self.prepare(input, weight, dtype)
         axes = conv.stride, conv.padding, conv.kernel_size, x.dim() - 2, conv.dilation
-        return self.spread(x, weight, conv.bias, conv._output_padding(x, output_size, *axes), geometry)
+        y = self.spread(x, weight, conv.bias, conv._output_padding(x, output_size, *axes), geometry)
+        if output_size is None:
+            self.note_if_untuned(input, weight, Call("dgrad", y.shape, weight.shape, x.dtype, x.get_device()), geometry)
+        return y
 
     def on_pytorch(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         conv = self.conv
@@ -129,8 +168,7 @@ class Swap:
         geometry: Geometry,
     ) -> Tensor:
         if self.seen is not None:
-            epilogue = epilogue_text(bias is not None, residual is not None, activation)
-            self._note(Call("fwd", x.shape, weight.shape, x.dtype, x.get_device(), epilogue), geometry, x, weight)
+            self._note(_forward_call(x, weight, bias, residual, activation), geometry, x, weight)
         if weight.dtype != x.dtype:
             weight = weight.to(x.dtype)
         if bias is not None and bias.dtype != x.dtype:
@@ -157,16 +195,14 @@ class Swap:
 
     def _note(self, call: Call, geometry: Geometry, x: Tensor, weight: Tensor) -> None:
         assert self.seen is not None
-        calls = [call]
-        if torch.is_grad_enabled() and x.requires_grad:
-            calls.append(call._replace(pass_="dgrad" if call.pass_ == "fwd" else "fwd", epilogue="none"))
-        if torch.is_grad_enabled() and weight.requires_grad:
-            calls.append(call._replace(pass_="wgrad", epilogue="none"))
+        calls = _with_gradients(call, x, weight)
         self.seen.update(dict.fromkeys((problem_text(each, geometry), call.device) for each in calls))
 
 
 class Fused:
     """activation(norm(conv(x)) + residual), without gradients. Whatever does not fit at a call runs step by step."""
+
+    was_untuned = False  # whether its latest eager call had no plan, and nothing to fold
 
     def __init__(
         self, conv: nn.Module, norm: nn.Module | None, add: Callable[..., Any] | None, swapped: bool, activation: str
@@ -179,6 +215,10 @@ class Fused:
     def __call__(self, x: Any, residual: Any = None) -> Any:
         swap, fold = self.swap, self.fold
         weight, bias = swap.conv.weight, swap.conv.bias
+        if fold is None and not torch.compiler.is_compiling():
+            self.was_untuned = is_untuned = not self.on_convtune or swap.is_untuned(x)
+            if is_untuned and self.on_convtune:
+                return self._finish(swap.on_pytorch(x, weight, bias), residual)
         key = key_of(swap.conv, swap.settings, x, weight, bias, residual)
         if key is not None and fold is None and (launch := swap.memo.get(key)):
             return launch.run(x, weight, bias, residual)
@@ -218,6 +258,8 @@ class Fused:
         y = swap.convolve(*operands)
         if key is not None and padded is x and (launch := _ops.launch_of(y, *operands)):
             self._remember(key, launch, weight, bias)
+        elif key is not None and swap.note_if_untuned(x, weight, _forward_call(*operands[:5]), geometry):
+            self._remember(key, None, weight, bias)
         return y
 
     def _remember(self, key: Hashable, launch: Launch | None, weight: Tensor, bias: Tensor | None) -> None:

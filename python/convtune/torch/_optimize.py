@@ -143,6 +143,12 @@ def _notes(survey: Survey) -> list[str]:
         if any(inner in survey.swaps for inner in module.modules()):
             names.setdefault(reason, []).append(survey.names[module])
     notes = []
+    # As where `eval()` was called on a model, which was then put into a new wrapper.
+    if survey.model.training and survey.swaps and not any(conv.training for conv in survey.swaps):
+        notes.append(
+            f"{type(survey.model).__name__} is in training mode, though all its convolutions are in eval mode. "
+            "So gradients are tuned, and nothing is fused: for inference, call eval() on it first."
+        )
     for reason, some in names.items():
         more = f" and {len(some) - 3} more" * (len(some) > 3)
         notes.append(f"Nothing is fused in the forward of {', '.join(some[:3])}{more}: {reason}")

@@ -130,7 +130,7 @@ class Chooser:
         return objection(
             record,
             on_cpu=self.cache.device == "cpu",
-            saves_a_pass=any(step in text for step in ("residual", "relu", "silu", "gelu")),
+            saves_a_pass=any(step in text for step in ("bias", "residual", "relu", "silu", "gelu")),
             benchmark=torch.backends.cudnn.benchmark,
             eager=self._limits.get("objective") == "eager",
         )
@@ -139,23 +139,18 @@ class Chooser:
 CHOOSERS: dict[tuple[str, int], Chooser] = {}
 
 
+def _key_of(call: Call, geometry: Geometry) -> object:
+    stride, padding, dilation, groups, channels_last, _ = geometry
+    state = allows_tf32(call.dtype, call.device), wants_determinism()
+    return call, *stride, None, *padding, None, *dilation, groups, channels_last, state
+
+
 def plan_for(call: Call, geometry: Geometry) -> Plan | None:
-    stride, padding, dilation, groups, channels_last, settings = geometry
+    settings = geometry.settings
     if not settings or (call.device >= 0 and not torch.backends.cudnn.enabled):
         return None
     chooser = CHOOSERS.get((settings, call.device))
-    key = (
-        call,
-        *stride,
-        None,
-        *padding,
-        None,
-        *dilation,
-        groups,
-        channels_last,
-        allows_tf32(call.dtype, call.device),
-        wants_determinism(),
-    )
+    key = _key_of(call, geometry)
     if chooser is not None and key in chooser.plans:
         return chooser.plans[key]
     if call.dtype not in DTYPES:
@@ -170,3 +165,12 @@ def plan_for(call: Call, geometry: Geometry) -> Plan | None:
     choice = chooser.choose(text)
     plan = chooser.plans[key] = None if isinstance(choice, str) else choice
     return plan
+
+
+def is_untuned_size(call: Call, geometry: Geometry) -> bool:
+    """Whether the call had no plan, and its size has none in any other type, layout or state either."""
+    chooser = CHOOSERS.get((geometry.settings, call.device))
+    if chooser is None or chooser.plans.get(_key_of(call, geometry), ...) is not None:  # as in a capture
+        return False
+    shapes = problem_text(call, geometry).split("_")[:2]
+    return not any(isinstance(x, Plan) and x.problem.split("_")[:2] == shapes for x in list(chooser.choices.values()))

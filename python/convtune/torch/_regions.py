@@ -2,7 +2,7 @@
 
 import copy
 import operator
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import torch
@@ -11,6 +11,7 @@ from torch.nn.modules import module as all_modules
 
 from convtune.torch._chains import NORMS, find_chains, fuse
 from convtune.torch._layers import CONVOLUTIONS, TRANSPOSED
+from convtune.torch._memo import Memo
 from convtune.torch._modes import is_transformed, modes
 from convtune.torch._program import Program
 from convtune.torch._tracing import Trace
@@ -35,6 +36,10 @@ def _is_constant(value: object) -> bool:
     return value is None or type(value) in (bool, int, float, str)
 
 
+def _shapes(args: tuple[Any, ...]) -> Hashable:
+    return tuple(arg.shape if type(arg) is Tensor and not arg.is_nested else None for arg in args)
+
+
 class Region:
     def __init__(self, module: nn.Module, trace: Trace) -> None:
         chains = find_chains(trace.graph)
@@ -56,7 +61,11 @@ class Region:
         self.holders = [*self.traced, *self.bypassed, *above]
         self.layers = [fuse(trace.graph, chain) for chain in chains]
         self.program = Program(trace.graph, trace.root)
+        self.untuned: Memo[None] = Memo()  # the inputs' shapes for which the module's own code runs
         self.forget()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, untuned=Memo())  # an earlier release pickled none
 
     def install(self) -> None:
         self.module.forward = self.forward
@@ -136,6 +145,12 @@ class Region:
         return True
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
-        if kwargs or not self.holds(args):
+        is_eager = not torch.compiler.is_compiling()
+        is_untuned = is_eager and self.untuned and _shapes(args) in self.untuned
+        if kwargs or is_untuned or not self.holds(args):
             return type(self.module).forward(self.module, *args, **kwargs)
-        return self.program.run(args)
+        result = self.program.run(args)
+        # Where nothing is folded or fused, the module's own code is quicker than the program.
+        if is_eager and self.layers and all(layer.was_untuned for layer in self.layers):
+            self.untuned.keep(_shapes(args), None)
+        return result
