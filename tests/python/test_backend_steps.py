@@ -97,6 +97,9 @@ def test_the_result_is_pytorchs(compile_graphs, name):
     assert_infers_alike(compile_graphs(model), model, image())
     assert steps() == expected
     assert calls() == {"heuristic": 2 * len(expected)}
+    left = {str(node.target).removeprefix("aten.").partition(".")[0] for node in compile_graphs.graphs[0].nodes}
+    replaced = {"var_mean", "cat", "relu", "exp", "tanh", "_unsafe_index"} if name in ABSORBED else set()
+    assert left.isdisjoint({"convolution", *replaced})
 
 
 def everything(m, x):

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from torch import fx
 
@@ -44,8 +45,8 @@ def _extended(epilogue: Epilogue, site: Site) -> Epilogue | None:
     """By one more step, or one more conversion."""
     end, dtype, steps = epilogue.end, site.dtype, epilogue.later_steps
 
-    def to(node: fx.Node, passed: Collection[fx.Node] = (), **changes: object) -> Epilogue:
-        return dataclasses.replace(epilogue, end=node, nodes=epilogue.nodes | {node, *passed}, **changes)  # type: ignore[arg-type]
+    def to(node: fx.Node, passed: Collection[fx.Node] = (), **changes: Any) -> Epilogue:
+        return dataclasses.replace(epilogue, end=node, nodes=epilogue.nodes | {node, *passed}, **changes)
 
     if steps in ((), ("residual",)) and (activation := activations.starting_at(end, dtype)):
         return to(activation.end, activation.nodes, later_steps=(*steps, activation.step))

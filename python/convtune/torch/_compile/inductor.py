@@ -48,6 +48,7 @@ def _compile_aten(options: Options, module: fx.GraphModule, inputs: Sequence[Any
     if options.verbose and rows:
         print(f"convtune runs {len(taken)} of this graph's {len(rows)} convolutions", file=sys.stderr)
     if not taken:
+        module.recompile()  # choosing may have derived its sizes anew
         return compile_fx.compile_fx_inner(module, inputs, **how)
 
     # The outputs keep their strides. Those that only the backward pass sees may change, unless it would fix the sizes.

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import fx
@@ -73,9 +74,9 @@ def _chain(site: Site, results: Results) -> Iterator[Prologue]:
         node = bare(prologue.source, dtype)
         return None if node in results or not is_working_dtype(node, dtype) else node
 
-    def past(source: fx.Node, passed: set[fx.Node], **changes: object) -> Prologue:
+    def past(source: fx.Node, passed: set[fx.Node], **changes: Any) -> Prologue:
         bare(prologue.source, dtype, passed)
-        return dataclasses.replace(prologue, source=source, nodes=prologue.nodes | passed, **changes)  # type: ignore[arg-type]
+        return dataclasses.replace(prologue, source=source, nodes=prologue.nodes | passed, **changes)
 
     yield prologue
     if is_forward and (node := top()) and (padding := _zero_padding(node)):

@@ -101,11 +101,10 @@ def apply(graph: fx.Graph, fusions: Sequence[Fusion]) -> dict[fx.Node, Mapping[s
         earlier = parts.setdefault(fusion.place.whole, []) if fusion.place else []
         with graph.inserting_before(fusion.epilogue.end):
             calls[fusion], outputs[fusion] = _add_call(graph, fusion, outputs[earlier[-1]] if earlier else None)
-            if fusion.epilogue.moments:
-                statistics.replace(
-                    graph, fusion.epilogue.moments, graph.call_function(operator.getitem, (calls[fusion], 1))
-                )
         earlier.append(fusion)
+    for fusion, call in calls.items():
+        if fusion.epilogue.moments:
+            statistics.replace(graph, fusion.epilogue.moments, call)
     for whole, written in parts.items():
         _read_from_wide(graph, written, [outputs[fusion] for fusion in written])
         whole.replace_all_uses_with(outputs[written[-1]])

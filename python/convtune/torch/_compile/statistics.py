@@ -40,7 +40,7 @@ def taken_of(image: fx.Node, dtype: torch.dtype) -> Moments | None:
     return next(filter(None, (_moments(user, image) for copy in copies for user in copy.users)), None)
 
 
-def replace(graph: fx.Graph, moments: Moments, statistics: fx.Node) -> None:
+def replace(graph: fx.Graph, moments: Moments, convolution: fx.Node) -> None:
     """Joins channels into groups. A group's variance is the mean of its channels' plus the variance of their means."""
 
     def call(target: object, *arguments: object) -> fx.Node:
@@ -48,6 +48,7 @@ def replace(graph: fx.Graph, moments: Moments, statistics: fx.Node) -> None:
 
     keepdim = moments.node.kwargs.get("keepdim", False)
     with graph.inserting_before(moments.node):
+        statistics = call(operator.getitem, convolution, 1)
         means, variances = (
             call(aten.reshape.default, call(aten.select.int, statistics, 0, row), moments.shape) for row in (0, 1)
         )
