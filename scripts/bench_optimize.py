@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times torchvision's models in fp16 channels-last, with and without convtune, and checks each output against fp32.
+"""Times torchvision's models in fp16 channels-last, with and without convtune.torch.optimize, checked against fp32.
 
 It needs the installed package, PyTorch and torchvision. It exits with 1 if an output is wrong or a target is missed.
 `--device cpu` only shows that the script runs: in fp32, with every layer forced onto convtune, and with no targets.
@@ -9,10 +9,7 @@ import argparse
 import contextlib
 import copy
 import functools
-import statistics
 import sys
-import time
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -21,22 +18,9 @@ from torch._dynamo.utils import counters
 from torch._inductor import config as inductor
 
 import convtune.torch
+from model_bench.measuring import Run, calibrated, captured, median_times_us
 
 OVER_COMPILE = 1.25  # the target under CUDA graphs
-ROUNDS = 15
-Run = Callable[[], Any]
-
-
-def make_model(name: str, x: Any) -> Any:
-    """Random weights, with the statistics of a real batch, so that values stay in range and a wrong fold shows."""
-    model = torchvision.models.get_model(name).to(x.device)
-    for module in model.modules():
-        if isinstance(module, torch.nn.BatchNorm2d):
-            torch.nn.init.uniform_(module.weight, 0.25, 0.75)
-            torch.nn.init.uniform_(module.bias, 0, 1)
-            module.momentum = None
-    model.train()(torch.randn(16, *x.shape[1:], device=x.device))
-    return model.eval()
 
 
 def feature_map(model: Any, x: Any) -> Any:
@@ -46,32 +30,6 @@ def feature_map(model: Any, x: Any) -> Any:
     with trunk[-1].register_forward_hook(lambda _module, _inputs, output: maps.append(output.float())):
         model(x)
     return maps[0]
-
-
-def captured(run: Run) -> Run:
-    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
-        output = run()
-
-    def replay() -> Any:
-        graph.replay()
-        return output
-
-    output.fill_(torch.nan)
-    return replay
-
-
-def median_times_us(runs: dict[tuple[str, str], Run], calls: int, wait: Run) -> dict[tuple[str, str], float]:
-    """Wall-clock time a call. The contestants take turns, since a GPU's clock drifts under load."""
-    samples: dict[tuple[str, str], list[float]] = {key: [] for key in runs}
-    for _ in range(ROUNDS if calls > 1 else 1):
-        for key, run in runs.items():
-            wait()
-            started = time.perf_counter()
-            for _ in range(calls):
-                run()
-            wait()
-            samples[key].append((time.perf_counter() - started) / calls * 1e6)
-    return {key: statistics.median(times) for key, times in samples.items()}
 
 
 def allowed_error(pytorchs: float) -> float:
@@ -88,7 +46,7 @@ class Contest:
         dtype = torch.float16 if self.on_gpu else torch.float32
         torch.manual_seed(0)
         x = torch.randn(batch, 3, arguments.size, arguments.size, device=arguments.device).to(dtype)
-        exact = make_model(name, x)
+        exact = calibrated(torchvision.models.get_model(name).to(x.device), x)
         self.expected = exact(x.float())
         self.model = copy.deepcopy(exact).to(dtype=dtype, memory_format=torch.channels_last)
         self.x = x.contiguous(memory_format=torch.channels_last)

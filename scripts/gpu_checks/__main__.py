@@ -49,6 +49,7 @@ STAGES: dict[str, Callable[[Checker], None]] = {
         consumers.lenet,
         pytorch.package,
         pytorch.models,
+        pytorch.optimize,
     )
 }
 

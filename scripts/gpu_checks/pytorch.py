@@ -1,17 +1,11 @@
 """The stages that need the Python package. They take it from the checkout, so nothing has to be installed."""
 
 import itertools
+import os
 import sys
+from pathlib import Path
 
 from gpu_checks.checker import ROOT, Checker, Command, Finished
-
-BENCHMARK = """
-import runpy, sys
-sys.path.insert(0, "python")
-import convtune
-convtune.__path__.append(sys.argv.pop(1))
-runpy.run_path("scripts/bench_models.py", run_name="__main__")
-"""
 
 
 def python_tests(check: Checker, file: str, claim: str, *arguments: str, **environment: str) -> Finished:
@@ -19,7 +13,7 @@ def python_tests(check: Checker, file: str, claim: str, *arguments: str, **envir
     path = ROOT / "tests" / file
     command: Command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", *arguments, path]
     environment |= {"CONVTUNE_BIN": str(check.programs), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    done = check.run(path.stem, command, 300, **environment)
+    done = check.run(path.stem, command, 560, **environment)
     check.expect(done.status == 0 and "skipped" not in done.output, claim)
     return done
 
@@ -38,13 +32,30 @@ def package(check: Checker) -> None:
     python_tests(check, "python/test_gpu.py", "the Python package passes its GPU tests")
 
 
+def benchmark(check: Checker, name: str, script: str, flags: list[str], limit_s: float) -> None:
+    """Its workers import the package too, so that is put together in one folder, as an installation would be."""
+    package = Path(check.scratch.name, "convtune")
+    if not package.exists():
+        python_tests(check, "python/test_arrays.py", "the extension module builds, and runs NumPy arrays")
+        package.mkdir()
+        for part in [*(ROOT / "python/convtune").iterdir(), *(check.programs.parent / "python-native").iterdir()]:
+            (package / part.name).symlink_to(part)
+    command: Command = [sys.executable, ROOT / "scripts" / script, f"--effort={'quick' if check.quick else 'normal'}"]
+    folders = os.pathsep.join(filter(None, [check.scratch.name, os.environ.get("PYTHONPATH")]))
+    done = check.run(name, [*command, *flags], limit_s, PYTHONPATH=folders)
+    check.quote(done, r"^\w+,\w+,[\w+]+,\w+,.*")
+    check.expect_verdicts(done, name)
+
+
 def models(check: Checker) -> None:
-    """ResNet-50 and MobileNetV2 at batches 1 and 32, against PyTorch and torch.compile. It resumes its cache"""
-    python_tests(check, "python/test_arrays.py", "the extension module builds, and runs NumPy arrays")
-    command: Command = [sys.executable, "-c", BENCHMARK, check.programs.parent / "python-native"]
-    flags = [f"--cache={check.work / 'models.jsonl'}", f"--effort={'quick' if check.quick else 'normal'}"]
+    """eleven models at two sizes, on the torch.compile backend and on Inductor alone. It resumes its caches"""
+    some = ["--models", "yolo", "hifigan", "--one-size"] if check.quick else []
+    benchmark(check, "models", "bench_models.py", [f"--cache={check.work / 'models.jsonl'}", "--verbose", *some], 7200)
+
+
+def optimize(check: Checker) -> None:
+    """ResNet-50 and MobileNetV2 at batches 1 and 32, under convtune.torch.optimize. It resumes its cache"""
     cases = [("resnet50", 32)] if check.quick else itertools.product(("resnet50", "mobilenet_v2"), (32, 1))
     for model, batch in cases:
-        done = check.run(f"{model}_n{batch}", [*command, *flags, f"--models={model}", f"--batches={batch}"], 560)
-        check.quote(done, rf"^(?:model|{model}),.*")
-        check.expect_verdicts(done, f"{model}_n{batch}")
+        flags = [f"--cache={check.work / 'optimize.jsonl'}", f"--models={model}", f"--batches={batch}"]
+        benchmark(check, f"{model}_n{batch}", "bench_optimize.py", flags, 560)

@@ -1,11 +1,15 @@
 """What only a GPU can show: streams, CUDA graphs, CuPy and TF32."""
 
+import copy
+import functools
 import subprocess
 
 import pytest
-from torch_models import Net, block, nn, ready, torch
+from torch_models import F, Net, block, nn, ready, torch
 
-import convtune
+from backend_checks import calls, steps  # isort: skip
+
+import convtune.torch
 from convtune._loader import package_file
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch sees no GPU")
@@ -131,3 +135,102 @@ def test_gpu_steps_slices_and_a_constant_filter(native, first):
     torch.testing.assert_close(wide, expected, **CLOSE)
     moments = torch.var_mean(output.float(), (0, 2, 3), correction=0)
     torch.testing.assert_close((variance, mean), moments, rtol=1e-3, atol=1e-4)
+
+
+@pytest.fixture
+def on_backend(compile_fully, set_precision):
+    """As a user has it: the cache decides, and what it lacks is tuned."""
+    set_precision("ieee")
+    return functools.partial(compile_fully, force=False, tune=True)
+
+
+def decoder(m, x):
+    """Statistics, a prologue, upsampling, slices and a transposed layer."""
+    y = m.b(F.interpolate(F.silu(m.group(m.a(x))), scale_factor=2))
+    parts = list(y.chunk(2, 1))
+    return m.up(torch.cat([*parts, m.narrow(parts[1]).relu() + parts[1]], 1)).relu()
+
+
+def wide_decoder():
+    more = {"narrow": nn.Conv2d(32, 32, 3, padding=1), "up": nn.ConvTranspose2d(96, 16, 2, 2)}
+    model = Net(decoder, a=nn.Conv2d(64, 64, 3, padding=1), b=nn.Conv2d(64, 64, 1), group=nn.GroupNorm(8, 64), **more)
+    return ready(model, torch.float16).cuda()
+
+
+@pytest.mark.parametrize("freezing", [False, True])
+@torch.no_grad()
+def test_gpu_the_backend_runs_every_step_in_inductors_cuda_graphs(on_backend, freezing):
+    model = wide_decoder()
+    with torch._inductor.config.patch(freezing=freezing):
+        compiled = on_backend(copy.deepcopy(model), **{"triton.cudagraphs": True})
+        for _ in range(4):
+            assert_right(compiled(x := batch()), model, x)
+    assert steps() == [
+        "bias+imagestats",
+        "pre:imageaffine+silu+up2hw_bias_yof96",
+        "bias+relu+residual_xof96_yof96_residualof96",
+        "dgrad_bias+relu",
+    ]
+    assert calls() == {"tuned": 8}  # the warm-up and the capture
+
+
+@torch.no_grad()
+def test_gpu_the_backend_follows_the_current_stream_into_a_users_graph(on_backend):
+    model, x = wide_block(), batch()
+    compiled = on_backend(model)
+    assert_right(compiled(x), model, x)
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        y = compiled(x)
+    for _ in range(2):
+        x.copy_(batch())
+        graph.replay()
+        assert_right(y, model, x)
+    assert calls() == {"tuned": 4}
+
+
+@torch.no_grad()
+def test_gpu_the_backend_borrows_for_other_sizes_but_plans_nothing_in_a_capture(on_backend):
+    conv = nn.Conv1d(64, 64, 7, padding=3, bias=False).cuda().half()
+    compiled = on_backend(conv, dynamic=True)
+    *known, unseen = (torch.randn(2, 64, length, device="cuda").half() for length in (800, 1000, 900))
+    for x in known:
+        assert_right(compiled(x), conv, x)
+    assert_right(conv(unseen), conv, unseen)  # PyTorch's own kernel must be loaded too
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        y = compiled(unseen)
+    graph.replay()
+    assert_right(y, conv, unseen)
+    assert calls() == {"tuned": 1, "nearest": 1, "pytorch": 1}
+
+
+@torch.no_grad()
+def test_gpu_the_backend_pads_causally_in_3d(on_backend):
+    model = ready(Net(lambda m, x: m.a(F.pad(x, (1, 1, 1, 1, 2, 0))), a=nn.Conv3d(32, 32, 3)), torch.float16).cuda()
+    x = torch.randn(1, 32, 4, 12, 12, device="cuda").half()
+    assert_right(on_backend(model)(x), model, x)
+    assert "_pad2x1x1_padend0x1x1_" in convtune.torch.explain().convolutions[0].problem and calls() == {"tuned": 1}
+
+
+def test_gpu_the_backend_trains_under_autocast_on_another_stream(on_backend):
+    model, x = wide_block().float().train(), batch(dtype=torch.float32)
+    compiled, leaves = on_backend(model), [model.a.weight, model.b.weight]
+    expected = torch.autograd.grad(model(x).square().sum(), leaves)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        for _ in range(2):
+            with torch.autocast("cuda"):
+                loss = compiled(x).float().square().sum()
+            for ours, theirs in zip(torch.autograd.grad(loss, leaves), expected, strict=True):
+                assert (ours - theirs).norm() < 0.03 * theirs.norm()
+    assert calls() == {"tuned": 10}
+
+
+@torch.no_grad()
+def test_gpu_the_backend_uses_tf32_only_while_allowed(compile_fully, set_precision, monkeypatch):
+    conv, x = wide_block().float().a, batch(dtype=torch.float32)
+    expected, compiled = copy.deepcopy(conv).double()(x.double()), compile_fully(conv)
+    for precision, override in [("tf32", "1"), ("ieee", "1"), ("tf32", "1"), ("tf32", "0")]:
+        set_precision(precision)
+        monkeypatch.setenv("NVIDIA_TF32_OVERRIDE", override)
+        error = (compiled(x) - expected).norm() / expected.norm()
+        assert error < (2e-3 if (precision, override) == ("tf32", "1") else 1e-5)
