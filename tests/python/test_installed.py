@@ -1,5 +1,6 @@
 """The installed package's command. scripts/test-python runs these, outside the checkout."""
 
+import importlib.metadata
 import os
 import subprocess
 import sys
@@ -43,3 +44,8 @@ def test_exit_statuses_pass_through():
 
 def test_the_types_are_installed():
     assert (PACKAGE / "py.typed").exists() and (PACKAGE / "_native.pyi").exists()
+
+
+def test_torch_compile_can_find_the_backend():
+    [entry] = importlib.metadata.entry_points(group="torch_dynamo_backends", name="convtune")
+    assert entry.value == "convtune.torch:backend"

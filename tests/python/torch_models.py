@@ -2,7 +2,9 @@
 
 import pytest
 
-torch = pytest.importorskip("torch", reason="PyTorch is not installed: scripts/test-python runs these tests")
+torch = pytest.importorskip(
+    "torch", reason="PyTorch is not installed: `scripts/test torch` and scripts/test-python install it"
+)
 nn, F = torch.nn, torch.nn.functional
 
 
