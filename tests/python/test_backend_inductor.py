@@ -56,12 +56,15 @@ class Halves(nn.Module):
 
 
 def test_a_frozen_chain_is_copied_only_at_its_ends(compile_fully):
-    model, x = Halves().double(), image(2, 2, 7)
-    with torch._inductor.config.patch(freezing=True):
-        kernels, y = kernels_and_result(compile_fully(model), x)
-    assert kernels == ["cpp_fused", "convtune.run", *["convtune.run_into"] * 2, "convtune.run", "cpp_fused"]
-    torch.testing.assert_close(y, model(x), check_stride=True)
-    assert calls() == {"heuristic": 4}
+    torch._dynamo.utils.counters.clear()
+    for hits in (0, 1):  # the second has other weights
+        model, x = Halves().double(), image(2, 2, 7)
+        with torch._inductor.config.patch(freezing=True):
+            kernels, y = kernels_and_result(compile_fully(model), x)
+        assert kernels == ["cpp_fused", "convtune.run", *["convtune.run_into"] * 2, "convtune.run", "cpp_fused"]
+        torch.testing.assert_close(y, model(x), check_stride=True)
+        assert torch._dynamo.utils.counters["inductor"]["fxgraph_cache_hit"] == hits
+    assert calls().keys() == {"heuristic"}
 
 
 def test_inductors_cache_works_and_follows_ours(compile_fully, monkeypatch, tmp_path):

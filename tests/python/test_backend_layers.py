@@ -54,6 +54,12 @@ def test_methods_and_functions(compile_graphs):
     assert [layer.name for layer in convtune.torch.explain().convolutions] == ["a", "b", "convolution"]
 
 
+def test_a_convolution_of_which_only_the_size_is_used(compile_graphs):
+    model = ready(Net(lambda m, x: m.a(x)[..., : m.strided(x).shape[3]], strided=nn.Conv2d(4, 4, 1, 2)))
+    assert_infers_alike(compile_graphs(model, dynamic=True), model, image(2, 4, 5, 7))
+    assert calls() == {"heuristic": 2}
+
+
 def test_autocast_gives_the_problems_its_type(compile_graphs):
     model, x = ready(Net(block), torch.float32), image(dtype=torch.float32)
     with torch.autocast("cpu", torch.bfloat16):

@@ -58,6 +58,11 @@ ABSORBED = {
         lambda m, x: m.wide(torch.cat([y := m.a(x), m.b(F.max_pool2d(y, 3, 1, 1))], 1)),
         ["bias_yof8", "yof8", "bias"],
     ),
+    "cat with something else": (lambda m, x: m.wide(torch.cat([x.cos(), m.b(x)], 1)), ["yof8", "bias"]),
+    "cat of pieces in another order": (
+        lambda m, x: m.wide(torch.cat([*m.b(x).chunk(2, 1)[::-1], m.c(x)], 1)),
+        ["", "bias_yof8", "bias"],
+    ),
     "chunk": (two_halves, ["bias_yof8", "residual_xof8_yof8_residualof8", "residual_xof8_yof8_residualof8", "bias"]),
 }
 
@@ -80,11 +85,8 @@ LEFT = {
     "another gather": (lambda m, x: m.a(m.b(x)[:, :, (i := torch.arange(10) % 5)[:, None], i]), ["", "bias"]),
     "statistics of rows": (lambda m, x: F.layer_norm(m.b(x), [5]), [""]),
     "what Inductor computes anyway": (lambda m, x: m.a((m.b(x).cos() * x).relu()), ["", "bias"]),
-    "a cat with something else": (lambda m, x: m.wide(torch.cat([m.b(x), x], 1)), ["", "bias"]),
-    "a cat in another order": (
-        lambda m, x: m.wide(torch.cat([*m.b(x).chunk(2, 1)[::-1], m.c(x)], 1)),
-        ["", "bias", "bias"],
-    ),
+    "a cat that need not be stored": (lambda m, x: torch.cat([m.b(x), x], 1).cos(), [""]),
+    "a cat of one output twice": (lambda m, x: m.wide(torch.cat([y := m.b(x), y], 1)), ["", "bias"]),
     "a cat of rows": (lambda m, x: torch.cat([m.b(x), m.c(x)], 2), ["", "bias"]),
     "a cat whose part is returned": (shared(lambda m, x: m.b(x), lambda m, y: torch.cat([y, m.c(y)], 1)), ["", "bias"]),
 }
@@ -157,4 +159,4 @@ def test_causal_padding_in_3d_and_a_bias_that_inductor_adds_for_nothing(compile_
 def test_a_slice_that_would_be_under_aligned_is_copied_by_inductor(compile_graphs):
     model = net(two_halves, torch.float32)
     assert_infers_alike(compile_graphs(model), model, image(dtype=torch.float32))
-    assert steps() == ["bias", "residual", "residual_residualof4", "bias"]
+    assert steps() == ["bias_yof8", "residual_yof8", "residual_xof8_residualof8", "bias"]

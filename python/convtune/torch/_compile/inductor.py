@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import fx
 from torch._functorch import config as autograd_config
-from torch._inductor import compile_fx, config
+from torch._inductor import compile_fx, config, lowering
 from torch._inductor.constant_folding import constant_fold
 from torch._inductor.freezing_utils import enter_freezing, has_frozen_params
 from torch._inductor.fx_passes.post_grad import view_to_reshape
@@ -20,6 +20,9 @@ from convtune.torch._compile import choice, explanation, layouts, operators, rew
 from convtune.torch._compile.freezing import ShieldTransposed
 from convtune.torch._compile.nodes import has_dynamic_shapes
 from convtune.torch._compile.options import Options
+
+# Inductor would do this by itself, but only after deciding whether to write into the operator's output in place.
+lowering.make_fallback(operators.run, warn=False)
 
 
 def compile_graph(

@@ -45,9 +45,8 @@ def _add_call(graph: fx.Graph, fusion: Fusion, wide: fx.Node | None) -> tuple[fx
         operands |= _prologue_vectors(graph, fusion)
     if "w" in operands and operands["w"].op == "get_attr":
         operands["w"] = layouts.channels_last(graph, operands["w"], rank)
-    sizes = (
-        [size_node(graph, site.like, axis) for axis in range(2, rank)] if site.like and call.pass_ == "dgrad" else []
-    )
+    needs_sizes = site.like is not None and call.pass_ == "dgrad"
+    sizes = [size_node(graph, site.like, axis) for axis in range(2, rank) if needs_sizes]
     arguments = {"inputs": [operands[role] for role in call.roles()], "sizes": sizes, "call": call.text()}
     if wide is None:
         node = graph.call_function(operators.run, tuple(arguments.values()))
@@ -105,13 +104,19 @@ def apply(graph: fx.Graph, fusions: Sequence[Fusion]) -> dict[fx.Node, Mapping[s
     for fusion, call in calls.items():
         if fusion.epilogue.moments:
             statistics.replace(graph, fusion.epilogue.moments, call)
+    versions = {whole: [outputs[fusion] for fusion in written] for whole, written in parts.items()}
     for whole, written in parts.items():
-        _read_from_wide(graph, written, [outputs[fusion] for fusion in written])
-        whole.replace_all_uses_with(outputs[written[-1]])
+        for piece, first in written[0].place.copied if written[0].place else ():
+            with graph.inserting_before(whole):
+                arguments = versions[whole][-1], piece, 1, first, first + example(shape_of(piece)[1])
+                versions[whole].append(graph.call_function(aten.slice_scatter.default, arguments))
+    for whole, written in parts.items():
+        _read_from_wide(graph, written, versions[whole])
+        whole.replace_all_uses_with(versions[whole][-1])
     for fusion, output in outputs.items():
         if fusion.place is None:
             fusion.epilogue.end.replace_all_uses_with(output)
     graph.eliminate_dead_code()
     _drop_replaced_gradients(graph, fusions)
     graph.eliminate_dead_code()
-    return {node: fusion.wide_channels for fusion, node in calls.items()}
+    return {node: fusion.wide_channels for fusion, node in calls.items() if node.users}

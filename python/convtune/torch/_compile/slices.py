@@ -1,6 +1,8 @@
 """Which outputs go straight into a concatenation, and which inputs are read where they lie in a wider tensor."""
 
-from collections.abc import Collection, Mapping
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from torch import fx
@@ -15,6 +17,7 @@ from convtune.torch._compile.nodes import (
     shape_of,
     tensor_of,
 )
+from convtune.torch._compile.sites import FORWARD
 
 ALIGNMENT_BYTES = 16  # with less, the library would copy the slice
 
@@ -23,6 +26,7 @@ ALIGNMENT_BYTES = 16  # with less, the library would copy the slice
 class Place:
     whole: fx.Node
     first_channel: int
+    copied: Sequence[tuple[fx.Node, int]]  # the pieces of the whole that no convolution writes, and where they go
 
 
 def _channels(node: fx.Node) -> int:
@@ -33,35 +37,45 @@ def _is_aligned(node: fx.Node, *channels: int) -> bool:
     return all(count * tensor_of(node).element_size() % ALIGNMENT_BYTES == 0 for count in channels)
 
 
-def _parts(cat: fx.Node) -> dict[fx.Node, int]:
-    """Whole tensors and their first channels, with a split's pieces put together again. Empty if some are not whole."""
-    parts: dict[fx.Node, int] = {}
-    position = 0
-    for piece in cat.args[0]:
-        if len(shape_of(piece)) != len(shape_of(cat)) or dtype_of(piece) != dtype_of(cat):
-            return {}
+def _pieces(cat: fx.Node) -> list[tuple[fx.Node, int]]:
+    """Each with its first channel. Empty unless they are joined along the channels, whose counts are fixed."""
+    pieces, rank = cat.args[0], len(shape_of(cat))
+    if rank < 3 or (*cat.args, cat.kwargs.get("dim", 0))[1] % rank != 1:
+        return []
+    if not all(len(shape_of(x)) == rank and dtype_of(x) == dtype_of(cat) and _channels(x) > 0 for x in pieces):
+        return []
+    return list(zip(pieces, itertools.accumulate(map(_channels, pieces), initial=0), strict=False))
+
+
+def _wholes(pieces: Sequence[tuple[fx.Node, int]]) -> dict[fx.Node, int]:
+    """The tensors that they hold once and in one stretch, be it as the pieces of a split, with their first channels."""
+    starts: defaultdict[fx.Node, set[int]] = defaultdict(set)
+    counts: Counter[fx.Node] = Counter()
+    for piece, position in pieces:
         base, first = channel_view(piece)
-        if parts.setdefault(base, position - first) != position - first:
-            return {}
-        position += _channels(piece)
-    starts = [*parts.values(), position]
-    is_whole = starts[0] == 0 and all(starts[i] + _channels(base) == starts[i + 1] for i, base in enumerate(parts))
-    return parts if is_whole and position == _channels(cat) else {}
+        starts[base].add(position - first)
+        counts[base] += _channels(piece)
+    return {
+        base: min(firsts) for base, firsts in starts.items() if len(firsts) == 1 and counts[base] == _channels(base)
+    }
 
 
 def places(graph: fx.Graph, outputs: Collection[fx.Node]) -> dict[fx.Node, Place]:
-    """For the concatenations that are made of those outputs alone."""
+    """For those of the outputs that can be written into a concatenation."""
     found: dict[fx.Node, Place] = {}
     for cat in graph.find_nodes(op="call_function", target=aten.cat.default):
-        if len(shape_of(cat)) < 3 or (*cat.args, cat.kwargs.get("dim", 0))[1] % len(shape_of(cat)) != 1:
-            continue
-        parts = _parts(cat)
-        if len(parts) < 2 or not all(part in outputs and part not in found for part in parts):
-            continue
-        # What leaves the graph must have memory of its own.
-        escapes = any(leaves_graph(reader) for part in parts for reader in readers_of(part))
-        if not escapes and _is_aligned(cat, _channels(cat), *parts.values()):
-            found |= {part: Place(cat, first) for part, first in parts.items()}
+        pieces = _pieces(cat)
+        parts = {
+            part: first
+            for part, first in _wholes(pieces).items()
+            if part in outputs and part not in found and _channels(part) < _channels(cat)
+            if _is_aligned(cat, _channels(cat), first)
+            if not any(map(leaves_graph, readers_of(part)))  # what leaves must have memory of its own
+        }
+        others = [(piece, first) for piece, first in pieces if channel_view(piece)[0] not in parts]
+        # Inductor need not store a concatenation at all if only its own kernels read it.
+        if not others or all(user.target is FORWARD for user in cat.users):
+            found |= {part: Place(cat, first, others) for part, first in parts.items()}
     return found
 
 
