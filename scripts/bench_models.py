@@ -1,182 +1,97 @@
 #!/usr/bin/env python3
-"""Times torchvision's models in fp16 channels-last, with and without convtune, and checks each output against fp32.
+"""Times whole models under torch.compile, with Inductor alone and with convtune's backend, checked against fp32.
 
-It needs the installed package, PyTorch and torchvision. It exits with 1 if an output is wrong or a target is missed.
-`--device cpu` only shows that the script runs: in fp32, with every layer forced onto convtune, and with no targets.
+Each model has a process. They compile at once; then the problems are tuned, and the models timed, one at a time. At a
+second size, convtune runs both from a cache tuned there and from the first size's. The caches are resumed.
+
+It needs the installed package, PyTorch, torchvision, timm and diffusers. It exits with 1 if a result is wrong or a
+target is missed. `--device cpu` only shows that the script runs: on shrunken models in fp32, and with no targets.
 """
 
 import argparse
 import contextlib
-import copy
-import functools
-import statistics
+import multiprocessing
+import os
 import sys
-import time
-from collections.abc import Callable
+import tempfile
+import traceback
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import torch
-import torchvision
-from torch._dynamo.utils import counters
-from torch._inductor import config as inductor
 
-import convtune.torch
-
-OVER_COMPILE = 1.25  # the target under CUDA graphs
-ROUNDS = 15
-Run = Callable[[], Any]
+import convtune
+from model_bench.cases import CASES
+from model_bench.contest import Outcome, Settings, take_step
+from model_bench.verdicts import verdicts
 
 
-def make_model(name: str, x: Any) -> Any:
-    """Random weights, with the statistics of a real batch, so that values stay in range and a wrong fold shows."""
-    model = torchvision.models.get_model(name).to(x.device)
-    for module in model.modules():
-        if isinstance(module, torch.nn.BatchNorm2d):
-            torch.nn.init.uniform_(module.weight, 0.25, 0.75)
-            torch.nn.init.uniform_(module.bias, 0, 1)
-            module.momentum = None
-    model.train()(torch.randn(16, *x.shape[1:], device=x.device))
-    return model.eval()
+class Crew:
+    """A model that fails is reported, and leaves the others to go on."""
+
+    def __init__(self, names: list[str], settings: Settings, stack: contextlib.ExitStack) -> None:
+        context = multiprocessing.get_context("spawn")
+        self.pools = {name: stack.enter_context(ProcessPoolExecutor(1, context)) for name in names}
+        self.settings, self.has_failed = settings, False
+
+    def take(self, step: str, names: list[str] | None = None) -> dict[str, Any]:
+        """At once, for those models or for all."""
+        futures = {name: self.pools[name].submit(take_step, name, self.settings, step) for name in names or self.pools}
+        for name, future in futures.items():
+            if error := future.exception():
+                traceback.print_exception(error)
+                print(f"MISSED: {name}: it runs ({step}: {error!r:.200})", file=sys.stderr)
+                self.pools.pop(name).shutdown()
+                self.has_failed = True
+        return {name: future.result() for name, future in futures.items() if name in self.pools}
 
 
-def feature_map(model: Any, x: Any) -> Any:
-    """The last one. Pooling would hide a fault in a few pixels."""
-    trunk = [child for child in model.children() if any(isinstance(m, torch.nn.Conv2d) for m in child.modules())]
-    maps = []
-    with trunk[-1].register_forward_hook(lambda _module, _inputs, output: maps.append(output.float())):
-        model(x)
-    return maps[0]
-
-
-def captured(run: Run) -> Run:
-    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
-        output = run()
-
-    def replay() -> Any:
-        graph.replay()
-        return output
-
-    output.fill_(torch.nan)
-    return replay
-
-
-def median_times_us(runs: dict[tuple[str, str], Run], calls: int, wait: Run) -> dict[tuple[str, str], float]:
-    """Wall-clock time a call. The contestants take turns, since a GPU's clock drifts under load."""
-    samples: dict[tuple[str, str], list[float]] = {key: [] for key in runs}
-    for _ in range(ROUNDS if calls > 1 else 1):
-        for key, run in runs.items():
-            wait()
-            started = time.perf_counter()
-            for _ in range(calls):
-                run()
-            wait()
-            samples[key].append((time.perf_counter() - started) / calls * 1e6)
-    return {key: statistics.median(times) for key, times in samples.items()}
-
-
-def allowed_error(pytorchs: float) -> float:
-    """Rounding to fp16 costs PyTorch an error too. The cap keeps a model that amplifies it from excusing anything."""
-    return min(max(3 * pytorchs, 1e-3), 0.05)
-
-
-class Contest:
-    """One model at one batch, and the ways to run it."""
-
-    def __init__(self, name: str, batch: int, arguments: argparse.Namespace) -> None:
-        self.name, self.batch, self.arguments = name, batch, arguments
-        self.on_gpu = arguments.device == "cuda"
-        dtype = torch.float16 if self.on_gpu else torch.float32
-        torch.manual_seed(0)
-        x = torch.randn(batch, 3, arguments.size, arguments.size, device=arguments.device).to(dtype)
-        exact = make_model(name, x)
-        self.expected = exact(x.float())
-        self.model = copy.deepcopy(exact).to(dtype=dtype, memory_format=torch.channels_last)
-        self.x = x.contiguous(memory_format=torch.channels_last)
-        self.runs: dict[tuple[str, str], Run] = {}
-        self.verdicts: dict[str, bool] = {}
-        modules = {"pytorch": self.model, "swapped": self.optimized(fuse=False), "convtune": self.optimized(fuse=True)}
-        for label, module in modules.items():
-            self.enter(label, module)
-
-        right = feature_map(exact, x.float())
-        theirs, *ours = (
-            float(((feature_map(module, self.x) - right).norm(dim=1) / right.norm(dim=1)).max())
-            for module in modules.values()
-        )
-        claim = f"every pixel of the last feature map is within {max(ours):.1e} of fp32 (PyTorch: {theirs:.1e})"
-        self.verdicts[claim] = max(ours) <= allowed_error(theirs)
-
-    def optimized(self, fuse: bool) -> Any:
-        options = {"effort": self.arguments.effort, "verbose": self.arguments.verbose, "force": not self.on_gpu}
-        with contextlib.redirect_stdout(sys.stderr):
-            return convtune.torch.optimize(self.model, self.x, self.arguments.cache, fuse=fuse, **options)
-
-    def enter(self, label: str, module: Any) -> None:
-        self.runs[label, "eager"] = run = functools.partial(module, self.x)
-        for _ in range(3 if self.on_gpu else 1):
-            run()
-        if self.on_gpu:
-            self.runs[label, "graph"] = captured(run)
-
-    def enter_compiled(self) -> None:
-        torch.compiler.reset()
-        counters.clear()
-        self.enter("compile", torch.compile(copy.deepcopy(self.model)))
-        self.verdicts["torch.compile folds the batch norms"] = counters["inductor"]["binary_folding"] > 0
-        self.enter("convtune+compile", torch.compile(self.optimized(fuse=True)))
-
-    def judge(self) -> bool:
-        """Prints the times, and returns whether every target is met."""
-        expected, verdicts = self.expected, self.verdicts
-        errors = {key: float((run().float() - expected).norm() / expected.norm()) for key, run in self.runs.items()}
-        wait = torch.cuda.synchronize if self.on_gpu else lambda: None
-        times = median_times_us(self.runs, 20 if self.on_gpu else 1, wait)
-        for (label, mode), time_us in times.items():
-            figures = f"{time_us:.1f},{times['pytorch', mode] / time_us:.3f},{errors[label, mode]:.2e}"
-            print(f"{self.name},{self.batch},{label},{mode},{figures}", flush=True)
-
-        allowed = allowed_error(errors["pytorch", "eager"])
-        verdicts[f"every output is within {allowed:.1e} of fp32"] = all(error <= allowed for error in errors.values())
-        if self.on_gpu:
-            slowest = max(times["convtune", "eager"], times["swapped", "eager"])
-            verdicts["eager is no slower than PyTorch, swapped or fused"] = slowest <= times["pytorch", "eager"]
-        if ("compile", "graph") in times:
-            gain = times["compile", "graph"] / times["convtune", "graph"]
-            verdicts[f"at least {OVER_COMPILE} times torch.compile in a graph ({gain:.2f})"] = gain >= OVER_COMPILE
-        for target, is_met in verdicts.items():
-            print(f"{'met' if is_met else 'MISSED'}: {self.name} at batch {self.batch}: {target}", file=sys.stderr)
-        return all(verdicts.values())
-
-
-def measure(name: str, batch: int, arguments: argparse.Namespace) -> bool:
-    contest = Contest(name, batch, arguments)
-    if not arguments.no_compile:
-        contest.enter_compiled()
-    return contest.judge()
+def judge(name: str, outcomes: list[Outcome]) -> bool:
+    """Prints the times, and returns whether every target is met."""
+    all_met = True
+    for size, outcome in zip(("first", "second"), outcomes, strict=False):
+        for (runner, mode), time_us in outcome.times_us.items():
+            gain, error = outcome.times_us["compile", mode] / time_us, outcome.errors[runner, mode]
+            print(f"{name},{size},{runner},{mode},{time_us:.1f},{gain:.3f},{error:.2e}", flush=True)
+        target = CASES[name].target if size == "first" else None
+        for claim, is_met in verdicts(outcome.times_us, outcome.errors, target).items():
+            print(f"{'met' if is_met else 'MISSED'}: {name} at its {size} size: {claim}", file=sys.stderr)
+            all_met &= is_met
+    return all_met
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", nargs="+", default=["resnet50", "mobilenet_v2"])
-    parser.add_argument("--batches", nargs="+", type=int, default=[1, 32])
-    parser.add_argument("--size", type=int, default=224, help="the images' height and width")
-    parser.add_argument("--cache", default="convtune-cache.jsonl")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--models", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--cache", type=Path, default="models.jsonl", help="the second size's gets -second in its name")
     parser.add_argument("--effort", choices=["quick", "normal", "exhaustive"], default="normal")
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
-    parser.add_argument("--no-compile", action="store_true", help="leave out torch.compile, and its target")
+    parser.add_argument("--one-size", action="store_true", help="leave out the second size, and its targets")
     parser.add_argument("--verbose", action="store_true", help="show the tuning, and what becomes of each layer")
     arguments = parser.parse_args()
-    if arguments.device == "cuda" and not torch.cuda.is_available():
+    on_gpu, names = arguments.device == "cuda", list(dict.fromkeys(arguments.models))
+    if on_gpu and not torch.cuda.is_available():
         parser.exit(3, "PyTorch sees no GPU\n")
-    torch.backends.cudnn.benchmark = True
-    torch.backends.cudnn.allow_tf32 = False
-    inductor.freezing = True  # as an option of torch.compile it comes too late for the tracer, and freezes nothing
-    machine = torch.cuda.get_device_name() if arguments.device == "cuda" else "CPU"
+    machine = torch.cuda.get_device_name() if on_gpu else "CPU"
     print(f"{machine}, PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}", file=sys.stderr)
-    print("model,batch,runner,mode,time_us,over_pytorch,error")
-    with torch.no_grad():
-        met = [measure(name, batch, arguments) for name in arguments.models for batch in arguments.batches]
-    return 0 if all(met) else 1
+    os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", str(max(1, 2 * len(os.sched_getaffinity(0)) // len(names))))
+    caches = (arguments.cache, arguments.cache.with_stem(f"{arguments.cache.stem}-second"))[: 2 - arguments.one_size]
+
+    with contextlib.ExitStack() as stack:
+        lock = Path(stack.enter_context(tempfile.TemporaryDirectory()), "gpu.lock")
+        crew = Crew(names, Settings(on_gpu, caches, lock), stack)
+        surveys = crew.take("survey").values()
+        for size, cache in enumerate(caches):
+            problems = dict.fromkeys(problem for survey in surveys for problem in survey[size])
+            convtune.tune(
+                problems, cache, device=0 if on_gpu else "cpu", effort=arguments.effort, verbose=arguments.verbose
+            )
+        for name, explanation in crew.take("compile").items():
+            print(f"{name}: {explanation if arguments.verbose else explanation.splitlines()[-1]}", file=sys.stderr)
+        print("model,size,runner,mode,time_us,over_compile,error")
+        met = [judge(*item) for name in list(crew.pools) for item in crew.take("measure", [name]).items()]
+    return 0 if all(met) and not crew.has_failed else 1
 
 
 if __name__ == "__main__":

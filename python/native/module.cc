@@ -1,23 +1,18 @@
 // convtune._native: the C API for Python. convtune/_library.py gives it its public form.
-#include <cuda_runtime_api.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include <convtune/convtune.hpp>
 #include <memory>
-#include <stdexcept>
 
+#include "current_gpu.hh"
 #include "roles.hh"
+#include "torch_operators.hh"
 
 namespace convtune_python {
 namespace {
 
 namespace api = convtune::api;
-
-/// Like api::Error, it holds no Python object, so it can be thrown without the GIL.
-struct UnusableGpu : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
 
 void raise_failure(const std::exception_ptr& thrown, void* /*payload*/) {
   const auto raise_as = [](convtune_status status, const char* message) {
@@ -36,24 +31,11 @@ void raise_failure(const std::exception_ptr& thrown, void* /*payload*/) {
 /// A call into the library: without the GIL, and with the right GPU current.
 class Outside {
  public:
-  explicit Outside(std::int32_t device) {
-    int current = 0;
-    if (device == CONVTUNE_DEVICE_CPU) return;
-    if (cudaGetDevice(&current) != cudaSuccess) current = device;
-    // Even if it is current already: a new thread, such as autograd's, has no context until this call.
-    if (const cudaError_t error = cudaSetDevice(device); error != cudaSuccess)
-      throw UnusableGpu("cannot use GPU " + std::to_string(device) + ": " + cudaGetErrorString(error));
-    if (current != device) previous_ = current;
-  }
-  ~Outside() {
-    if (previous_ >= 0) cudaSetDevice(previous_);
-  }
-  Outside(const Outside&) = delete;
-  Outside& operator=(const Outside&) = delete;
+  explicit Outside(std::int32_t device) : gpu_(device) {}
 
  private:
   nb::gil_scoped_release released_;
-  int previous_ = -1;
+  CurrentGpu gpu_;
 };
 
 void* pointer_at(std::uintptr_t address) {
@@ -189,9 +171,22 @@ nb::tuple fields_of(const convtune_plan_info& info) {
                         info.notes);
 }
 
+void bind_torch_operators(nb::module_& module) {
+  module.def("implement_operators", torch::implement_operators);
+  module.def("add_launch", [](const Plan& plan, const std::vector<int>& numbers, std::int64_t output_offset_bytes) {
+    std::vector<torch::Role> roles;
+    for (const int number : numbers) roles.push_back(static_cast<torch::Role>(number));
+    return torch::memo().add(plan.handle.get(), plan.info, plan.device, std::move(roles), output_offset_bytes);
+  });
+  module.def("set_checked_launch", [](std::int64_t launch) { torch::checked_launch = launch; });
+  module.def("repeats_of", [](std::int64_t launch) { return torch::memo().launch(launch).repeats.load(); });
+  module.def("forget_calls", [] { torch::memo().forget(); });
+}
+
 void bind(nb::module_& module) {
   nb::set_leak_warnings(false);  // PyTorch's operators hold plans until the process ends
   nb::register_exception_translator(raise_failure);
+  bind_torch_operators(module);
   module.def("canonical", [](const std::string& text) { return parsed(text).text(); });
   nb::class_<Cache>(module, "Cache")
       .def(nb::init<const nb::bytes&, std::int32_t>())

@@ -53,6 +53,7 @@ STAGES: dict[str, Callable[[Checker], None]] = {
         consumers.lenet,
         pytorch.package,
         pytorch.models,
+        pytorch.optimize,
     )
 }
 

@@ -2,67 +2,11 @@
 
 import functools
 import importlib.util
-import itertools
-import json
-import os
-import re
-import shlex
-import subprocess
-import sysconfig
-from pathlib import Path
 
 import pytest
+from extension import BUILD, build_extension
 
 import convtune
-
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("CONVTUNE_BIN", ROOT / "build" / "bin")).resolve().parent
-
-
-def cuda_includes(cudart):
-    """Those of the build. What scripts/gpu-pack copies has no record of them, and takes those beside the runtime."""
-    record = BUILD / "compile_commands.json"
-    if not record.exists():
-        return [cudart.parents[1] / "include"]
-    commands = json.loads(record.read_text())
-    words = next(shlex.split(entry["command"]) for entry in commands if "convtune_core" in entry["command"])
-    return [folder for flag, folder in itertools.pairwise(words) if flag == "-isystem"]
-
-
-def build_extension(folder):
-    """Compiles it only if a source is newer, and with optimisation, since the benchmark may use it."""
-    nanobind = Path(pytest.importorskip("nanobind").__file__).parent
-    headers = Path(sysconfig.get_path("include"))
-    if not (headers / "Python.h").exists():
-        pytest.skip("the extension module needs Python's headers: install python3-dev")
-    library = BUILD / "lib/libconvtune.so.1"
-    linked = subprocess.run(["ldd", library], capture_output=True, text=True, check=True).stdout
-    cudart, major = re.search(r"=> (.*libcudart\.so\.(\d+))", linked).groups()
-    folder.mkdir(exist_ok=True)
-    (folder / "cuda-major.txt").write_text(major)
-    if not (folder / "bin").exists():
-        (folder / "bin").symlink_to(BUILD / "bin")
-
-    extension = folder / f"_native{sysconfig.get_config_var('EXT_SUFFIX')}"
-    sources = [*(ROOT / "python/native").iterdir(), *(ROOT / "include/convtune").iterdir()]
-    if extension.exists() and all(source.stat().st_mtime < extension.stat().st_mtime for source in sources):
-        return
-    includes = cuda_includes(Path(cudart))
-    includes += [headers, nanobind / "include", nanobind / "ext/robin_map/include", ROOT / "include"]
-    command = [
-        "c++",
-        "-std=c++20",
-        "-O2",
-        "-fno-strict-aliasing",
-        "-shared",
-        "-fPIC",
-        "-fvisibility=hidden",
-        "-o",
-        extension,
-    ]
-    command += [f"-isystem{folder}" for folder in includes]
-    command += [ROOT / "python/native/module.cc", nanobind / "src/nb_combined.cpp", library, cudart]
-    subprocess.run([*command, f"-Wl,-rpath,{library.parent}:{Path(cudart).parent}"], check=True)
 
 
 @pytest.fixture(scope="session")
@@ -104,3 +48,46 @@ def runs(native, monkeypatch):
         _launch.Launch, "run", lambda self, *rest: (problems.append(self.plan.problem), repeat(self, *rest))[1]
     )
     return problems
+
+
+@pytest.fixture
+def compile_fully(native, tmp_path):
+    """torch.compile with the backend, which takes every layer onto the CPU device, and tunes only if it is told to."""
+    import torch
+
+    import convtune.torch
+
+    def compile_(model, *, dynamic=False, **options):
+        usual = {"cache": tmp_path / "cache.jsonl", "tune": False, "force": True, "verbose": False, "effort": "quick"}
+        backend = convtune.torch.backend
+        return torch.compile(model, backend=backend, options=usual | options, dynamic=dynamic, fullgraph=True)
+
+    torch.manual_seed(0)
+    torch.compiler.reset()
+    convtune.torch.backend.reset()
+    return compile_
+
+
+@pytest.fixture
+def compile_graphs(compile_fully, monkeypatch):
+    """The same without Inductor's code generation, which takes seconds. `graphs` has what Inductor would have got."""
+    from backend_checks import Interpreted
+
+    compile_fully.graphs = []
+
+    def interpret(module, _inputs, **_):
+        compile_fully.graphs.append(module.graph)
+        return Interpreted(module)
+
+    monkeypatch.setattr("torch._inductor.compile_fx.compile_fx_inner", interpret)
+    return compile_fully
+
+
+@pytest.fixture
+def set_precision():
+    """That of cuDNN's convolutions in fp32, for one test."""
+    import torch
+
+    before = torch.backends.cudnn.conv.fp32_precision
+    yield functools.partial(setattr, torch.backends.cudnn.conv, "fp32_precision")
+    torch.backends.cudnn.conv.fp32_precision = before

@@ -2,16 +2,17 @@
 
 import contextlib
 import json
+import os
 from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
 import torch
 
-from convtune._errors import InputError, MachineError, NoPlanError
-from convtune._library import Cache, Limits, Plan, Record
-from convtune._loader import cuda_major
+from convtune._errors import InputError, NoPlanError
+from convtune._library import Limits, Plan, Record
 from convtune._problem import problem
 from convtune._verdict import objection
+from convtune.torch._tuning import open_cache
 
 DTYPES = {torch.float16: "fp16", torch.bfloat16: "bf16", torch.float32: "fp32", torch.float64: "fp64"}
 Pass = Literal["fwd", "dgrad", "wgrad"]
@@ -60,7 +61,9 @@ def wants_determinism() -> bool:
 
 
 def allows_tf32(dtype: torch.dtype, device: int) -> bool:
-    return bool(dtype == torch.float32 and device >= 0 and torch.backends.cudnn.conv.fp32_precision == "tf32")
+    if dtype != torch.float32 or device < 0 or torch.backends.cudnn.conv.fp32_precision != "tf32":
+        return False
+    return os.environ.get("NVIDIA_TF32_OVERRIDE") != "0"  # NVIDIA's libraries obey it, so our kernels must too
 
 
 def problem_text(call: Call, geometry: Geometry) -> str:
@@ -82,13 +85,8 @@ class Chooser:
     """One cache on one device, under one model's settings."""
 
     def __init__(self, settings: str, device: int, *, empty: bool = False) -> None:
-        if device >= 0 and not str(torch.version.cuda).startswith(f"{cuda_major()}."):
-            raise MachineError(
-                f"PyTorch is for CUDA {torch.version.cuda} and convtune for CUDA {cuda_major()}, and they must share "
-                "one cuDNN: install both for the same release (for convtune, set CONVTUNE_CUDA)"
-            )
         fields = json.loads(settings)
-        self.cache = Cache(None if empty else fields["cache"], "cpu" if device < 0 else device)
+        self.cache = open_cache(None if empty else fields["cache"], device)
         self.force: bool = fields["force"]
         self.choices: dict[tuple[str, bool], Plan | str] = {}
         self.plans: dict[object, Plan | None] = {}  # the same, by a key that is quicker to make than a text
@@ -132,7 +130,7 @@ class Chooser:
         return objection(
             record,
             on_cpu=self.cache.device == "cpu",
-            saves_a_pass=any(step in text for step in ("residual", "relu", "silu", "gelu")),
+            saves_a_pass=any(step in text for step in ("bias", "residual", "relu", "silu", "gelu")),
             benchmark=torch.backends.cudnn.benchmark,
             eager=self._limits.get("objective") == "eager",
         )
@@ -141,23 +139,18 @@ class Chooser:
 CHOOSERS: dict[tuple[str, int], Chooser] = {}
 
 
+def _key_of(call: Call, geometry: Geometry) -> object:
+    stride, padding, dilation, groups, channels_last, _ = geometry
+    state = allows_tf32(call.dtype, call.device), wants_determinism()
+    return call, *stride, None, *padding, None, *dilation, groups, channels_last, state
+
+
 def plan_for(call: Call, geometry: Geometry) -> Plan | None:
-    stride, padding, dilation, groups, channels_last, settings = geometry
+    settings = geometry.settings
     if not settings or (call.device >= 0 and not torch.backends.cudnn.enabled):
         return None
     chooser = CHOOSERS.get((settings, call.device))
-    key = (
-        call,
-        *stride,
-        None,
-        *padding,
-        None,
-        *dilation,
-        groups,
-        channels_last,
-        allows_tf32(call.dtype, call.device),
-        wants_determinism(),
-    )
+    key = _key_of(call, geometry)
     if chooser is not None and key in chooser.plans:
         return chooser.plans[key]
     if call.dtype not in DTYPES:
@@ -172,3 +165,12 @@ def plan_for(call: Call, geometry: Geometry) -> Plan | None:
     choice = chooser.choose(text)
     plan = chooser.plans[key] = None if isinstance(choice, str) else choice
     return plan
+
+
+def is_untuned_size(call: Call, geometry: Geometry) -> bool:
+    """Whether the call had no plan, and its size has none in any other type, layout or state either."""
+    chooser = CHOOSERS.get((geometry.settings, call.device))
+    if chooser is None or chooser.plans.get(_key_of(call, geometry), ...) is not None:  # as in a capture
+        return False
+    shapes = problem_text(call, geometry).split("_")[:2]
+    return not any(isinstance(x, Plan) and x.problem.split("_")[:2] == shapes for x in list(chooser.choices.values()))
