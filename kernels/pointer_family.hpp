@@ -88,7 +88,10 @@ class PointerFamily : public KernelFamily {
     return texts;
   }
 
-  Needs needs() const override { return {.relaid = Relaying::always, .winograd = kernels_.carries_wide_types}; }
+  Needs needs() const override {
+    return {
+        .relaid = Relaying::always, .winograd = kernels_.carries_wide_types, .folded = kernels_.judges_pass_and_rank};
+  }
 
   std::string source(const Problem& problem, const std::string& text) const override {
     auto config = parse_config<Config>(text);

@@ -76,6 +76,9 @@ std::unique_ptr<Detour> make_unfused_detour(const Device& device, Compiler& comp
 /// `flipped`: a data gradient of stride 1, as the forward pass of a flipped filter.
 std::unique_ptr<Detour> make_flipped_detour(Compiler& compiler);
 
+/// `folded`: a layer whose prologue upsamples, as a transposed one on the small image, with neighbouring taps added up.
+std::unique_ptr<Detour> make_folded_detour(Compiler& compiler);
+
 /// `relaid`: any pass with channels first, through copies with channels last.
 std::unique_ptr<Detour> make_relaid_detour(Compiler& compiler, bool is_last_resort = false);
 

@@ -6,14 +6,6 @@ namespace {
 
 Rearrangements filter_flip(const Problem& problem) { return {{Tensor::w, to_flipped_filter(problem)}}; }
 
-/// From the output back to the input.
-Axis reversed(const Axis& axis) {
-  if (axis.stride != 1) throw Unsupported("takes only data gradients of stride 1");
-  if (std::max(axis.pad, axis.pad_end) >= axis.reach())
-    throw Unsupported("takes only data gradients with less padding than the filter spans");
-  return {axis.output(), axis.taps, axis.reach() - 1 - axis.pad, axis.reach() - 1 - axis.pad_end, 1, axis.dilation};
-}
-
 class FlippedDetour : public KernelDetour {
  public:
   explicit FlippedDetour(Compiler& compiler) : KernelDetour("flipped", compiler) {}
@@ -40,10 +32,12 @@ class FlippedDetour : public KernelDetour {
   bool applies_to(const Problem& problem) const override { return problem.pass == Pass::dgrad; }
 
   Problem rewritten(Problem problem, std::string_view /*word*/) const override {
-    std::swap(problem.c, problem.k);
-    std::swap(problem.slices.x, problem.slices.y);
-    problem.pass = Pass::fwd;
-    for (Axis* axis : {&problem.d, &problem.h, &problem.w}) *axis = reversed(*axis);
+    for (Axis* axis : {&problem.d, &problem.h, &problem.w}) {
+      if (axis->stride != 1) throw Unsupported("takes only data gradients of stride 1");
+      if (!is_reversible(*axis)) throw Unsupported("takes only data gradients with less padding than the filter spans");
+      *axis = reversed(*axis);
+    }
+    problem = with_images_swapped(problem, Pass::fwd);
     if (const auto defect = find_defect(problem)) throw Unsupported("as a forward pass, " + *defect);
     return problem;
   }

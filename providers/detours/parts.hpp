@@ -64,6 +64,23 @@ class KernelDetour : public Detour {
   bool is_last_resort_;
 };
 
+/// Whether a forward pass along the axis is a data gradient of the flipped filter, and the other way round.
+inline bool is_reversible(const Axis& axis) {
+  return axis.stride == 1 && std::max(axis.pad, axis.pad_end) < axis.reach();
+}
+
+/// From the output back to the input.
+inline Axis reversed(const Axis& axis) {
+  return {axis.output(), axis.taps, axis.reach() - 1 - axis.pad, axis.reach() - 1 - axis.pad_end, 1, axis.dilation};
+}
+
+inline Problem with_images_swapped(Problem problem, Pass pass) {
+  std::swap(problem.c, problem.k);
+  std::swap(problem.slices.x, problem.slices.y);
+  problem.pass = pass;
+  return problem;
+}
+
 /// What a plan says of itself, once kernels of ours run around it. Their room goes after its own.
 inline PlanInfo with_steps_around(const Plan& inner) {
   PlanInfo info = inner.info();

@@ -88,7 +88,8 @@ double time_if_at_limit_us(const LayerResult& result) {
   const auto limit = limit_us(result.layer.problem, result.ceilings);
   if (!winner || !limit || result.l2 == L2Mode::warm || is_cpu(result.environment)) return 0;
   const Numerics numerics = winner->plan ? winner->plan->numerics : Numerics::direct;
-  const bool is_bound = numerics != Numerics::winograd && numerics != Numerics::fft;
+  const bool is_bound =
+      numerics != Numerics::winograd && numerics != Numerics::fft && !winner->config.starts_with("folded ");
   return is_bound && *limit >= kAtLimitShare * winner->time_us() ? winner->time_us() : 0;
 }
 

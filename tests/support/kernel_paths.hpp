@@ -97,6 +97,8 @@ inline constexpr auto kKernelPaths = std::to_array<KernelPath>({
     {"stem", "n2c3h19w21_k32r7s7_pad3_stride2_relu+residual_yof40",
      "tile_p=4 tile_q=8 tile_k=32 warps_m=2 warps_n=1 any_size=1"},
     {"stem", "n2c3h12w32_k32r3s3_pad1_nchw_bias", "tile_p=4 tile_q=16 tile_k=32 warps_m=2 warps_n=1 any_size=1"},
+    {"hopper", "n2c64h10w12_k32r3s3_pad1_bf16_pre:up2hw_bias+residual", "folded "},
+    {"hopper", "n2c16d3h6w8_k24t3r3s3_pad1_pre:imageaffine+silu+up2hw_bias+imagestats_const", "folded "},
     {"stem", "n2c3h20w20_k24r3s3_pad1_stride2_tf32_nchw_bias", "relaid "},
     {"stem", "n2c3h30w40_k64r7s7_pad3_stride2_nchw_bias+residual+relu", "tile"},
     {"stem", "n2c3h9w21_k32r3s3_pad1_dil2x1_tf32_nchw_residual", "tile"},

@@ -82,6 +82,21 @@ TEST_F(Emulated, AReshapedProblemIsTheSameProblem) {
   expect_cases_to_verify(rig, cases);
 }
 
+TEST_F(Emulated, UpsamplingFoldsIntoTheFilter) {
+  const auto provider = only_by_detour("folded", make_cpu_direct_provider(), make_folded_detour(compiler));
+  std::vector<KernelCase> cases;
+  for (const char* text :
+       {"n2c6h8w6_k16r3s3_pad1_pre:up2hw_bias+residual+silu_xof7_yof20",
+        "n1c4d4h6w4_k6t3r3s2_pad2x1x0_padend0x1x1_g2_bf16_nchw_pre:affine+relu+up2dhw_const",
+        "n2c3d3h5w8_k3t2r3s5_pad1x2x4_dil1x2x1_g3_fp64_pre:up2w_stats", "n1c8h2w2_k4r1s1_fp32_pre:up2hw_const"})
+    cases.push_back({provider.get(), parse_problem(text).problem, "folded loops"});
+  for (const auto& [own, problem, config] : cases) own->prepare(problem, {&config, 1});
+  expect_cases_to_verify(rig, cases);
+  for (const char* text : {"n1c4h8w8_k4r3s3", "n1c4h8w8_k4r3s3_stride2x1_pre:up2w", "n1c4h8w8_k4r3s3_dil2_pre:up2hw",
+                           "n1c4h8w8_k4r3s3_pad3_pre:up2hw"})
+    EXPECT_THROW(provider->propose(parse_problem(text).problem, Effort::quick), Unsupported) << text;
+}
+
 TEST_F(Emulated, AConstantFilterIsCopiedOnceAndNotOnEveryCall) {
   const auto hopper = take_named(make_own_providers(imagined_gpu(90), compiler), "hopper");
   const std::string config = "flipped tile_m=64 tile_n=16 tile_c=16 warpgroups=1 stages=2";
