@@ -20,7 +20,6 @@ class Work:
     input_bytes: int
     output_bytes: int
     flops: int
-    has_own_kernel: bool  # ours fuse any epilogue for nothing. cuDNN may need a pass for one
 
     def time_us(self) -> float:
         return LAUNCH_US + max((self.input_bytes + self.output_bytes) / BYTES_PER_US, self.flops / FLOPS_PER_US)
@@ -40,15 +39,10 @@ class Before:
 class After:
     """One way to end: with so much of what follows the convolution."""
 
-    has_steps: bool = False
     computes_vectors: bool = False
     leaves_a_pass: bool = False  # the remaining steps have no kernel of the compiler's to join
     takes_statistics: bool = False
     leaves_statistics: bool = False
-
-
-def has_own_kernel(pass_: str, stride: Sequence[int]) -> bool:
-    return len(stride) < 3 and (pass_ == "fwd" or (pass_ == "dgrad" and set(stride) == {1}))
 
 
 def _pass_us(moved_bytes: int) -> float:
@@ -60,12 +54,11 @@ def cost_us(work: Work, choice: Before | After) -> float:
     if isinstance(choice, Before):
         passes = choice.has_steps + choice.leaves_a_pass + choice.repeats_a_pass
         return vectors_us + passes * _pass_us(2 * work.input_bytes)
-    passes = (choice.has_steps and not work.has_own_kernel) + choice.leaves_a_pass
-    # Either way the sums come in parts, which a second kernel joins. The tuner tries ours both fused and apart.
+    # Our kernels fuse an epilogue for nothing. Either way the statistics come in parts, which a second kernel joins. The tuner tries ours both fused and apart.
     apart_us = _pass_us(work.output_bytes)
-    ours_us = min(apart_us, STATISTICS_SHARE * work.time_us()) if work.has_own_kernel else apart_us
+    ours_us = min(apart_us, STATISTICS_SHARE * work.time_us())
     statistics_us = choice.takes_statistics * (ours_us + LAUNCH_US) + choice.leaves_statistics * (apart_us + LAUNCH_US)
-    return vectors_us + passes * _pass_us(2 * work.output_bytes) + statistics_us
+    return vectors_us + choice.leaves_a_pass * _pass_us(2 * work.output_bytes) + statistics_us
 
 
 def cheapest(work: Work, choices: Sequence[Before | After]) -> int:

@@ -89,7 +89,6 @@ def choices(site: Site, claimed: Collection[fx.Node]) -> list[tuple[Epilogue, Af
     def costed(epilogue: Epilogue) -> tuple[Epilogue, After]:
         terms = epilogue.terms[site.bias is not None :]
         return epilogue, After(
-            has_steps=bool(epilogue.terms or epilogue.later_steps),
             computes_vectors=bool(terms) and not all(term.is_constant() for term in epilogue.terms),
             leaves_a_pass=is_stored and (epilogue.terms, epilogue.later_steps) != (longest.terms, longest.later_steps),
             takes_statistics=epilogue.moments is not None,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import fx
 
-from convtune._costs import Work, has_own_kernel
+from convtune._costs import Work
 from convtune.torch._compile.call import Call
 from convtune.torch._compile.explanation import Convolution, Row
 from convtune.torch._compile.nodes import aten, example, fixed, shape_of, tensor_of
@@ -40,7 +40,7 @@ class Site:
         source, output = ([*map(example, shape_of(node))] for node in (self.inputs[0], self.output))
         products = math.prod(output if self.call.pass_ == "fwd" else source) * math.prod(self.call.filter_shape[1:])
         sizes = (math.prod(shape) * self.dtype.itemsize for shape in (source, output))
-        return Work(next(sizes), next(sizes), 2 * products, has_own_kernel(self.call.pass_, self.call.stride))
+        return Work(next(sizes), next(sizes), 2 * products)
 
 
 def _name(node: fx.Node) -> str:
