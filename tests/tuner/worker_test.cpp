@@ -13,6 +13,7 @@
 #include "kernels/kernel.hpp"
 #include "providers/providers.hpp"
 #include "support/gpu.hpp"
+#include "support/random_cases.hpp"
 #include "tuner/search.hpp"
 #include "tuner/worker_testbed.hpp"
 
@@ -64,7 +65,7 @@ class FaultyProvider : public Provider {
 Providers faulty_and_sound_providers(const Device& device, Compiler& compiler) {
   Providers providers;
   providers.push_back(std::make_unique<FaultyProvider>(device.is_gpu(), compiler));
-  providers.push_back(std::move(make_providers(device, compiler).at(device.is_gpu() ? 3 : 0)));
+  providers.push_back(take_named(make_providers(device, compiler), device.is_gpu() ? "tiled" : "cpu-direct"));
   return providers;
 }
 
