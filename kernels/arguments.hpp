@@ -14,9 +14,10 @@ struct Tiling {
 };
 
 struct NothingFixed {
-  // NOLINTNEXTLINE(readability-isolate-declaration,readability-identifier-naming)
+  // NOLINTBEGIN(readability-isolate-declaration,readability-identifier-naming)
   static constexpr int h = 0, w = 0, p = 0, q = 0, positions = 0, tiles_down = 0, tiles_across = 0, image_tiles = 0,
                        d = 0, o = 0;
+  // NOLINTEND(readability-isolate-declaration,readability-identifier-naming)
 };
 
 /// The kernels' parameters of type `Sizes` and `StepTensors`.

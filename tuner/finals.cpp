@@ -20,18 +20,30 @@ struct Finalist {
   std::string disturbance;
 };
 
+bool get_ready(Testbed& testbed, Finalist& finalist, int launches) {
+  const CandidateId id = id_of(*finalist.candidate);
+  const int calls = finalist.candidate->time_us() < 300 ? 15 : 3;
+  return attempt(*finalist.candidate, [&] {
+    finalist.host_us = testbed.host_us(id, finalist.is_costly_loser ? 1 : calls);
+    // Not counted: it builds the graph.
+    if (finalist.turns > 1) testbed.sample_us(id, launches, 1);
+  });
+}
+
+bool take_turn(Testbed& testbed, Finalist& finalist, int launches) {
+  return attempt(*finalist.candidate, [&] {
+    const auto samples_us =
+        testbed.sample_us(id_of(*finalist.candidate), launches, finalist.is_costly_loser ? 1 : kSamplesPerTurn);
+    finalist.samples_us.insert(finalist.samples_us.end(), samples_us.begin(), samples_us.end());
+    if (auto disturbance = testbed.disturbance(); !disturbance.empty()) finalist.disturbance = std::move(disturbance);
+  });
+}
+
 /// False if a finalist failed.
 bool take_turns(Testbed& testbed, std::vector<Finalist>& finalists, int launches) {
   const int all_turns = std::ranges::max(finalists, {}, &Finalist::turns).turns;
   for (auto& finalist : finalists) {
-    const CandidateId id = id_of(*finalist.candidate);
-    const bool is_ready = attempt(*finalist.candidate, [&] {
-      const int calls = finalist.candidate->time_us() < 300 ? 15 : 3;
-      finalist.host_us = testbed.host_us(id, finalist.is_costly_loser ? 1 : calls);
-      // Not counted: it builds the graph.
-      if (finalist.turns > 1) testbed.sample_us(id, launches, 1);
-    });
-    if (!is_ready) return false;
+    if (!get_ready(testbed, finalist, launches)) return false;
   }
   // The card may have idled while kernels compiled. The fastest finalist brings its clock back up.
   Measurement& fastest = *finalists.front().candidate;
@@ -48,15 +60,7 @@ bool take_turns(Testbed& testbed, std::vector<Finalist>& finalists, int launches
     for (auto& finalist : finalists) {
       // Fewer turns are spread evenly among all.
       const auto turns_by = [&](int end) { return (end * finalist.turns + all_turns / 2) / all_turns; };
-      if (turns_by(turn + 1) == turns_by(turn)) continue;
-      const bool has_run = attempt(*finalist.candidate, [&] {
-        const auto samples_us =
-            testbed.sample_us(id_of(*finalist.candidate), launches, finalist.is_costly_loser ? 1 : kSamplesPerTurn);
-        finalist.samples_us.insert(finalist.samples_us.end(), samples_us.begin(), samples_us.end());
-        if (auto disturbance = testbed.disturbance(); !disturbance.empty())
-          finalist.disturbance = std::move(disturbance);
-      });
-      if (!has_run) return false;
+      if (turns_by(turn + 1) != turns_by(turn) && !take_turn(testbed, finalist, launches)) return false;
     }
   }
   return true;

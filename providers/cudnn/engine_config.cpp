@@ -14,25 +14,19 @@ namespace convtune {
 namespace {
 
 // In the order of cuDNN's enums.
-constexpr std::array kNumericalWords{"tensor cores",
-                                     "converts inputs down",
-                                     kLowerPrecisionNote.data(),
-                                     "FFT",
-                                     "not deterministic",
-                                     "Winograd",
-                                     "4x4 Winograd tiles",
-                                     "6x6 Winograd tiles",
-                                     "13x13 Winograd tiles",
-                                     "propagates NaN strictly"};
-constexpr std::array kBehaviourWords{kCompiledNote.data(), "needs a reordered int8 filter",
-                                     "needs a reordered int8 bias", "can fill a CUDA graph directly", "uses cuBLASLt"};
+constexpr auto kNumericalWords = std::to_array<std::string_view>(
+    {"tensor cores", "converts inputs down", kLowerPrecisionNote, "FFT", "not deterministic", "Winograd",
+     "4x4 Winograd tiles", "6x6 Winograd tiles", "13x13 Winograd tiles", "propagates NaN strictly"});
+constexpr auto kBehaviourWords =
+    std::to_array<std::string_view>({kCompiledNote, "needs a reordered int8 filter", "needs a reordered int8 bias",
+                                     "can fill a CUDA graph directly", "uses cuBLASLt"});
 
 bool has_note(const std::vector<int>& notes, int note) { return std::ranges::find(notes, note) != notes.end(); }
 
-void add_words(std::vector<std::string>& words, const std::vector<int>& notes, std::span<const char* const> known,
+void add_words(std::vector<std::string>& words, const std::vector<int>& notes, std::span<const std::string_view> known,
                std::string_view kind) {
   for (const int note : notes) {
-    words.push_back(note < std::ssize(known) ? known[static_cast<std::size_t>(note)]
+    words.push_back(note < std::ssize(known) ? std::string(known[static_cast<std::size_t>(note)])
                                              : fmt::format("{} note {}", kind, note));
   }
 }

@@ -35,7 +35,7 @@ struct Instruction {
 std::vector<Instruction> matrix_instructions();
 std::vector<Instruction> copy_instructions();
 
-/// Where the copy engine and wgmma keep a byte of a tile whose rows are `row_bytes` long.
+/// Where the TMA and wgmma keep a byte of a tile whose rows are `row_bytes` long.
 constexpr unsigned swizzled(unsigned address, unsigned row_bytes) {
   return address ^ (address >> 7 & (row_bytes / 16 - 1)) << 4;
 }

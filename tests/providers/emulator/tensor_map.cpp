@@ -35,11 +35,11 @@ CUresult encode_tiled(CUtensorMap* target, CUtensorMapDataType type, cuuint32_t 
   return store_if_valid(target, map, type, sizes, strides, swizzle);
 }
 
-CUresult encode_unrolling(CUtensorMap* target, CUtensorMapDataType type, cuuint32_t rank, void* tensor,
-                          const cuuint64_t* sizes, const cuuint64_t* strides, const int* lower, const int* upper,
-                          cuuint32_t channels, cuuint32_t pixels, const cuuint32_t* steps,
-                          CUtensorMapInterleave /*interleave*/, CUtensorMapSwizzle swizzle,
-                          CUtensorMapL2promotion /*promotion*/, CUtensorMapFloatOOBfill /*fill*/) {
+CUresult encode_im2col(CUtensorMap* target, CUtensorMapDataType type, cuuint32_t rank, void* tensor,
+                       const cuuint64_t* sizes, const cuuint64_t* strides, const int* lower, const int* upper,
+                       cuuint32_t channels, cuuint32_t pixels, const cuuint32_t* steps,
+                       CUtensorMapInterleave /*interleave*/, CUtensorMapSwizzle swizzle,
+                       CUtensorMapL2promotion /*promotion*/, CUtensorMapFloatOOBfill /*fill*/) {
   if (rank < 4 || rank > 5 || pixels > 1024) return CUDA_ERROR_INVALID_VALUE;
   TensorMap map{.tensor = static_cast<char*>(tensor),
                 .box = {static_cast<std::int16_t>(channels), static_cast<std::int16_t>(pixels), 1, 1, 1},
@@ -61,7 +61,7 @@ CUresult encode_unrolling(CUtensorMap* target, CUtensorMapDataType type, cuuint3
 
 void* find_driver_function(const char* name) {
   if (name == std::string_view("cuTensorMapEncodeTiled")) return reinterpret_cast<void*>(encode_tiled);
-  return name == std::string_view("cuTensorMapEncodeIm2col") ? reinterpret_cast<void*>(encode_unrolling) : nullptr;
+  return name == std::string_view("cuTensorMapEncodeIm2col") ? reinterpret_cast<void*>(encode_im2col) : nullptr;
 }
 
 }  // namespace emulator

@@ -11,8 +11,8 @@ struct TensorMap {
   std::uint64_t untouched;  ///< kernels/tensor_map.cpp clears a bit here
   std::array<std::int64_t, 5> stride_bytes;
   std::array<std::int32_t, 5> sizes;
-  std::array<std::int16_t, 5> box;                  ///< when unrolling, the channels and then the pixels
-  std::array<std::int16_t, 3> lower, upper, steps;  ///< when unrolling, along w, h and d
+  std::array<std::int16_t, 5> box;                  ///< in im2col mode, the channels and then the pixels
+  std::array<std::int16_t, 3> lower, upper, steps;  ///< in im2col mode, along w, h and d
   std::uint8_t rank;
   bool rounds_to_tf32;
 
