@@ -13,6 +13,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "tuner/trial.hpp"
+#include "tuner/worker_testbed.hpp"
 
 namespace convtune {
 namespace {
