@@ -54,7 +54,8 @@ def cost_us(work: Work, choice: Before | After) -> float:
     if isinstance(choice, Before):
         passes = choice.has_steps + choice.leaves_a_pass + choice.repeats_a_pass
         return vectors_us + passes * _pass_us(2 * work.input_bytes)
-    # Our kernels fuse an epilogue for nothing. Either way the statistics come in parts, which a second kernel joins. The tuner tries ours both fused and apart.
+    # Our kernels fuse an epilogue for nothing.
+    # Either way the statistics come in parts, which a second kernel joins. The tuner tries ours both fused and apart.
     apart_us = _pass_us(work.output_bytes)
     ours_us = min(apart_us, STATISTICS_SHARE * work.time_us())
     statistics_us = choice.takes_statistics * (ours_us + LAUNCH_US) + choice.leaves_statistics * (apart_us + LAUNCH_US)

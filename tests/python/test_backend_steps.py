@@ -72,6 +72,7 @@ LEFT = {
     "a broadcast residual": (lambda m, x: m.b(x) + x[:1], [""]),
     "a weighted residual": (lambda m, x: torch.add(m.b(x), x, alpha=2), [""]),
     "its own double": (lambda m, x: (y := m.b(x)) + y, [""]),
+    "a sum with its own activation": (lambda m, x: (y := m.a(x)) + y.relu(), ["bias"]),
     "a difference from it": (lambda m, x: m.gain - m.b(x), [""]),
     "a scale along rows": (lambda m, x: m.b(x) * x[0, 0, 0], [""]),
     "a scale after the activation": (lambda m, x: m.b(x).relu() * m.gain, ["relu"]),
@@ -143,7 +144,7 @@ def test_every_activation(compile_graphs, dtype, tolerance):
     assert steps() == [name.strip() for name in forms]
 
 
-def test_causal_padding_in_3d_and_a_bias_that_inductor_adds_for_nothing(compile_graphs):
+def test_causal_padding_in_3d_with_a_bias(compile_graphs):
     first, second = (nn.Conv3d(2, 2, 3, padding=(0, 0, 1)).double() for _ in range(2))
 
     def model(x):
@@ -151,7 +152,7 @@ def test_causal_padding_in_3d_and_a_bias_that_inductor_adds_for_nothing(compile_
 
     assert_infers_alike(compile_graphs(model), model, image(1, 2, 3, 3, 3))
     assert [x.problem.partition("_pad")[2] for x in convtune.torch.explain().convolutions] == [
-        "2x1x1_padend0x1x1_fp64_nhwc",
+        "2x1x1_padend0x1x1_fp64_nhwc_bias",
         "2x1x1_padend0x1x1_fp64_nhwc_bias",
     ]
 

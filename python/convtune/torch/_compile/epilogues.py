@@ -60,7 +60,9 @@ def _extended(epilogue: Epilogue, site: Site) -> Epilogue | None:
             return to(user, terms=(*epilogue.terms, term))
     if user.target is ADD and not user.kwargs and "residual" not in steps:
         other = user.args[user.args[0] is end]
-        if isinstance(other, fx.Node) and other is not end and dtype in (dtype_of(other), dtype_of(bare(other, dtype))):
+        # In y + relu(y), the call would need its own result.
+        is_apart = isinstance(other, fx.Node) and other not in epilogue.nodes
+        if is_apart and dtype in (dtype_of(other), dtype_of(bare(other, dtype))):
             fits = same_shape(shape_of(other), shape_of(end))
             return to(user, residual=other, later_steps=(*steps, "residual")) if fits else None
     return None
