@@ -8,6 +8,7 @@ from torch_models import torch
 import convtune.torch
 from convtune.torch._compile import operators
 from convtune.torch._compile.call import Call
+from convtune.torch._compile.nodes import PIN, example
 
 
 class _Interpreter(torch.fx.Interpreter):
@@ -19,6 +20,9 @@ class _Interpreter(torch.fx.Interpreter):
 
         if target is operators.run:
             args = laid_out(args[0], args[2]), *args[1:]
+        elif target is PIN:  # whose strides may be symbolic
+            order = sorted(range(len(args[1])), key=lambda axis: -example(args[1][axis]))
+            return torch.empty_permuted(args[0].shape, order, dtype=args[0].dtype).copy_(args[0])
         elif "call" in kwargs:
             kwargs = {**kwargs, "inputs": laid_out(kwargs["inputs"], kwargs["call"])}
         return super().call_function(target, args, kwargs)

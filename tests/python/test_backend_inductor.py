@@ -84,3 +84,24 @@ def test_it_trains_at_any_size(compile_fully):
     model = nn.Sequential(nn.Conv2d(4, 4, 3, 2), nn.ReLU(), nn.Conv2d(4, 2, 1, bias=False)).double()
     assert_trains_alike(functools.partial(compile_fully, dynamic=True), model, image(2, 4, 7, 9), image(3, 4, 10, 8))
     assert steps()[0] == "bias+relu" and calls() == {"heuristic": 12}
+
+
+@pytest.mark.parametrize(("way", "dynamic"), [("inference", True), ("frozen", False), ("training", False)])
+def test_outputs_keep_their_strides_and_share_their_memory(compile_fully, way, dynamic):
+    def body(m, x):
+        y, z = m.a(x), m.b(x)
+        return m.a(z).relu(), y, y[:, 1:], y.flatten(1), z[:, :2], z[:, 1:].flatten(1)
+
+    model = ready(Net(body))
+    compiled = compile_fully(model, dynamic=dynamic)
+    # With its own layouts, Inductor's freezing has changed the strides before the backend sees them.
+    patches = {"freezing": way == "frozen", "layout_optimization": False}
+    with torch._inductor.config.patch(patches), torch.set_grad_enabled(way == "training"):
+        for x in [image(2, 4, 6, 7), image(3, 4, 9, 5)][: 1 + dynamic]:
+            ours, theirs = compiled(x), model(x)
+            torch.testing.assert_close(ours, theirs, check_stride=True)
+            for outputs in (ours, theirs):
+                outputs[1].detach().add_(1)
+                outputs[4].detach().add_(1)
+            torch.testing.assert_close(ours, theirs)
+    assert len(steps()) == 3 and None not in steps()

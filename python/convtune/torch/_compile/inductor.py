@@ -18,7 +18,6 @@ from torch._inductor.fx_passes.post_grad import view_to_reshape
 
 from convtune.torch._compile import choice, explanation, layouts, operators, rewrite, sites
 from convtune.torch._compile.freezing import ShieldTransposed
-from convtune.torch._compile.nodes import has_dynamic_shapes
 from convtune.torch._compile.options import Options
 
 # Inductor would do this by itself, but only after deciding whether to write into the operator's output in place.
@@ -54,11 +53,6 @@ def _compile_aten(options: Options, module: fx.GraphModule, inputs: Sequence[Any
         module.recompile()  # choosing may have derived its sizes anew
         return compile_fx.compile_fx_inner(module, inputs, **how)
 
-    # The outputs keep their strides. Those that only the backward pass sees may change, unless it would fix the sizes.
-    compile_fx.record_original_output_strides(module)
-    output = module.graph.output_node()
-    if has_dynamic_shapes(module.graph):
-        output.meta["user_visible_output_idxs"] = [i for i, x in enumerate(output.args[0]) if isinstance(x, fx.Node)]
     calls = rewrite.apply(module.graph, taken)
     view_to_reshape(module)
     with torch.no_grad():
@@ -69,7 +63,6 @@ def _compile_aten(options: Options, module: fx.GraphModule, inputs: Sequence[Any
     for node, wide_channels in calls.items():
         layouts.ask_for_channels_last(node, wide_channels)
     module.recompile()
-    with _tagged(str(output.meta["original_output_strides"])):  # two graphs may now differ in nothing else
-        compiled = compile_fx.compile_fx_inner(module, inputs, **how)
+    compiled = compile_fx.compile_fx_inner(module, inputs, **how)
     compiled.current_callable = operators.watched(compiled.current_callable)
     return compiled

@@ -1,13 +1,24 @@
 """Keeps chains of convolutions channels-last, and keeps that from whatever could tell."""
 
 import operator
+from collections import Counter
 from collections.abc import Collection, Mapping
 
 import torch
 from torch import fx
+from torch._prims_common import is_non_overlapping_and_dense_or_false
 
 from convtune.torch._compile.call import Call, channels_last_strides
-from convtune.torch._compile.nodes import PIN, aten, is_view, reached, readers_of, tensor_of
+from convtune.torch._compile.nodes import (
+    PIN,
+    aten,
+    has_dynamic_shapes,
+    is_view,
+    leaves_graph,
+    reached,
+    readers_of,
+    tensor_of,
+)
 
 READ_STRIDES = (
     aten.as_strided.default,
@@ -28,22 +39,50 @@ def _reads_strides(node: fx.Node) -> bool:
     return isinstance(node.target, torch._ops.HigherOrderOperator)
 
 
+def _base(node: fx.Node) -> fx.Node:
+    while is_view(node) or node.target is PIN:
+        node = node.args[0]
+    return node
+
+
+def _returned(graph: fx.Graph) -> list[fx.Node]:
+    """The outputs whose strides are to be pinned.
+
+    Those that only the backward pass sees may change, unless it would then fix the sizes. Freezing has pinned each by
+    itself, which is enough unless they share memory.
+    """
+    output = graph.output_node()
+    nodes = output.all_input_nodes
+    if not has_dynamic_shapes(graph):
+        nodes = [output.args[0][index] for index in output.meta.get("user_visible_output_idxs", ())]
+    sharers = Counter(map(_base, nodes))
+    return [node for node in nodes if node.target is not PIN or sharers[_base(node)] > 1]
+
+
 def exposed(graph: fx.Graph, outputs: Collection[fx.Node]) -> list[fx.Node]:
-    """The tensors whose strides may change with those outputs', and which an operator may depend on."""
+    """The tensors whose strides may change with those outputs', and which an operator or the caller may depend on.
+
+    They are never views: those must go on sharing their base's memory, and autograd may make them anew from it.
+    """
     affected = set(reached(outputs, lambda node: node.users))
-    found = []
-    for node in graph.nodes:
-        for tensor in node.all_input_nodes if node in affected and _reads_strides(node) else ():
-            while is_view(tensor):
-                tensor = tensor.args[0]
-            if tensor in affected and tensor_of(tensor) is not None:
-                found.append(tensor)
-    return list(dict.fromkeys(found))
+    read = [x for node in graph.nodes if _reads_strides(node) for x in node.all_input_nodes if x.target is not PIN]
+    bases = dict.fromkeys(map(_base, read + _returned(graph)))
+    return [base for base in bases if base in affected and tensor_of(base) is not None and _has_order(tensor_of(base))]
+
+
+def _has_order(tensor: torch.Tensor) -> bool:
+    """Whether its strides come down to an order of several axes, which is all that Inductor can pin."""
+    return tensor.dim() > 1 and is_non_overlapping_and_dense_or_false(tensor)
 
 
 def pin_strides(graph: fx.Graph, node: fx.Node) -> None:
-    """For those of its users that lead to an operator which depends on them."""
-    users = [user for user in node.users if any(map(_reads_strides, [user, *readers_of(user) * is_view(user)]))]
+    """For those of its users that lead out of the graph, or to an operator which depends on them."""
+
+    def can_tell(user: fx.Node) -> bool:
+        readers = [user, *readers_of(user) * is_view(user)]
+        return any(_reads_strides(reader) or leaves_graph(reader) for reader in readers)
+
+    users = list(filter(can_tell, node.users))
     with graph.inserting_after(node):
         pinned = graph.call_function(PIN, (node, tensor_of(node).stride()))
     pinned.meta["val"] = tensor_of(node)
