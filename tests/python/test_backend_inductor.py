@@ -86,6 +86,22 @@ def test_it_trains_at_any_size(compile_fully):
     assert steps()[0] == "bias+relu" and calls() == {"heuristic": 12}
 
 
+class ReadsStridesInBackward(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, y):
+        ctx.save_for_backward(y)
+        return y.sin()
+
+    @staticmethod
+    def backward(ctx, gradient):
+        [y] = ctx.saved_tensors
+        return gradient * y.cos().as_strided(y.shape, y.stride())
+
+
+def test_a_backward_pass_that_depends_on_strides_sees_pytorchs(compile_fully):
+    assert_trains_alike(compile_fully, ready(Net(lambda m, x: ReadsStridesInBackward.apply(m.a(x)))), image())
+
+
 @pytest.mark.parametrize(("way", "dynamic"), [("inference", True), ("frozen", False), ("training", False)])
 def test_outputs_keep_their_strides_and_share_their_memory(compile_fully, way, dynamic):
     def body(m, x):

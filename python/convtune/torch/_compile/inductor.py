@@ -17,7 +17,7 @@ from torch._inductor.freezing_utils import enter_freezing, has_frozen_params
 from torch._inductor.fx_passes.post_grad import view_to_reshape
 
 from convtune.torch._compile import choice, explanation, layouts, operators, rewrite, sites
-from convtune.torch._compile.freezing import ShieldTransposed
+from convtune.torch._compile.joint import JointPass
 from convtune.torch._compile.options import Options
 
 # Inductor would do this by itself, but only after deciding whether to write into the operator's output in place.
@@ -29,9 +29,8 @@ def compile_graph(
 ) -> Any:
     if options.force and all(tensor.is_cpu for tensor in inputs if isinstance(tensor, torch.Tensor)):
         patches = {"cpp.weight_prepack": False} | patches  # freezing would hand the convolutions to oneDNN first
-    if config.freezing:
-        earlier = patches.get("joint_custom_post_pass", config.joint_custom_post_pass)
-        patches = patches | {"joint_custom_post_pass": ShieldTransposed(earlier)}
+    earlier = patches.get("joint_custom_post_pass", config.joint_custom_post_pass)
+    patches = patches | {"joint_custom_post_pass": JointPass(earlier)}
     # Autograd's cache lies before the pass, and a hit would skip it. The tag is for those who force that cache on.
     with autograd_config.patch(enable_autograd_cache=False, enable_remote_autograd_cache=False), _tagged("convtune"):
         inner = functools.partial(_compile_aten, options)

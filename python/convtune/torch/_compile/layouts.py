@@ -90,6 +90,18 @@ def pin_strides(graph: fx.Graph, node: fx.Node) -> None:
         user.replace_input_with(node, pinned)
 
 
+def pin_across_passes(joint: fx.Graph) -> None:
+    """The forward pass cannot see that the backward one reads a saved tensor's strides, nor that one what they were.
+
+    Custom operators need no pin here: Inductor keeps the strides that they were traced with.
+    """
+    convolutions = joint.find_nodes(op="call_function", target=aten.convolution.default)
+    affected = set(reached(convolutions, lambda node: node.users))
+    for base in dict.fromkeys(_base(node.args[0]) for node in joint.nodes if node.target in READ_STRIDES):
+        if base in affected and _has_order(tensor_of(base)):
+            pin_strides(joint, base)
+
+
 def channels_last(graph: fx.Graph, node: fx.Node, rank: int) -> fx.Node:
     """A copy that freezing can make once."""
     moved = graph.call_function(aten.permute.default, (node, [0, *range(2, rank), 1]))
