@@ -29,7 +29,8 @@ Task task_on(const Problem& problem, const Operands& operands, Tensor tensor, Ta
 
 std::string tensor_name(Pass pass, Tensor tensor) {
   const std::string name =
-      std::array{"input", "filter", "output", "bias", "residual", "scale", "input scale", "input shift", "statistics"}
+      std::array{"input",       "filter",      "output",     "bias",         "residual",       "scale",
+                 "input scale", "input shift", "statistics", "tensor scale", "residual scale", "output scale"}
           .at(static_cast<std::size_t>(tensor));
   return pass != Pass::fwd && (tensor == Tensor::y || tensor == output_of(pass)) ? name + " gradient" : name;
 }

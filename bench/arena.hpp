@@ -11,7 +11,7 @@ inline constexpr std::int64_t kGuardBytes = std::int64_t{64} * 1024;
 /// The most launches in one timed graph.
 inline constexpr int kMaxLaunches = 16;
 
-inline constexpr unsigned char kNanByte = 0xff;  ///< a NaN in every type
+inline constexpr unsigned char kNanByte = 0xff;  ///< a NaN in every type but int8, where it is -1
 
 /// A task on the elements of one of the problem's tensors, and on none of the channels beside them.
 Task task_on(const Problem& problem, const Operands& operands, Tensor tensor, Task::Kind kind);

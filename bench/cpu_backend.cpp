@@ -59,7 +59,8 @@ class CpuBackend : public Backend {
 
   Findings run(DataType type, const Task& task) override {
     constexpr std::array runners{run_on_host<DataType::fp16>, run_on_host<DataType::bf16>, run_on_host<DataType::fp32>,
-                                 run_on_host<DataType::fp32>, run_on_host<DataType::fp64>};
+                                 run_on_host<DataType::fp32>, run_on_host<DataType::fp64>, run_on_host<DataType::fp8>,
+                                 run_on_host<DataType::int8>};
     return runners.at(static_cast<std::size_t>(type))(task);
   }
 

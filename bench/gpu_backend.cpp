@@ -105,7 +105,7 @@ class GpuBackend : public Backend {
   Ceilings measure_ceilings(DataType type) override {
     const std::int64_t bytes = std::min(std::int64_t{3} << 30, free_bytes() / 2);
     const Buffer memory = allocate(bytes);
-    run(type, fill_task(memory.get(), bytes / element_bytes(type), {.largest = 1}));
+    run(type, fill_task(memory.get(), bytes / element_bytes(type), {.largest = has_eight_bits(type) ? 127.0 : 1.0}));
     return {.tflops = product_tflops(type, memory.get(), bytes),
             .gbps = copy_gbps(memory.get(), bytes),
             .launch_us = empty_launch_us()};
@@ -156,7 +156,8 @@ class GpuBackend : public Backend {
 
   double product_tflops(DataType type, const char* memory, std::int64_t bytes) {
     std::int64_t side = type == DataType::fp32 || type == DataType::fp64 ? 4096 : 8192;
-    while (3 * side * side * element_bytes(type) > bytes) side /= 2;
+    while (side * side * (2 * element_bytes(type) + (has_eight_bits(type) ? 4 : element_bytes(type))) > bytes)
+      side /= 2;
     const std::int64_t matrix_bytes = side * side * element_bytes(type);
     const Blas blas;
     const Gemm gemm{type,

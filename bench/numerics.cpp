@@ -9,8 +9,9 @@
 namespace convtune {
 namespace {
 
-/// Bits of precision in a stored element.
-int precision_of(DataType type) { return std::array{11, 8, 24, 24, 53}.at(static_cast<std::size_t>(type)); }
+/// Bits of precision in a stored element. An 8-bit problem's output is compared with the rounded reference, so it has
+/// those that keep whole numbers within int8.
+int precision_of(DataType type) { return std::array{11, 8, 24, 24, 53, 7, 7}.at(static_cast<std::size_t>(type)); }
 
 /// The products that are not padding, at best. A filter can be larger than the image.
 double fullest_depth(const Problem& problem) {
@@ -30,6 +31,9 @@ double fullest_depth(const Problem& problem) {
 
 /// What storing a value may cost, and an activation that rounds before it.
 double ending_bound(const Problem& problem, Activation activation) {
+  // Before the rounding, which hides a tanh that is good to 11 bits only.
+  if (has_eight_bits(problem.dtype))
+    return row_of(activation).keeps_whole_numbers ? 32 * sum_rounding(problem) : 0x1p-9;
   return 4 * std::ldexp(1.0, -precision_of(problem.dtype)) +
          (row_of(activation).keeps_whole_numbers ? 0 : 32 * sum_rounding(problem));
 }
@@ -42,13 +46,44 @@ double slope_gain(const Problem& problem) {
 /// Of the whole numbers from 1 to `largest`.
 double mean_square(double largest) { return (largest + 1) * (2 * largest + 1) / 6; }
 
+/// The factors fill their range wherever a scale or a wide output has room for their sums.
+OperandPatterns random_eight_bit_patterns(const Problem& problem) {
+  const Epilogue& epilogue = problem.epilogue;
+  const DataType output = problem.output_type();
+  const double stored = output == DataType::int8 ? 48 : 160;  // a deviation at which about 1 in 100 saturates
+  const bool is_scaled = epilogue.tensor_scale || epilogue.scale;
+  const bool has_room = is_scaled || output == DataType::bf16 || output == DataType::fp32;
+  const double root = std::sqrt(fullest_depth(problem));
+  const double full = problem.dtype == DataType::int8 ? 128 : 448;
+  const double largest = has_room ? full : std::max(std::sqrt(3 * stored / root), 1.5);
+  // The deviations of the sums, of what the activation meets, and of the output.
+  const double sums = largest * largest / 3 * root;
+  const double inner = !is_scaled ? sums : has_eight_bits(output) && !epilogue.output_scale ? stored : 1;
+  const double output_scale = 0.9 * (has_eight_bits(output) ? stored / inner : 1);
+  return {.first = {.seed = 3, .largest = largest},
+          .second = {.seed = 4, .largest = largest},
+          .bias = {.seed = 7, .largest = inner},
+          .scale = {.seed = 15, .largest = epilogue.tensor_scale ? 1 : inner / sums},
+          .typical_output = inner * (epilogue.output_scale ? output_scale : 1),
+          .residual = {.seed = 7, .largest = has_eight_bits(output) ? full : inner},
+          .tensor_scale = inner / sums,
+          .residual_scale = inner / full,
+          .output_scale = output_scale};
+}
+
 }  // namespace
 
 double sum_rounding(const Problem& problem) { return problem.dtype == DataType::fp64 ? 0x1p-53 : 0x1p-24; }
 
 Pattern OperandPatterns::of(const Problem& problem, Tensor input) const {
   if (input < Tensor::bias) return input == inputs_of(problem).front() ? first : second;
-  Pattern own = input < Tensor::scale ? added : input == Tensor::scale ? scale : input_affine;
+  if (input == Tensor::tensor_scale) return {.centre = tensor_scale};
+  if (input == Tensor::residual_scale) return {.centre = residual_scale};
+  if (input == Tensor::output_scale) return {.centre = output_scale};
+  Pattern own = input == Tensor::bias       ? bias
+                : input == Tensor::residual ? residual
+                : input == Tensor::scale    ? scale
+                                            : input_affine;
   own.seed += input == Tensor::residual || input == Tensor::input_shift ? 1 : 0;
   if (input == Tensor::input_scale) own.density = 1;
   return own;
@@ -75,6 +110,7 @@ OperandPatterns integer_patterns(const Problem& problem) {
 }
 
 OperandPatterns random_patterns(const Problem& problem) {
+  if (has_eight_bits(problem.dtype)) return random_eight_bit_patterns(problem);
   return {{.seed = 3, .largest = 1},  {.seed = 4, .largest = 3 / std::sqrt(fullest_depth(problem))},
           {.seed = 7, .largest = 1},  {.seed = 13, .largest = 1},
           {.seed = 15, .largest = 1}, 1};
@@ -83,7 +119,7 @@ OperandPatterns random_patterns(const Problem& problem) {
 OperandPatterns off_centre_patterns(const Problem& problem) {
   OperandPatterns patterns = random_patterns(problem);
   if (problem.epilogue.bias || problem.epilogue.residual) {
-    patterns.added.centre = 100;
+    patterns.bias.centre = patterns.residual.centre = 100 * patterns.bias.largest;
   } else {
     Pattern& image = problem.pass == Pass::fwd ? patterns.first : patterns.second;
     image.centre = image.largest;
@@ -93,6 +129,11 @@ OperandPatterns off_centre_patterns(const Problem& problem) {
 }
 
 double error_bound(const Problem& problem, Numerics numerics) {
+  if (has_eight_bits(problem.dtype)) {
+    // int8 sums are exact. Those of fp8 may be off by a quarter of what rounding one factor to fp8 may cost.
+    const double summing = problem.dtype == DataType::fp8 ? 0x1p-6 : 0;
+    return slope_gain(problem) * (summing + ending_bound(problem, problem.epilogue.activation));
+  }
   // A prologue's result may round the other way than the reference's.
   const bool rounds_input = problem.prologue.affine != Per::none || problem.prologue.activation != Activation::none;
   const double direct = ending_bound(problem, problem.epilogue.activation) +

@@ -11,10 +11,14 @@ namespace convtune {
 struct OperandPatterns {
   Pattern first;  ///< of the two factors
   Pattern second;
-  Pattern added;          ///< the bias and the residual
+  Pattern bias;
   Pattern input_affine;   ///< the prologue's scale and shift
   Pattern scale;          ///< the epilogue's
   double typical_output;  ///< the standard deviation of an output whose window is as full as the image allows
+  Pattern residual = bias;
+  double tensor_scale = 0.5;  ///< these three are exact on whole numbers, and make ties for the rounding
+  double residual_scale = 2;
+  double output_scale = 0.5;
 
   /// Of one of the problem's inputs.
   Pattern of(const Problem& problem, Tensor input) const;
@@ -23,14 +27,15 @@ struct OperandPatterns {
 /// Small whole numbers, thinned out until every sum, and every part of one, is exact in the problem's type.
 OperandPatterns integer_patterns(const Problem& problem);
 
-/// Uniform values, scaled so that outputs are near 1 at any depth.
+/// Uniform values, scaled so that outputs are near 1 at any depth. Those of 8 bits fill their range, and some saturate.
 OperandPatterns random_patterns(const Problem& problem);
 
 /// Random values that give a channel a mean of about 100 times its deviation: through the bias or the residual, or
 /// else, away from the padding, through an input that is nearly constant.
 OperandPatterns off_centre_patterns(const Problem& problem);
 
-/// The most that |y - reference| / (|reference| + typical output) may be on random values.
+/// The most that |y - reference| / (|reference| + typical output) may be on random values. In an 8-bit problem, y is
+/// taken before it is rounded to the output's type.
 double error_bound(const Problem& problem, Numerics numerics);
 
 constexpr bool is_exact_on_integers(Numerics numerics) {

@@ -69,13 +69,18 @@ struct Reference {
   Count n, groups;
   Span d, h, w;
   View x, filter, y;
-  const void* scale;  ///< or null, as may be the next two
+  const void* scale;  ///< or null, as may be the next five
   const void* bias;
   View residual;
+  const void* tensor_scale;
+  const void* residual_scale;
+  const void* output_scale;
+  bool is_bias_wide;
   bool residual_last;
   Curve activation;
   PixelList pixels;
-  /// Must start as zeros. They have the output's order of pixels and channels, so that comparing reads in sequence.
+  /// Must start as zeros, and take the sums before their epilogue. They have the output's order of pixels and channels,
+  /// so that comparing reads in sequence.
   double* values;
 
   const View& output() const { return of == Of::y ? y : of == Of::x ? x : filter; }
@@ -164,13 +169,34 @@ void sum_weight_gradient(const Reference& r, Count k, Count c, Count tap, Count 
   }
 }
 
+/// Where in the output one of the values belongs.
+struct OutputPlace {
+  Count outer, channel, position;
+
+  OutputPlace(const Reference& r, Count value) {
+    const View& output = r.output();
+    const Count pixel = r.pixels.at(output.channels_last ? value / output.channels : value % r.pixels.count);
+    outer = pixel / output.positions;
+    channel = output.channels_last ? value % output.channels : value / r.pixels.count;
+    position = pixel % output.positions;
+  }
+
+  Count in(const View& view) const { return view.at(outer, channel, position); }
+};
+
+/// One item is one value. `Access` is that of the output's type.
 template <class Access>
-double after_epilogue(const Reference& r, double sum, Count outer, Count channel, Count position) {
-  const double residual =
-      r.residual.data != nullptr ? Access::load(r.residual.data, r.residual.at(outer, channel, position)) : 0;
-  if (r.scale != nullptr) sum *= Access::load_wide(r.scale, channel);
-  if (r.bias != nullptr) sum += Access::load(r.bias, channel);
-  return r.activation.at(r.residual_last ? sum : sum + residual) + (r.residual_last ? residual : 0);
+void apply_epilogue(const Reference& r, Count item) {
+  const OutputPlace place(r, item);
+  const auto factor = [](const void* scale, Count i) { return scale != nullptr ? Access::load_wide(scale, i) : 1; };
+  double sum = r.values[item] * factor(r.tensor_scale, 0) * factor(r.scale, place.channel);
+  if (r.bias != nullptr)
+    sum += r.is_bias_wide ? Access::load_wide(r.bias, place.channel) : Access::load(r.bias, place.channel);
+  double residual = 0;
+  if (r.residual.data != nullptr)
+    residual = Access::load(r.residual.data, place.in(r.residual)) * factor(r.residual_scale, 0);
+  sum = r.residual_last ? r.activation.at(sum) + residual : r.activation.at(sum + residual);
+  r.values[item] = sum * factor(r.output_scale, 0);
 }
 
 template <class Access>
@@ -205,7 +231,7 @@ void compute_reference(const Reference& r, Count item) {
     if (i >= sums.channels) continue;
     const Count own = channel + i;
     Access::add(r.values + (output.channels_last ? place * output.channels + own : own * r.pixels.count + place),
-                after_epilogue<Access>(r, sums.sums[i], outer, own, position));
+                sums.sums[i]);
   }
 }
 

@@ -1,21 +1,40 @@
 // The GPU side of the timer and the verifier. All sizes come at run time, so it is compiled once for each data type.
+#include "bench/eight_bits.hpp"
 #include "bench/task.hpp"
 
 using convtune::Findings;
 using convtune::Task;
 
+template <class T>
+struct Conversion {
+  static __device__ double value(T element) { return widen(element); }
+  static __device__ T nearest(double number) { return narrow<T>(number); }
+};
+
+template <class T, class Code>
+struct ConversionBy {
+  static __device__ double value(T element) { return Code::value(element.bits); }
+  static __device__ T nearest(double number) { return {Code::nearest(number)}; }
+};
+template <>
+struct Conversion<Fp8> : ConversionBy<Fp8, convtune::Fp8Code> {};
+template <>
+struct Conversion<Int8> : ConversionBy<Int8, convtune::Int8Code> {};
+
 struct ElementAccess {
+  using Own = Conversion<Element>;
+
   static __device__ double load(const void* tensor, i64 index) {
-    return widen(static_cast<const Element*>(tensor)[index]);
+    return Own::value(static_cast<const Element*>(tensor)[index]);
   }
   static __device__ double load_wide(const void* tensor, i64 index) {
     return static_cast<const SumOf<Element>::Type*>(tensor)[index];
   }
   static __device__ void store(void* tensor, i64 index, double value) {
-    static_cast<Element*>(tensor)[index] = narrow<Element>(value);
+    static_cast<Element*>(tensor)[index] = Own::nearest(value);
   }
   static __device__ void add(double* sum, double value) { atomicAdd(sum, value); }
-  static __device__ double round(double value) { return widen(narrow<Element>(value)); }
+  static __device__ double round(double value) { return Own::value(Own::nearest(value)); }
 };
 
 __device__ inline i64 first_item() { return i64{blockIdx.x} * blockDim.x + threadIdx.x; }

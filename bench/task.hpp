@@ -24,8 +24,9 @@ struct Task {
     fill_byte,           ///< tensor's bytes <- `byte`
     find_altered,        ///< where tensor differs from pattern
     find_not_byte,       ///< where tensor's bytes differ from `byte`
-    find_unwritten,      ///< where tensor is not finite
+    find_unwritten,      ///< where tensor is not finite, or is `least`
     reference,           ///< reference.values += its sums
+    epilogue,            ///< reference.values <- what its epilogue makes of them
     compare,             ///< where the output is further from reference.values than `bound`
     fingerprint,         ///< of tensor's 64-bit words
     prologue,            ///< prologue.to <- its values
@@ -46,6 +47,8 @@ struct Task {
   StatisticsReference statistics;
   double typical;  ///< the size of a typical output, which errors are measured against
   double bound;
+  bool is_bound_before_rounding;  ///< so the output must be what some value within the bound rounds to
+  double least;                   ///< if not 0, the poison of a type that has no NaN
 
   Count index(Count item) const { return run_length == 0 ? item : item / run_length * run_step + item % run_length; }
 };
@@ -92,17 +95,20 @@ inline bool is_finite(double value) { return value - value == 0; }  // NOLINT(mi
 template <class Access>
 void compare_element(const Task& task, Count item, Findings& findings) {
   const View& output = task.reference.output();
-  const PixelList& pixels = task.reference.pixels;
-  const Count pixel = pixels.at(output.channels_last ? item / output.channels : item % pixels.count);
-  const Count channel = output.channels_last ? item % output.channels : item / pixels.count;
-  const Count index = output.at(pixel / output.positions, channel, pixel % output.positions);
-  const double expected = task.reference.values[item];
-  const double error = magnitude(Access::load(output.data, index) - expected) / (magnitude(expected) + task.typical);
-  if (!(error <= task.bound)) findings.add(index);
+  const Count index = OutputPlace(task.reference, item).in(output);
+  const double given = Access::load(output.data, index);
+  const double exact = task.reference.values[item];
+  const double size = magnitude(exact) + task.typical;
+  const double error = magnitude(given - (task.is_bound_before_rounding ? Access::round(exact) : exact)) / size;
+  const double slack = task.bound * size;
+  const bool is_right = task.is_bound_before_rounding
+                            ? given >= Access::round(exact - slack) && given <= Access::round(exact + slack)
+                            : error <= task.bound;
+  if (!is_right) findings.add(index);
   if (is_finite(error) && error > findings.worst_error) findings.worst_error = error;
 }
 
-/// `Access` loads and stores elements of the problem's type as doubles, loads those of the sums' type too, and adds
+/// `Access` loads and stores elements of the task's type as doubles, loads those of the sums' type too, and adds
 /// to a double that other items add to.
 template <class Access>
 void run_item(const Task& task, Count item, Findings& findings) {
@@ -120,11 +126,16 @@ void run_item(const Task& task, Count item, Findings& findings) {
     case Task::Kind::find_not_byte:
       if (static_cast<const unsigned char*>(task.tensor)[task.index(item)] != task.byte) findings.add(item);
       break;
-    case Task::Kind::find_unwritten:
-      if (!is_finite(Access::load(task.tensor, task.index(item)))) findings.add(task.index(item));
+    case Task::Kind::find_unwritten: {
+      const double value = Access::load(task.tensor, task.index(item));
+      if (!is_finite(value) || (task.least != 0 && value == task.least)) findings.add(task.index(item));
       break;
+    }
     case Task::Kind::reference:
       compute_reference<Access>(task.reference, item);
+      break;
+    case Task::Kind::epilogue:
+      apply_epilogue<Access>(task.reference, item);
       break;
     case Task::Kind::compare:
       compare_element<Access>(task, item, findings);

@@ -13,6 +13,9 @@ namespace {
 
 constexpr unsigned char kGuardByte = 0xa5;  // no value that a kernel is likely to write
 
+/// An output starts as NaN. int8 has none, and starts as -128, which no output reaches on whole numbers.
+unsigned char poison_of(DataType type) { return type == DataType::int8 ? 0x80 : kNanByte; }
+
 struct Region {
   std::string name;
   char* start;
@@ -117,6 +120,10 @@ Reference describe_reference(const Arena& arena, int which) {
           .scale = operands.scale,
           .bias = operands.bias,
           .residual = view(Tensor::residual),
+          .tensor_scale = operands.tensor_scale,
+          .residual_scale = operands.residual_scale,
+          .output_scale = operands.output_scale,
+          .is_bias_wide = has_eight_bits(problem.dtype),
           .residual_last = problem.epilogue.residual_last,
           .activation = curve_of(problem.epilogue.activation, problem.epilogue.slope),
           .pixels = arena.checked_pixels(),
@@ -131,6 +138,9 @@ void compute_reference_in(Backend& backend, const Arena& arena, int which) {
   backend.set_bytes(reference.values, 0, reference.value_count() * 8);
   backend.run(arena.problem().dtype,
               {.kind = Task::Kind::reference, .items = reference.items(), .reference = reference});
+  if (arena.problem().epilogue == Epilogue{}) return;
+  backend.run(arena.problem().output_type(),
+              {.kind = Task::Kind::epilogue, .items = reference.value_count(), .reference = reference});
 }
 
 Verdict Verifier::verify(const Plan& plan, const Recording& timed) {
@@ -204,17 +214,19 @@ Verdict Verifier::run_check(const Plan& plan, Check check, const Recording& run)
                         .items = reference.value_count(),
                         .reference = reference,
                         .typical = !is_random && has_exact_sums(problem, numerics) ? 1 : patterns.typical_output,
-                        .bound = (is_random ? error_bound : integer_error_bound)(problem, numerics)};
-  Findings findings = backend_.run(problem.dtype, comparison);
+                        .bound = (is_random ? error_bound : integer_error_bound)(problem, numerics),
+                        .is_bound_before_rounding = has_eight_bits(problem.dtype)};
+  Findings findings = backend_.run(problem.output_type(), comparison);
   if (findings.count > 0) {
     // An earlier candidate may have written over the reference. The output is not made again.
     compute_reference_in(backend_, arena_, which);
-    findings = backend_.run(problem.dtype, comparison);
+    findings = backend_.run(problem.output_type(), comparison);
   }
   if (is_random) verdict.error = findings.worst_error;
   if (findings.count == 0 && verdict.coverage == Coverage::sampled) {
-    findings = backend_.run(problem.dtype,
-                            task_on(problem, arena_.operands(0), output_of(problem.pass), Task::Kind::find_unwritten));
+    Task search = task_on(problem, arena_.operands(0), output_of(problem.pass), Task::Kind::find_unwritten);
+    if (problem.output_type() == DataType::int8 && !is_random) search.least = INT8_MIN;
+    findings = backend_.run(problem.output_type(), search);
   }
   verdict.fault = findings.count > 0 ? describe_mismatch(findings, check, comparison.bound) : check_statistics();
   return verdict;
@@ -226,10 +238,10 @@ std::string Verifier::run_on(const Plan& plan, const OperandPatterns& patterns, 
   arena_.fill_inputs(0, patterns);
   for (const Tensor output : outputs_of(problem)) {
     Task poisoning = task_on(problem, operands, output, Task::Kind::fill_byte);
-    poisoning.byte = kNanByte;
+    poisoning.byte = poison_of(type_of(problem, output));
     const bool has_gaps = poisoning.run_length != 0;
-    backend_.set_bytes(poisoning.tensor, has_gaps ? kGuardByte : kNanByte, bytes_of(problem, output));
-    if (has_gaps) backend_.run(problem.dtype, on_bytes(poisoning, problem.dtype, false));
+    backend_.set_bytes(poisoning.tensor, has_gaps ? kGuardByte : poisoning.byte, bytes_of(problem, output));
+    if (has_gaps) backend_.run(problem.dtype, on_bytes(poisoning, type_of(problem, output), false));
   }
   if (plan.info().prepared_bytes > 0) {
     backend_.set_bytes(operands.prepared, kNanByte, plan.info().prepared_bytes);
@@ -257,7 +269,7 @@ std::string Verifier::check_statistics() {
   for (const auto kind : {Task::Kind::add_means, Task::Kind::add_variances, Task::Kind::compare_statistics}) {
     task.kind = kind;
     task.items = kind == Task::Kind::compare_statistics ? 2 * count : task.statistics.items();
-    findings = backend_.run(problem.dtype, task);
+    findings = backend_.run(problem.output_type(), task);
   }
   if (findings.count == 0) return "";
   const auto first = static_cast<Count>(findings.first);
@@ -284,7 +296,7 @@ std::string Verifier::find_stray_write(const Plan& plan, const OperandPatterns& 
   for (const Tensor tensor : tensors_of(problem)) {
     Task task = task_on(problem, operands, tensor, Task::Kind::find_not_byte);
     task.byte = guard_of(problem, tensor);
-    if (task.run_length != 0 && backend_.run(problem.dtype, on_bytes(task, problem.dtype, true)).count > 0)
+    if (task.run_length != 0 && backend_.run(problem.dtype, on_bytes(task, type_of(problem, tensor), true)).count > 0)
       return fmt::format("wrote to the channels beside the {}", tensor_name(problem.pass, tensor));
   }
   for (const Tensor input : inputs_of(problem)) {
@@ -299,16 +311,18 @@ std::string Verifier::describe_mismatch(const Findings& findings, Check check, d
   const Problem& problem = arena_.problem();
   const Tensor output = output_of(problem.pass);
   const auto index = static_cast<std::int64_t>(findings.first);
-  const int bytes = element_bytes(problem.dtype);
+  const DataType type = problem.output_type();
+  const int bytes = element_bytes(type);
   alignas(double) std::array<unsigned char, sizeof(double)> element{};
-  element.fill(kNanByte);
+  element.fill(poison_of(type));
   backend_.copy(element.data(), advanced_by(pointer_to(arena_.operands(0), output), index * bytes), bytes);
 
   std::string cause =
       bound == 0 ? "is not exact"
                  : fmt::format("is over the bound of {:.2g} (worst error {:.2g})", bound, findings.worst_error);
-  if (!is_finite(load_element(element.data(), 0, problem.dtype))) cause = "is NaN or infinite";
-  if (std::ranges::count(element, kNanByte) == std::ssize(element)) cause = "was not written";
+  if (!is_finite(load_element(element.data(), 0, type))) cause = "is NaN or infinite";
+  const bool may_saturate = type == DataType::int8 && check == Check::random;
+  if (std::ranges::count(element, poison_of(type)) == std::ssize(element) && !may_saturate) cause = "was not written";
   return fmt::format("on {}, {} of {} outputs failed; the first, at {}, {}",
                      check == Check::random ? "random values" : "whole numbers", findings.count,
                      shape_of(problem, output).elements(), output_place(problem, index), cause);

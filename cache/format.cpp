@@ -119,6 +119,7 @@ Json problem_fields(const Problem& problem) {
   json["y_channels"] = problem.slices.y;
   json["residual_channels"] = problem.slices.residual;
   json["constant_filter"] = problem.constant_filter;
+  json["output_dtype"] = problem.output_type();
   return json;
 }
 

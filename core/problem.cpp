@@ -12,6 +12,8 @@ namespace {
 constexpr std::int64_t kMaxExtent = std::int64_t{1} << 30;
 constexpr double kMaxElements = 0x1p52;
 
+constexpr std::int64_t kLongestInt8Sum = INT32_MAX / (128 * 128);
+
 std::optional<std::string> range_defect(std::string_view name, std::int64_t value, std::int64_t least) {
   if (value < least) return fmt::format("{} ({}) must be at least {}", name, value, least);
   if (value > kMaxExtent) return fmt::format("{} ({}) is over the limit of {}", name, value, kMaxExtent);
@@ -76,6 +78,30 @@ std::optional<std::string> steps_defect(const Problem& problem) {
   return slice_defect("residual", problem.slices.residual, problem.output_channels());
 }
 
+std::optional<std::string> type_defect(const Problem& problem) {
+  const std::string_view type = name_of(problem.dtype);
+  if (!has_eight_bits(problem.dtype)) {
+    if (problem.output_dtype)
+      return fmt::format("an output type of its own needs a layer in fp8 or int8, not {}", type);
+    if (problem.epilogue.tensor_scale || problem.epilogue.output_scale)
+      return fmt::format("tensorscale and outscale need a layer in fp8 or int8, not {}", type);
+    return std::nullopt;
+  }
+  if (problem.pass != Pass::fwd)
+    return fmt::format("{} has only the forward pass, not {}", type, name_of(problem.pass));
+  if (problem.layout != Layout::nhwc) return fmt::format("{} needs the layout nhwc", type);
+  if (problem.prologue != Prologue{}) return fmt::format("{} takes no prologue: its input is quantised already", type);
+  constexpr std::array wider{DataType::fp16, DataType::bf16, DataType::fp32};
+  if (problem.output_dtype && std::ranges::count(wider, *problem.output_dtype) == 0)
+    return fmt::format("output_dtype ({}) must be {}, fp16, bf16 or fp32", name_of(*problem.output_dtype), type);
+  if (problem.epilogue.statistics != Per::none && !problem.output_dtype)
+    return "statistics need an output_dtype of fp16, bf16 or fp32";
+  if (problem.dtype == DataType::int8 && problem.depth() > kLongestInt8Sum)
+    return fmt::format("each output sums {} products, and 32 bits hold only {} of int8", problem.depth(),
+                       kLongestInt8Sum);
+  return std::nullopt;
+}
+
 }  // namespace
 
 bool Problem::is_pointwise() const {
@@ -93,7 +119,7 @@ double Problem::traffic_bytes() const {
   // An epilogue needs the whole of a data gradient, also where a stride leaves it zero.
   if (pass == Pass::dgrad && epilogue != Epilogue{}) input_share = 1;
   const std::int64_t residual = epilogue.residual ? (pass == Pass::dgrad ? x_bytes() : y_bytes()) : 0;
-  const std::int64_t bias = epilogue.bias ? output_channels() * element_bytes(dtype) : 0;
+  const std::int64_t bias = epilogue.bias ? output_channels() * (has_eight_bits(dtype) ? 4 : element_bytes(dtype)) : 0;
   return static_cast<double>(x_bytes()) * input_share + static_cast<double>(w_bytes() + y_bytes() + residual + bias);
 }
 
@@ -104,11 +130,12 @@ Problem with_permitted_type(Problem problem) {
   return problem;
 }
 
-Problem without_whole_slices(Problem problem) {
+Problem in_canonical_form(Problem problem) {
   Slices& slices = problem.slices;
   if (slices.x == problem.c) slices.x = 0;
   if (slices.y == problem.k) slices.y = 0;
   if (slices.residual == problem.output_channels() && problem.epilogue.residual) slices.residual = 0;
+  if (problem.output_dtype == problem.dtype) problem.output_dtype.reset();
   return problem;
 }
 
@@ -120,10 +147,13 @@ bool has_rarer_steps(const Problem& problem) {
   return common != problem;
 }
 
-bool is_in_first_formats(const Problem& problem) { return !has_rarer_steps(problem) && !problem.constant_filter; }
+bool is_in_first_formats(const Problem& problem) {
+  return !has_rarer_steps(problem) && !problem.constant_filter && !has_eight_bits(problem.dtype);
+}
 
 std::optional<std::string> find_defect(const Problem& problem) {
-  const auto& [n, c, k, groups, d, h, w, dtype, layout, pass, epilogue, prologue, slices, constant_filter] = problem;
+  const auto& [n, c, k, groups, d, h, w, dtype, layout, pass, epilogue, prologue, slices, constant_filter,
+               output_dtype] = problem;
   if (auto defect = range_defect("n", n, 1)) return defect;
   if (auto defect = range_defect("c", c, 1)) return defect;
   if (auto defect = range_defect("k", k, 1)) return defect;
@@ -142,7 +172,7 @@ std::optional<std::string> find_defect(const Problem& problem) {
   const double largest = std::max({product({n, widest_x, d.size, h.size, w.size}), depth * static_cast<double>(k),
                                    product({n, widest_y, d.output(), h.output(), w.output()})});
   if (largest > kMaxElements) return fmt::format("a tensor has {:.3g} elements, over the limit of 2^52", largest);
-  return std::nullopt;
+  return type_defect(problem);
 }
 
 }  // namespace convtune

@@ -10,9 +10,16 @@
 
 namespace convtune {
 
-/// `fp32` is strict; `tf32` stores fp32 and may multiply in TF32. Sums are accumulated in at least fp32.
-enum class DataType { fp16, bf16, tf32, fp32, fp64 };
-constexpr auto enum_names(DataType /*tag*/) { return std::array{"fp16", "bf16", "tf32", "fp32", "fp64"}; }
+/// `fp32` is strict; `tf32` stores fp32 and may multiply in TF32. Their sums, and those of 16 bits, are accumulated in
+/// at least fp32. `int8` sums are exact. `fp8` is E4M3, and kLongestFp8Sum says how it is summed.
+enum class DataType { fp16, bf16, tf32, fp32, fp64, fp8, int8 };
+constexpr auto enum_names(DataType /*tag*/) {
+  return std::array{"fp16", "bf16", "tf32", "fp32", "fp64", "fp8", "int8"};
+}
+
+/// Tensor cores keep only 14 bits of an fp8 sum, and truncate. So they may add this many products, those of a 3x3
+/// filter on 128 channels, before their sum goes into one in fp32. Products of one sign then lose up to 2%.
+inline constexpr int kLongestFp8Sum = 1152;
 
 /// Channels last or first, at any rank, in the filter too.
 enum class Layout { nhwc, nchw };
@@ -21,7 +28,10 @@ constexpr auto enum_names(Layout /*tag*/) { return std::array{"nhwc", "nchw"}; }
 enum class Pass { fwd, dgrad, wgrad };
 constexpr auto enum_names(Pass /*tag*/) { return std::array{"fwd", "dgrad", "wgrad"}; }
 
+constexpr bool has_eight_bits(DataType type) { return type == DataType::fp8 || type == DataType::int8; }
+
 constexpr int element_bytes(DataType type) {
+  if (has_eight_bits(type)) return 1;
   if (type == DataType::fp64) return 8;
   return type == DataType::fp16 || type == DataType::bf16 ? 2 : 4;
 }
@@ -69,8 +79,10 @@ struct Problem {
   Epilogue epilogue;
   Prologue prologue;
   Slices slices;
-  bool constant_filter = false;  ///< so a plan may prepare it once
+  bool constant_filter = false;          ///< so a plan may prepare it once
+  std::optional<DataType> output_dtype;  ///< of an 8-bit problem's output and residual, where they are wider
 
+  DataType output_type() const { return output_dtype.value_or(dtype); }
   bool is_3d() const { return d != Axis{}; }
   std::array<Axis, 3> axes() const { return {d, h, w}; }
   /// One tap, stride 1 and no padding: the convolution is a plain matrix product.
@@ -93,7 +105,7 @@ struct Problem {
   std::int64_t y_elements() const { return pixels() * k; }
   std::int64_t x_bytes() const { return x_elements() * element_bytes(dtype); }
   std::int64_t w_bytes() const { return w_elements() * element_bytes(dtype); }
-  std::int64_t y_bytes() const { return y_elements() * element_bytes(dtype); }
+  std::int64_t y_bytes() const { return y_elements() * element_bytes(output_type()); }
 
   /// Multiplications and additions of the direct algorithm.
   double flops() const;
@@ -121,8 +133,9 @@ inline Problem without_steps(Problem problem) {
 Problem with_permitted_type(Problem problem);
 inline constexpr std::string_view kTf32ForbiddenNote = "NVIDIA_TF32_OVERRIDE=0 is set, so tf32 runs as fp32";
 
-/// A slice of all of a tensor's channels is that tensor. Readers call this, so that a problem has one form.
-Problem without_whole_slices(Problem problem);
+/// A slice of all of a tensor's channels is that tensor, and the output needs no type of its own if that is the
+/// input's. Readers call this, so that a problem has one form.
+Problem in_canonical_form(Problem problem);
 
 /// What one layer's problems share, whatever their batch and size. It is a key, and no valid problem.
 inline Problem layer_key(Problem problem) {

@@ -16,6 +16,7 @@ namespace {
 constexpr std::string_view kDigits = "0123456789";
 
 constexpr std::string_view kPrologueMark = "pre:";
+constexpr std::string_view kOutputMark = "out:";
 constexpr std::string_view kConstantWord = "const";
 constexpr std::array kSliceWords{std::pair{"xof", &Slices::x}, std::pair{"yof", &Slices::y},
                                  std::pair{"residualof", &Slices::residual}};
@@ -98,10 +99,14 @@ std::string_view apply_part(StatedProblem& stated, bool has_depth, std::string_v
     problem.prologue = parse_prologue(part.substr(kPrologueMark.size()));
     return "the prologue";
   }
+  if (part.starts_with(kOutputMark)) {
+    problem.output_dtype = parse_enum<DataType>("output type", part.substr(kOutputMark.size()));
+    return "the output's type";
+  }
   if (!looks_like_epilogue(part)) {
     throw InputError(
         fmt::format("unknown part '{}': use pad, padend, stride, dil, g, xof, yof or residualof with a number, a data "
-                    "type, layout, pass or epilogue, pre: with a prologue, or const",
+                    "type, layout, pass or epilogue, pre: with a prologue, out: with a data type, or const",
                     part));
   }
   problem.epilogue = parse_epilogue(part);
@@ -132,12 +137,27 @@ StatedProblem parse_parts(std::string_view text) {
   if (!given.contains("padend")) {
     for (Axis* axis : {&problem.d, &problem.h, &problem.w}) axis->pad_end = axis->pad;
   }
-  problem = without_whole_slices(problem);
+  stated.make_canonical();
   if (const auto defect = find_defect(problem)) throw InputError(*defect);
   return stated;
 }
 
 }  // namespace
+
+void StatedProblem::make_canonical() {
+  const auto output_dtype = problem.output_dtype;
+  problem = in_canonical_form(problem);
+  // Taken for the default type's own, it would be lost once a flag gives another.
+  if (!has_dtype) problem.output_dtype = output_dtype;
+}
+
+Problem StatedProblem::settled_part() const {
+  if (has_dtype) return problem;
+  Problem part = problem;
+  part.output_dtype.reset();
+  part.epilogue.tensor_scale = part.epilogue.output_scale = false;
+  return part;
+}
 
 std::string size_text(const Problem& problem) {
   return fmt::format("{}{}x{}", problem.is_3d() ? fmt::format("{}x", problem.d.size) : "", problem.h.size,
@@ -160,6 +180,7 @@ std::string to_text(const Problem& problem) {
   add("dil", axes_text(problem, &Axis::dilation), "1");
   add("g", std::to_string(problem.groups), "1");
   text += fmt::format("_{}_{}", name_of(problem.dtype), name_of(problem.layout));
+  add(kOutputMark, name_of(problem.output_type()), name_of(problem.dtype));
   add("", name_of(problem.pass), "fwd");
   add(kPrologueMark, to_text(problem.prologue), "none");
   add("", to_text(problem.epilogue), "none");

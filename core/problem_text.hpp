@@ -21,6 +21,10 @@ struct StatedProblem {
   bool has_dtype = false;
   bool has_layout = false;
   bool has_pass = false;
+
+  void make_canonical();
+  /// Without what only 8-bit problems have, for as long as a flag may yet give it such a type.
+  Problem settled_part() const;
 };
 
 /// Whether `text` opens as a problem's text does (`n32c`), so that a parse error is the right thing to report for it.

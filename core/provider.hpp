@@ -26,6 +26,9 @@ struct Operands {
   void* input_shift = nullptr;
   void* statistics = nullptr;
   void* prepared = nullptr;  ///< what Plan::prepare_filter wrote, if the plan has `prepared_bytes`
+  void* tensor_scale = nullptr;
+  void* residual_scale = nullptr;
+  void* output_scale = nullptr;
 };
 
 /// One configuration, ready to run one problem. It must not outlive its provider.

@@ -114,9 +114,10 @@ std::string to_text(const Prologue& prologue) {
 }
 
 std::string to_text(const Epilogue& epilogue) {
-  return joined_steps({epilogue.scale ? "scale" : "", epilogue.bias ? "bias" : "",
-                       epilogue.residual && !epilogue.residual_last ? "residual" : "",
+  return joined_steps({epilogue.tensor_scale ? "tensorscale" : "", epilogue.scale ? "scale" : "",
+                       epilogue.bias ? "bias" : "", epilogue.residual && !epilogue.residual_last ? "residual" : "",
                        activation_word(epilogue.activation, epilogue.slope), epilogue.residual_last ? "residual" : "",
+                       epilogue.output_scale ? "outscale" : "",
                        std::string(kStatisticsWords.at(static_cast<std::size_t>(epilogue.statistics)))});
 }
 
@@ -137,16 +138,19 @@ Prologue parse_prologue(std::string_view text) {
 
 Epilogue parse_epilogue(std::string_view text) {
   StepReader reader(text);
-  Epilogue epilogue{.scale = reader.take("scale")};
+  Epilogue epilogue{.tensor_scale = reader.take("tensorscale")};
+  epilogue.scale = reader.take("scale");
   epilogue.bias = reader.take("bias");
   epilogue.residual = reader.take("residual");
   reader.take_activation(epilogue.activation, epilogue.slope);
   if (!epilogue.residual) epilogue.residual = epilogue.residual_last = reader.take("residual");
+  epilogue.output_scale = reader.take("outscale");
   epilogue.statistics = reader.take_one_of(kStatisticsWords);
   if (!reader.is_done()) {
     throw InputError(
         fmt::format("unknown epilogue '{}': use none, or scale, bias, an activation with residual before or after it, "
-                    "and stats or imagestats, in that order, joined by +. The activations are {}",
+                    "and stats or imagestats, in that order, joined by +. In fp8 and int8, tensorscale may open it, "
+                    "and outscale come before the statistics. The activations are {}",
                     text, activation_choices()));
   }
   if (const auto defect = find_defect(epilogue)) throw InputError(*defect);
@@ -156,7 +160,7 @@ Epilogue parse_epilogue(std::string_view text) {
 bool looks_like_epilogue(std::string_view text) {
   const auto opens = [&](std::string_view word) { return text.starts_with(word); };
   return std::ranges::any_of(enum_names(Activation{}), opens) ||
-         std::ranges::any_of(std::array{"scale", "bias", "residual"}, opens) ||
+         std::ranges::any_of(std::array{"tensorscale", "scale", "bias", "residual", "outscale"}, opens) ||
          std::ranges::any_of(std::span(kStatisticsWords).subspan(1), opens);
 }
 

@@ -56,7 +56,11 @@ struct Prologue {
   auto operator<=>(const Prologue&) const = default;
 };
 
-/// On the sums of a forward pass or a data gradient: activation(sum * scale + bias + residual), rounded once.
+/// On the sums of a forward pass or a data gradient, and rounded once:
+///
+///   activation(sum * tensor_scale * scale + bias + residual * residual_scale) * output_scale
+///
+/// Only 8-bit problems have the three scales of one value each. A residual has its own wherever it has 8 bits.
 struct Epilogue {
   bool bias = false;
   bool residual = false;
@@ -65,6 +69,8 @@ struct Epilogue {
   bool residual_last = false;  ///< it is added after the activation instead. Only where there are both
   bool scale = false;
   Per statistics = Per::none;  ///< a second output: the mean and the variance of the output as it is stored
+  bool tensor_scale = false;
+  bool output_scale = false;
 
   auto operator<=>(const Epilogue&) const = default;
 };

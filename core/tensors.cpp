@@ -3,9 +3,18 @@
 namespace convtune {
 namespace {
 
-constexpr std::array kOperandMembers{&Operands::x,           &Operands::w,           &Operands::y,
-                                     &Operands::bias,        &Operands::residual,    &Operands::scale,
-                                     &Operands::input_scale, &Operands::input_shift, &Operands::statistics};
+constexpr std::array kOperandMembers{&Operands::x,
+                                     &Operands::w,
+                                     &Operands::y,
+                                     &Operands::bias,
+                                     &Operands::residual,
+                                     &Operands::scale,
+                                     &Operands::input_scale,
+                                     &Operands::input_shift,
+                                     &Operands::statistics,
+                                     &Operands::tensor_scale,
+                                     &Operands::residual_scale,
+                                     &Operands::output_scale};
 static_assert(kOperandMembers.size() == kTensorRoles);
 
 }  // namespace
@@ -53,13 +62,18 @@ TensorShape shape_of(const Problem& problem, Tensor tensor) {
       return {images(problem.prologue.affine), problem.input_channels()};
     case Tensor::statistics:
       return {2 * images(problem.epilogue.statistics), problem.output_channels()};
-    default:
+    case Tensor::bias:
+    case Tensor::scale:
       return {1, problem.output_channels()};
+    default:
+      return {};
   }
 }
 
 DataType type_of(const Problem& problem, Tensor tensor) {
-  return tensor < Tensor::scale || problem.dtype == DataType::fp64 ? problem.dtype : DataType::fp32;
+  if (tensor == Tensor::y || tensor == Tensor::residual) return problem.output_type();
+  const bool is_wide = tensor >= Tensor::scale || (tensor == Tensor::bias && has_eight_bits(problem.dtype));
+  return is_wide && problem.dtype != DataType::fp64 ? DataType::fp32 : problem.dtype;
 }
 
 std::int64_t bytes_of(const Problem& problem, Tensor tensor) {
@@ -86,6 +100,9 @@ std::vector<Tensor> inputs_of(const Problem& problem) {
   if (problem.epilogue.residual) inputs.push_back(Tensor::residual);
   if (problem.epilogue.scale) inputs.push_back(Tensor::scale);
   if (problem.prologue.affine != Per::none) inputs.insert(inputs.end(), {Tensor::input_scale, Tensor::input_shift});
+  if (problem.epilogue.tensor_scale) inputs.push_back(Tensor::tensor_scale);
+  if (scales_residual(problem)) inputs.push_back(Tensor::residual_scale);
+  if (problem.epilogue.output_scale) inputs.push_back(Tensor::output_scale);
   return inputs;
 }
 

@@ -7,10 +7,24 @@
 
 namespace convtune {
 
-/// An operand's role. `scale` is the epilogue's; `input_scale` and `input_shift` are the prologue's.
-enum class Tensor { x, w, y, bias, residual, scale, input_scale, input_shift, statistics };
+/// An operand's role. `input_scale` and `input_shift` are the prologue's, and the other scales the epilogue's.
+enum class Tensor {
+  x,
+  w,
+  y,
+  bias,
+  residual,
+  scale,
+  input_scale,
+  input_shift,
+  statistics,
+  tensor_scale,
+  residual_scale,
+  output_scale
+};
 constexpr auto enum_names(Tensor /*tag*/) {
-  return std::array{"x", "w", "y", "bias", "residual", "scale", "input_scale", "input_shift", "statistics"};
+  return std::array{"x",           "w",           "y",          "bias",         "residual",       "scale",
+                    "input_scale", "input_shift", "statistics", "tensor_scale", "residual_scale", "output_scale"};
 }
 
 inline constexpr std::size_t kTensorRoles = enum_names(Tensor{}).size();
@@ -57,7 +71,8 @@ struct TensorShape {
 /// are all the means and then all the variances, each for one image, or for each, and every channel.
 TensorShape shape_of(const Problem& problem, Tensor tensor);
 
-/// The problem's, except that scales, shifts and statistics are in the type of the sums: fp32, or fp64.
+/// The problem's or its output's, except that scales, shifts, statistics and an 8-bit problem's bias are in the type of
+/// the epilogue's arithmetic: fp32, or fp64.
 DataType type_of(const Problem& problem, Tensor tensor);
 
 /// From its first element to its last, so with the other channels that lie within a slice.
@@ -70,6 +85,10 @@ std::vector<std::int64_t> along_axes(const Problem& problem, std::int64_t Axis::
 Tensor output_of(Pass pass);
 /// The image that the filter is applied to, and so the prologue: `y` in a data gradient, else `x`.
 Tensor input_of(Pass pass);
+
+inline bool scales_residual(const Problem& problem) {
+  return problem.epilogue.residual && has_eight_bits(problem.output_type());
+}
 
 /// The two that are multiplied, and then the steps'.
 std::vector<Tensor> inputs_of(const Problem& problem);

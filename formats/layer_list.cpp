@@ -115,7 +115,7 @@ void LayerList::add_variants(const StatedLayer& layer, std::vector<Problem> prob
   SkippedCombinations own;
   bool any_possible = false;
   for (const Problem& variant : problems) {
-    const Problem problem = without_whole_slices(variant);  // the pass decides how many channels the residual has
+    const Problem problem = in_canonical_form(variant);  // the pass decides how many channels the residual has
     if (own.skips(problem) && skipped_.skips(problem)) continue;
     any_possible = true;
     merge({.name = has_name ? layer.name : to_text(problem), .count = layer.count, .problem = problem});

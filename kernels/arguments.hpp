@@ -22,7 +22,7 @@ struct NothingFixed {
 
 /// The kernels' parameters of type `Sizes` and `StepTensors`.
 using KernelSizes = SizesOf<NothingFixed, long long>;
-using StepTensors = StepTensorsOf<void, void>;
+using StepTensors = StepTensorsOf<void, void, void>;
 
 /// For a kernel that reads `input` and writes `output`.
 KernelSizes kernel_sizes(const TensorShape& input, const TensorShape& output, const Tiling& tiling = {});
@@ -49,8 +49,9 @@ struct ProductShape {
 ProductShape product_shape(const Problem& problem);
 
 inline StepTensors step_tensors_of(const Operands& operands) {
-  return {operands.bias,        operands.residual,    operands.scale,
-          operands.input_scale, operands.input_shift, operands.statistics};
+  return {operands.bias,         operands.residual,       operands.scale,
+          operands.input_scale,  operands.input_shift,    operands.statistics,
+          operands.tensor_scale, operands.residual_scale, operands.output_scale};
 }
 
 }  // namespace convtune

@@ -1,5 +1,6 @@
 #include "kernels/blas.hpp"
 
+#include <cublasLt.h>
 #include <cublas_v2.h>
 #include <dlfcn.h>
 #include <fmt/format.h>
@@ -77,7 +78,41 @@ Blas::Blas() {
   CONVTUNE_CUBLAS(cublasSetMathMode)(handle_.get(), CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
 }
 
+/// Only cuBLASLt has fp8. It comes with cuBLAS, and takes the same handle.
+void Blas::multiply_eight_bits(const Gemm& gemm, cudaStream_t stream) const {
+  const bool is_whole = gemm.type == DataType::int8;
+  cublasLtMatmulDescOpaque_t product{};
+  check_cublas(CONVTUNE_CUBLAS(cublasLtMatmulDescInit_internal)(&product, sizeof product,
+                                                                is_whole ? CUBLAS_COMPUTE_32I : CUBLAS_COMPUTE_32F,
+                                                                is_whole ? CUDA_R_32I : CUDA_R_32F));
+  const auto set = [&](cublasLtMatmulDescAttributes_t name, auto value) {
+    check_cublas(CONVTUNE_CUBLAS(cublasLtMatmulDescSetAttribute)(&product, name, &value, sizeof value));
+  };
+  set(CUBLASLT_MATMUL_DESC_TRANSA, CUBLAS_OP_T);
+  if (!is_whole) set(CUBLASLT_MATMUL_DESC_FAST_ACCUM, std::int8_t{1});
+  const auto layout = [](cudaDataType type, std::int64_t rows, std::int64_t columns, const Gemm::Matrix& matrix) {
+    cublasLtMatrixLayoutOpaque_t made{};
+    check_cublas(
+        CONVTUNE_CUBLAS(cublasLtMatrixLayoutInit_internal)(&made, sizeof made, type, static_cast<std::uint64_t>(rows),
+                                                           static_cast<std::uint64_t>(columns), matrix.leading));
+    return made;
+  };
+  const cudaDataType factor = is_whole ? CUDA_R_8I : CUDA_R_8F_E4M3;
+  auto a = layout(factor, gemm.k, gemm.m, gemm.a);
+  auto b = layout(factor, gemm.k, gemm.n, gemm.b);
+  auto c = layout(is_whole ? CUDA_R_32I : CUDA_R_16BF, gemm.m, gemm.n, gemm.c);
+  constexpr std::int32_t whole_one = 1;
+  check_cublas(CONVTUNE_CUBLAS(cublasLtMatmul)(
+      reinterpret_cast<cublasLtHandle_t>(handle_.get()), &product, is_whole ? &whole_one : scale_factor(gemm.type, 1),
+      gemm.a.data, &a, gemm.b.data, &b, scale_factor(gemm.type, 0), gemm.c.data, &c, const_cast<void*>(gemm.c.data), &c,
+      nullptr, scratch_.get(), kBlasScratchBytes, stream));
+}
+
 void Blas::multiply(const Gemm& gemm, cudaStream_t stream) const {
+  if (has_eight_bits(gemm.type)) {
+    multiply_eight_bits(gemm, stream);
+    return;
+  }
   constexpr std::array storage_types{CUDA_R_16F, CUDA_R_16BF, CUDA_R_32F, CUDA_R_32F, CUDA_R_64F};
   constexpr std::array compute_types{CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_32F_FAST_TF32,
                                      CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_64F};

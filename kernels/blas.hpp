@@ -19,7 +19,8 @@ ProviderInfo with_cublas_version(ProviderInfo outline);
 /// 0 or 1, in the type that cuBLAS and cuDNN take their alpha and beta in.
 const void* scale_factor(DataType type, std::size_t value);
 
-/// A batch of column-major products, c (m x n) = a (m x k) * b (k x n). Sizes are in elements.
+/// A batch of column-major products, c (m x n) = a (m x k) * b (k x n). Sizes are in elements. An 8-bit product is
+/// a single one, with `a` transposed, and its `c` holds int32, or for fp8, bf16.
 struct Gemm {
   struct Matrix {
     const void* data;
@@ -38,7 +39,7 @@ struct Gemm {
   Matrix c;
 };
 
-/// cuBLAS on the current GPU, summing in at least fp32 throughout.
+/// cuBLAS on the current GPU, summing in at least fp32 throughout, but for fp8, which takes its fastest way.
 class Blas {
  public:
   Blas();
@@ -47,6 +48,8 @@ class Blas {
   void multiply(const Gemm& gemm, cudaStream_t stream) const;
 
  private:
+  void multiply_eight_bits(const Gemm& gemm, cudaStream_t stream) const;
+
   Owned<void*, cudaFree> scratch_;
   std::shared_ptr<cublasContext> handle_;
 };

@@ -29,11 +29,15 @@ std::optional<std::string> find_pass_or_rank_obstacle(const Problem& problem) {
   return std::nullopt;
 }
 
+void require_wide_type(const Problem& problem) {
+  if (has_eight_bits(problem.dtype)) throw Unsupported(fmt::format("has no kernel for {}", name_of(problem.dtype)));
+}
+
 void require_fusable(const Problem& problem) {
   if (problem.prologue != Prologue{}) throw Unsupported("fuses no prologue");
   for (const Tensor tensor : {Tensor::x, Tensor::y, Tensor::residual}) {
     const TensorShape shape = shape_of(problem, tensor);
-    const std::int64_t piece = std::gcd(shape.channels, 16 / element_bytes(problem.dtype));
+    const std::int64_t piece = std::gcd(shape.channels, 16 / element_bytes(type_of(problem, tensor)));
     if (problem.layout == Layout::nhwc && shape.pitch() % piece != 0)
       throw Unsupported(fmt::format("needs {}_channels to be a multiple of {}", name_of(tensor), piece));
   }

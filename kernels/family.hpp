@@ -84,6 +84,9 @@ class KernelFamily : public Provider {
 /// be.
 void require_fusable(const Problem& problem);
 
+/// Throws Unsupported if the problem has an 8-bit type.
+void require_wide_type(const Problem& problem);
+
 /// Why the problem is not a forward pass in one or two dimensions; nothing if it is.
 std::optional<std::string> find_pass_or_rank_obstacle(const Problem& problem);
 

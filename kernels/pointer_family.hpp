@@ -70,6 +70,7 @@ struct PointerKernels {
   bool carries_wide_types = false;
   /// Whether `find_obstacle` is asked about every pass and rank. Otherwise the family takes only 2-D forward passes.
   bool judges_pass_and_rank = false;
+  bool takes_eight_bits = false;
 };
 
 template <class Config>
@@ -153,8 +154,11 @@ class PointerFamily : public KernelFamily {
   void require_no_obstacle(const Problem& problem) const {
     if (const auto obstacle = find_pass_or_rank_obstacle(problem); obstacle && !kernels_.judges_pass_and_rank)
       throw Unsupported(*obstacle);
+    if (!kernels_.takes_eight_bits) require_wide_type(problem);
     require_fusable(problem);
     if (device().capability < 80) throw Unsupported("needs compute capability 8.0 or later");
+    if (device().capability < 89 && problem.dtype == DataType::fp8)
+      throw Unsupported("needs compute capability 8.9 or later for fp8");
     if (problem.epilogue.statistics != Per::none) throw Unsupported("fuses no statistics");
     if (const auto obstacle = kernels_.find_obstacle(problem)) throw Unsupported(*obstacle);
   }

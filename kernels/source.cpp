@@ -26,6 +26,12 @@ std::string step_definition(std::string_view name, Constants constants, Activati
   return text.insert(text.rfind('}'), fmt::format("  static constexpr double slope = {:a};\n", slope));
 }
 
+/// An MMA's depth, and the types of its sums and factors.
+std::string_view mma_form(DataType type) {
+  if (has_eight_bits(type)) return type == DataType::fp8 ? "k32.f32.e4m3.e4m3" : "k32.s32.s8.s8";
+  return type == DataType::fp16 ? "k16.f32.f16.f16" : type == DataType::bf16 ? "k16.f32.bf16.bf16" : "k8.f32.tf32.tf32";
+}
+
 }  // namespace
 
 std::string constants_definition(std::string_view name, const Constants& constants) {
@@ -37,10 +43,11 @@ std::string constants_definition(std::string_view name, const Constants& constan
 
 std::string include_line(std::string_view path) { return fmt::format("#include \"{}\"\n", path); }
 
-std::string element_definition(DataType type) {
-  constexpr std::array names{"Half", "BFloat16", "Tf32", "float", "double"};
+std::string element_definition(DataType type, std::optional<DataType> output) {
+  constexpr std::array names{"Half", "BFloat16", "Tf32", "float", "double", "Fp8", "Int8"};
   return include_line("kernels/device/types.cuh") +
-         fmt::format("using Element = {};\n", names.at(static_cast<std::size_t>(type)));
+         fmt::format("using Element = {};\nusing Result = {};\n", names.at(static_cast<std::size_t>(type)),
+                     names.at(static_cast<std::size_t>(output.value_or(type))));
 }
 
 std::string index_definition(double elements) {
@@ -59,7 +66,9 @@ std::string prologue_definition(const Prologue& prologue) {
 
 std::string epilogue_definition(const Epilogue& epilogue) {
   return step_definition("Epilogue",
-                         {{"scale", epilogue.scale},
+                         {{"tensor_scale", epilogue.tensor_scale},
+                          {"output_scale", epilogue.output_scale},
+                          {"scale", epilogue.scale},
                           {"bias", epilogue.bias},
                           {"residual", epilogue.residual},
                           {"residual_last", epilogue.residual_last},
@@ -111,34 +120,34 @@ std::string shape_definition(const Problem& problem, bool any_size, const Tiling
                         {"group_c", problem.input_channels() / problem.groups},
                         {"group_k", problem.output_channels() / problem.groups},
                         {"depth", is_backwards ? product.depth() : problem.depth()}};
-  return element_definition(problem.dtype) + index_definition(indexed_elements(problem)) +
+  return element_definition(problem.dtype, problem.output_dtype) + index_definition(indexed_elements(problem)) +
          epilogue_definition(problem.epilogue) + constants_definition("Shape", shape) +
          fixed_definition(kernel_sizes(problem, tiling), any_size);
 }
 
 std::string wgmma_definition(DataType type, int width, bool is_a_transposed, bool is_b_transposed) {
   const int count = width / 2;
+  const bool is_whole = type == DataType::int8;
   std::vector<std::string> registers;
   std::vector<std::string> bindings;
   for (int i = 0; i < count; ++i) {
     registers.push_back(fmt::format("%{}", i));
-    bindings.push_back(fmt::format("\"+f\"(sums[{}])", i));
+    bindings.push_back(fmt::format("\"+{}\"(sums[{}])", is_whole ? 'r' : 'f', i));
   }
   const bool is_held = is_a_transposed && type == DataType::tf32;
   const int a = count + 2;
   return fmt::format(
-      "__device__ inline void wgmma(float (&sums)[{count}], {a_type} a, u64 b, bool accumulate) {{\n"
+      "__device__ inline void wgmma({sum_type} (&sums)[{count}], {a_type} a, u64 b, bool accumulate) {{\n"
       "  asm volatile(\"{{ .reg .pred keep; setp.ne.b32 keep, %{keep}, 0; \"\n"
-      "      \"wgmma.mma_async.sync.aligned.m64n{width}{form} {{{sums}}}, {a}, %{count}, keep, 1, 1{turns}; }}\"\n"
+      "      \"wgmma.mma_async.sync.aligned.m64n{width}{form} {{{sums}}}, {a}, %{count}, keep{signs}{turns}; }}\"\n"
       "      : {bindings} : \"l\"(b), \"r\"(int{{accumulate}}), {a_bindings});\n}}\n",
-      fmt::arg("count", count), fmt::arg("keep", count + 1), fmt::arg("width", width),
-      fmt::arg("form", std::array{"k16.f32.f16.f16", "k16.f32.bf16.bf16", "k8.f32.tf32.tf32"}.at(
-                           static_cast<std::size_t>(type))),
+      fmt::arg("count", count), fmt::arg("keep", count + 1), fmt::arg("width", width), fmt::arg("form", mma_form(type)),
+      fmt::arg("sum_type", is_whole ? "int" : "float"), fmt::arg("signs", is_whole ? "" : ", 1, 1"),
       fmt::arg("sums", fmt::join(registers, ",")), fmt::arg("bindings", fmt::join(bindings, ",")),
       fmt::arg("a_type", is_held ? "const Vector<u32, 4>&" : "u64"),
       fmt::arg("a", is_held ? fmt::format("{{%{},%{},%{},%{}}}", a, a + 1, a + 2, a + 3) : fmt::format("%{}", a)),
       fmt::arg("a_bindings", is_held ? R"("r"(a.at[0]), "r"(a.at[1]), "r"(a.at[2]), "r"(a.at[3]))" : R"("l"(a))"),
-      fmt::arg("turns", type == DataType::tf32 ? "" : fmt::format(", {:d}, {:d}", is_a_transposed, is_b_transposed)));
+      fmt::arg("turns", element_bytes(type) != 2 ? "" : fmt::format(", {:d}, {:d}", is_a_transposed, is_b_transposed)));
 }
 
 }  // namespace convtune

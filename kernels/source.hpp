@@ -22,8 +22,8 @@ std::string config_definition(const Config& config) {
   return constants_definition("Config", constants);
 }
 
-/// Includes device/types.cuh and names the type `Element`.
-std::string element_definition(DataType type);
+/// Includes device/types.cuh and names the type `Element`, and that of the output `Result`.
+std::string element_definition(DataType type, std::optional<DataType> output = {});
 
 /// `Index`: the narrowest integer that holds every offset into that many elements, and some way past them.
 std::string index_definition(double elements);
@@ -39,9 +39,9 @@ std::string fixed_definition(const KernelSizes& sizes, bool any_size);
 /// `x`, `c` and `depth` are those of what it reads and sums, and its `y` and `k` those of what it writes.
 std::string shape_definition(const Problem& problem, bool any_size, const Tiling& tiling = {});
 
-/// `wgmma(float (&sums)[width / 2], a, u64 b, bool accumulate)` for a 64 x width product that is 32 bytes deep. `a` and
-/// `b` describe shared memory. A transposed operand is M- or N-major there. TF32 cannot be read so: its transposed `a`
-/// is a Vector<u32, 4> of registers.
+/// `wgmma(Accumulator (&sums)[width / 2], a, u64 b, bool accumulate)` for a 64 x width product that is 32 bytes deep.
+/// `a` and `b` describe shared memory. A transposed operand is M- or N-major there. TF32 cannot be read so: its
+/// transposed `a` is a Vector<u32, 4> of registers.
 std::string wgmma_definition(DataType type, int width, bool is_a_transposed, bool is_b_transposed);
 
 std::string include_line(std::string_view path);

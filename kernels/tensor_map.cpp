@@ -25,7 +25,9 @@ struct MappedTensor {
 
   explicit MappedTensor(DataType element)
       : step_bytes(static_cast<cuuint64_t>(element_bytes(element))),
-        type(element == DataType::tf32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : CU_TENSOR_MAP_DATA_TYPE_UINT16) {}
+        type(element == DataType::tf32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32
+             : has_eight_bits(element) ? CU_TENSOR_MAP_DATA_TYPE_UINT8
+                                       : CU_TENSOR_MAP_DATA_TYPE_UINT16) {}
 
   void add(std::int64_t size, std::int64_t pitch) {
     sizes.at(rank) = static_cast<cuuint64_t>(size);

@@ -1,4 +1,4 @@
-// Descriptors for TMA, over tensors of 16-bit or TF32 elements, which it rounds as it loads
+// Descriptors for TMA, over tensors of 8-bit, 16-bit or TF32 elements. It rounds the last as it loads
 // them. The swizzle is as wide as a row of the box, which must be 32, 64 or 128 bytes.
 #pragma once
 

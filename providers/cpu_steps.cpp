@@ -57,11 +57,15 @@ double HostTensors::input(HostPlace place) const {
 
 void HostTensors::finish(const HostPlace& place, double sum) const {
   const Epilogue& epilogue = problem_.epilogue;
+  double residual = epilogue.residual ? load(Tensor::residual, place) : 0;
+  if (scales_residual(problem_)) residual *= load(Tensor::residual_scale, {});
+  if (epilogue.tensor_scale) sum *= load(Tensor::tensor_scale, {});
   if (epilogue.scale) sum *= load(Tensor::scale, {0, place.channel});
   if (epilogue.bias) sum += load(Tensor::bias, {0, place.channel});
-  if (epilogue.residual && !epilogue.residual_last) sum += load(Tensor::residual, place);
+  if (epilogue.residual && !epilogue.residual_last) sum += residual;
   sum = activate<HostMath>(epilogue.activation, epilogue.slope, sum);
-  if (epilogue.residual_last) sum += load(Tensor::residual, place);
+  if (epilogue.residual_last) sum += residual;
+  if (epilogue.output_scale) sum *= load(Tensor::output_scale, {});
   store(output_of(problem_.pass), place, sum);
 }
 

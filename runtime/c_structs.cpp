@@ -15,7 +15,8 @@ constexpr std::size_t kLargestStructBytes = 4096;
 
 // The constants are promised for ever, and are converted by casts.
 static_assert(DataType{CONVTUNE_BF16} == DataType::bf16 && DataType{CONVTUNE_TF32} == DataType::tf32 &&
-              DataType{CONVTUNE_FP32} == DataType::fp32 && DataType{CONVTUNE_FP64} == DataType::fp64);
+              DataType{CONVTUNE_FP32} == DataType::fp32 && DataType{CONVTUNE_FP64} == DataType::fp64 &&
+              DataType{CONVTUNE_FP8} == DataType::fp8 && DataType{CONVTUNE_INT8} == DataType::int8);
 static_assert(Layout{CONVTUNE_NCHW} == Layout::nchw && Pass{CONVTUNE_DGRAD} == Pass::dgrad &&
               Pass{CONVTUNE_WGRAD} == Pass::wgrad);
 static_assert(Activation{CONVTUNE_RELU} == Activation::relu && Activation{CONVTUNE_RELU6} == Activation::relu6 &&
@@ -32,7 +33,7 @@ static_assert(PlanSource{CONVTUNE_SOURCE_NEAREST} == PlanSource::nearest &&
 // A field in an older struct's tail padding would be read from bytes that its callers never set. So each version's
 // fields start where the one before ended, and leave no padding for the next.
 static_assert(offsetof(convtune_problem, slope) == kFirstSize<convtune_problem> &&
-              offsetof(convtune_problem, residual_channels) + 8 == sizeof(convtune_problem));
+              offsetof(convtune_problem, output_dtype) + 4 == sizeof(convtune_problem));
 static_assert(offsetof(convtune_sizes, x_d) == kFirstSize<convtune_sizes> &&
               offsetof(convtune_sizes, statistics_bytes) + 8 == sizeof(convtune_sizes));
 static_assert(offsetof(convtune_record, size_d) == kFirstSize<convtune_record> &&
@@ -40,7 +41,7 @@ static_assert(offsetof(convtune_record, size_d) == kFirstSize<convtune_record> &
 static_assert(offsetof(convtune_plan_info, prepared_bytes) == kFirstSize<convtune_plan_info> &&
               offsetof(convtune_plan_info, prepared_bytes) + 8 == sizeof(convtune_plan_info));
 static_assert(offsetof(convtune_operands, scale) == kFirstSize<convtune_operands> &&
-              offsetof(convtune_operands, prepared_bytes) + 8 == sizeof(convtune_operands));
+              offsetof(convtune_operands, output_scale) + 8 == sizeof(convtune_operands));
 
 constexpr std::array<std::uint64_t, 3> kAxisBits{CONVTUNE_AXIS_D, CONVTUNE_AXIS_H, CONVTUNE_AXIS_W};
 
@@ -91,7 +92,15 @@ Epilogue epilogue_from_c(const convtune_problem& c) {
           .slope = c.slope,
           .residual_last = c.residual_last != 0,
           .scale = c.has_scale != 0,
-          .statistics = enum_from_c<Per>("statistics", c.statistics)};
+          .statistics = enum_from_c<Per>("statistics", c.statistics),
+          .tensor_scale = c.has_tensor_scale != 0,
+          .output_scale = c.has_output_scale != 0};
+}
+
+std::optional<DataType> output_dtype_from_c(const convtune_problem& c) {
+  if (c.has_output_dtype != 0) return enum_from_c<DataType>("output_dtype", c.output_dtype);
+  if (c.output_dtype != 0) throw InputError("output_dtype is given, but has_output_dtype is 0");
+  return std::nullopt;
 }
 
 Prologue prologue_from_c(const convtune_problem& c) {
@@ -135,7 +144,11 @@ convtune_problem problem_to_c(const Problem& problem) {
           .upsampled_axes = upsampled_axes,
           .x_channels = problem.slices.x,
           .y_channels = problem.slices.y,
-          .residual_channels = problem.slices.residual};
+          .residual_channels = problem.slices.residual,
+          .has_tensor_scale = flag_to_c(epilogue.tensor_scale),
+          .has_output_scale = flag_to_c(epilogue.output_scale),
+          .has_output_dtype = flag_to_c(problem.output_dtype.has_value()),
+          .output_dtype = static_cast<std::int32_t>(problem.output_dtype.value_or(DataType{}))};
 }
 
 }  // namespace
@@ -156,20 +169,21 @@ void write_struct_bytes(const char* name, void* given, const void* own, std::siz
 
 Problem from_c(const convtune_problem* given) {
   const convtune_problem c = read_struct("problem", given);
-  const Problem problem = without_whole_slices({c.n,
-                                                c.c,
-                                                c.k,
-                                                c.groups,
-                                                converted_axis<Axis>(c.d),
-                                                converted_axis<Axis>(c.h),
-                                                converted_axis<Axis>(c.w),
-                                                enum_from_c<DataType>("dtype", c.dtype),
-                                                enum_from_c<Layout>("layout", c.layout),
-                                                enum_from_c<Pass>("pass", c.pass),
-                                                epilogue_from_c(c),
-                                                prologue_from_c(c),
-                                                {c.x_channels, c.y_channels, c.residual_channels},
-                                                c.constant_filter != 0});
+  const Problem problem = in_canonical_form({c.n,
+                                             c.c,
+                                             c.k,
+                                             c.groups,
+                                             converted_axis<Axis>(c.d),
+                                             converted_axis<Axis>(c.h),
+                                             converted_axis<Axis>(c.w),
+                                             enum_from_c<DataType>("dtype", c.dtype),
+                                             enum_from_c<Layout>("layout", c.layout),
+                                             enum_from_c<Pass>("pass", c.pass),
+                                             epilogue_from_c(c),
+                                             prologue_from_c(c),
+                                             {c.x_channels, c.y_channels, c.residual_channels},
+                                             c.constant_filter != 0,
+                                             output_dtype_from_c(c)});
   if (const auto defect = find_defect(problem)) throw InputError("impossible problem: " + *defect);
   return problem;
 }
@@ -206,7 +220,10 @@ Operands from_c(const convtune_operands& given, Pass pass) {
                     .input_scale = const_cast<void*>(given.input_scale),
                     .input_shift = const_cast<void*>(given.input_shift),
                     .statistics = given.statistics,
-                    .prepared = given.prepared};
+                    .prepared = given.prepared,
+                    .tensor_scale = const_cast<void*>(given.tensor_scale),
+                    .residual_scale = const_cast<void*>(given.residual_scale),
+                    .output_scale = const_cast<void*>(given.output_scale)};
   pointer_to(operands, output_of(pass)) = given.output;
   return operands;
 }

@@ -22,8 +22,8 @@ __device__ inline i64 offset_of(const PlainTask& task, const PlainTensor& tensor
   return place.outer * tensor.pitch * tensor.positions + within;
 }
 
-__device__ inline double element_at(const PlainTask& task, const PlainTensor& tensor, const Element* data,
-                                    Place place) {
+template <class T>
+__device__ double element_at(const PlainTask& task, const PlainTensor& tensor, const T* data, Place place) {
   return widen(data[offset_of(task, tensor, place)]);
 }
 
@@ -104,7 +104,7 @@ __device__ inline double filter_gradient_sum(const PlainTask& task, const Elemen
 }
 
 /// One mean and its variance, of which there are `task.outputs`.
-__device__ inline void write_statistic(const PlainTask& task, const PlainTensor& tensor, const Element* data,
+__device__ inline void write_statistic(const PlainTask& task, const PlainTensor& tensor, const Result* data,
                                        Sum* statistics, i64 i) {
   const i64 count = task.images * tensor.positions / (task.outputs / tensor.channels);
   const auto average = [&](auto term) {
@@ -122,7 +122,7 @@ __device__ inline void write_statistic(const PlainTask& task, const PlainTensor&
 extern "C" __global__ void convolve(Element* x, Element* w, Element* y, StepTensors steps, PlainTask task,
                                     i64 threads) {
   const PlainTensor image = task.writes_x ? task.x : task.y;
-  Element* output = task.writes_x ? x : y;
+  Result* output = reinterpret_cast<Result*>(task.writes_x ? x : y);
   for (i64 i = i64(blockIdx.x) * kThreads + threadIdx.x; i < task.outputs; i += threads) {
     if (task.work == PlainWork::statistics) {
       write_statistic(task, image, output, steps.statistics, i);
@@ -132,7 +132,7 @@ extern "C" __global__ void convolve(Element* x, Element* w, Element* y, StepTens
       const Place place = place_of(task, image, i);
       Sum sum = task.writes_x ? data_gradient_sum(task, w, y, steps, place) : forward_sum(task, x, w, steps, place);
       finish<1>(&sum, steps, place.channel, offset_of(task, task.residual, place));
-      output[offset_of(task, image, place)] = narrow<Element>(sum);
+      output[offset_of(task, image, place)] = narrow<Result>(sum);
     }
   }
 }

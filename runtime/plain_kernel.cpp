@@ -68,7 +68,7 @@ class PlainPlan : public Plan {
 }  // namespace
 
 std::string plain_kernel_source(const Problem& problem) {
-  std::string source = element_definition(problem.dtype) + prologue_definition(problem.prologue) +
+  std::string source = element_definition(problem.dtype, problem.output_dtype) + prologue_definition(problem.prologue) +
                        epilogue_definition(problem.epilogue) +
                        fmt::format("constexpr int kThreads = {};\n", kPlainThreads);
   for (const EmbeddedFile& file : plain_kernel_files()) source += file.text;

@@ -71,13 +71,16 @@ class Planner {
     if (request_.tuned_only) fail();
     note_stale(entries_near(*entries_, problem_, request_.l2), installed());
     if (auto plan = borrow()) return std::move(*plan);
-    if (!request_.may_guess) fail();
+    if (!may_guess()) fail();
     if (auto plan = guess(Guessing::anything)) return std::move(*plan);
     fail();
   }
 
  private:
   const std::vector<ProviderInfo>& installed() const { return providers_.installed(); }
+
+  /// In 8 bits, no plan says how it sums or saturates. Only the verifier can tell.
+  bool may_guess() const { return request_.may_guess && !(device_.is_gpu() && has_eight_bits(problem_.dtype)); }
 
   std::function<Record()> record(std::optional<RecordedChoice> choice) const {
     return [entries = entries_, problem = problem_, &providers = providers_, request = request_, choice] {
@@ -94,7 +97,7 @@ class Planner {
     };
     sort_by_estimate(choices, scaling, request_);
     if (!choices.empty() && !has_same_size(choices.front().entry->problem, problem_)) load_all_lenders();
-    bool may_give_way = request_.may_guess;
+    bool may_give_way = may_guess();
     for (const RecordedChoice& choice : choices) {
       if (may_give_way && is_expected_to_lose(choice, *entries_, problem_, installed(), scaling, request_)) {
         notes_.push_back(fmt::format("the plan of batch {} is expected to be slower than cuDNN's suggestion here",
@@ -240,8 +243,7 @@ class Planner {
           message("no plan without compiling",
                   "allow it, or tune the problem and open what `convtune cache export --format bundle` writes"));
     }
-    if (request_.tuned_only || !request_.may_guess)
-      throw NotTuned(message("no tuned plan", "run `convtune tune` on it"));
+    if (request_.tuned_only || !may_guess()) throw NotTuned(message("no tuned plan", "run `convtune tune` on it"));
     throw Unsupported(
         message("no plan", "`convtune bench` shows what each provider makes of it, and within what limits"));
   }

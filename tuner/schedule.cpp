@@ -9,7 +9,7 @@
 namespace convtune {
 
 double nominal_time_us(const Problem& problem) {
-  constexpr std::array tflops_by_type{600.0, 600.0, 300.0, 50.0, 50.0};
+  constexpr std::array tflops_by_type{600.0, 600.0, 300.0, 50.0, 50.0, 1200.0, 1200.0};
   const Ceilings nominal{tflops_by_type.at(static_cast<std::size_t>(problem.dtype)), 3000, 0};
   constexpr double launch_us = 3;
   return launch_us + *limit_us(problem, nominal);

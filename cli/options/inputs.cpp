@@ -57,6 +57,7 @@ void add_shape_flags(CLI::App& command, InputRequest& request) {
   add("y_channels", "The same for y");
   add("residual_channels", "The same for the residual");
   add("constant_filter", "true if a plan may prepare the filter once (default false)");
+  add("output_dtype", "fp16, bf16 or fp32, for the output of an fp8 or int8 layer (default: as its input)");
   for (const std::string axis : {"d", "h", "w"}) {
     for (const auto& column : {"pad_" + axis, "pad_" + axis + "_end", "stride_" + axis, "dilation_" + axis}) {
       add(column, "")->group("");
@@ -76,7 +77,7 @@ void add_input_options(CLI::App& command, InputRequest& request) {
   const auto add = [&](const std::string& flag, std::string& list, const std::string& description) {
     add_list_flag(command, flag, description, [&list]() -> std::string& { return list; });
   };
-  add("--dtype", request.dtypes, "fp16 (default), bf16, tf32, fp32 or fp64, where the input states none");
+  add("--dtype", request.dtypes, "fp16 (default), bf16, tf32, fp32, fp64, fp8 or int8, where the input states none");
   add("--layout", request.layouts, "nhwc (default) or nchw, where the input states none");
   add("--pass", request.passes, "fwd (default), dgrad or wgrad, where the input states none");
   add("--batch", request.batches, "Batch sizes, in place of the input's");

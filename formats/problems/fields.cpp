@@ -131,7 +131,8 @@ std::int64_t read_count(const FieldTexts& texts) {
 
 std::optional<DataType> find_dtype(std::string_view text) {
   return find_by_any_name<DataType>(
-      text, std::array{"f16 float16 half", "bfloat16", "tfloat32", "f32 float32 float", "f64 float64 double"});
+      text, std::array{"f16 float16 half", "bfloat16", "tfloat32", "f32 float32 float", "f64 float64 double",
+                       "e4m3 f8 float8 float8_e4m3fn f8e4m3fn", "s8 i8 qint8"});
 }
 
 std::optional<Layout> find_layout(std::string_view text) {
@@ -167,7 +168,8 @@ StatedLayer read_fields(const FieldTexts& texts) {
                     .residual = read_size(texts, Field::residual_channels, 0)};
   const std::string_view constant = texts[Field::constant_filter];
   problem.constant_filter = !constant.empty() && read_boolean(name_of(Field::constant_filter), constant);
-  problem = without_whole_slices(problem);
+  if (DataType type{}; read_named(texts, Field::output_dtype, find_dtype, type)) problem.output_dtype = type;
+  layer.stated.make_canonical();
   return layer;
 }
 

@@ -14,13 +14,13 @@ constexpr std::size_t kMaxProblems = 100'000;
 constexpr std::int64_t kMaxCount = 1'000'000'000'000;
 
 // clang-format off
-/// Up to `constant_filter`, the canonical CSV's columns in order. The last four stand for all axes at once.
+/// Up to `output_dtype`, the canonical CSV's columns in order. The last four stand for all axes at once.
 enum class Field {
   name, count, n, c, d, h, w, k, t, r, s,
   pad_d, pad_h, pad_w, pad_d_end, pad_h_end, pad_w_end,
   stride_d, stride_h, stride_w, dilation_d, dilation_h, dilation_w,
   groups, dtype, layout, pass, epilogue,
-  prologue, x_channels, y_channels, residual_channels, constant_filter,
+  prologue, x_channels, y_channels, residual_channels, constant_filter, output_dtype,
   pad, stride, dilation, kernel_size
 };
 constexpr auto enum_names(Field /*tag*/) {
@@ -29,7 +29,7 @@ constexpr auto enum_names(Field /*tag*/) {
       "pad_d", "pad_h", "pad_w", "pad_d_end", "pad_h_end", "pad_w_end",
       "stride_d", "stride_h", "stride_w", "dilation_d", "dilation_h", "dilation_w",
       "groups", "dtype", "layout", "pass", "epilogue",
-      "prologue", "x_channels", "y_channels", "residual_channels", "constant_filter",
+      "prologue", "x_channels", "y_channels", "residual_channels", "constant_filter", "output_dtype",
       "pad", "stride", "dilation", "kernel_size"};
 }
 // clang-format on

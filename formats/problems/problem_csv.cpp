@@ -47,7 +47,7 @@ CsvLine problem_cells(const Layer& layer) {
 }
 
 CsvLine with_closing_headings(CsvLine line) {
-  for (int i = static_cast<int>(Field::prologue); i <= static_cast<int>(Field::constant_filter); ++i)
+  for (int i = static_cast<int>(Field::prologue); i <= static_cast<int>(Field::output_dtype); ++i)
     line.text(name_of(static_cast<Field>(i)));
   return line;
 }
@@ -56,7 +56,7 @@ CsvLine with_closing_cells(CsvLine line, const Problem& problem) {
   line.text(to_text(problem.prologue));
   for (const std::int64_t wider : {problem.slices.x, problem.slices.y, problem.slices.residual})
     line.integer(wider != 0 ? std::optional(wider) : std::nullopt);
-  return line.boolean(problem.constant_filter);
+  return line.boolean(problem.constant_filter).text(problem.output_dtype ? name_of(*problem.output_dtype) : "");
 }
 
 std::string to_problem_csv(std::span<const Layer> layers) {

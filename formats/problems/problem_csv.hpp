@@ -20,7 +20,7 @@ std::string to_problem_csv(std::span<const Layer> layers);
 CsvLine problem_header_cells();
 CsvLine problem_cells(const Layer& layer);
 
-/// The same from `prologue` to `constant_filter`, added to `line`.
+/// The same from `prologue` to `output_dtype`, added to `line`.
 CsvLine with_closing_headings(CsvLine line);
 CsvLine with_closing_cells(CsvLine line, const Problem& problem);
 

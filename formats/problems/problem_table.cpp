@@ -144,7 +144,7 @@ void ProblemTable::for_each_row(std::vector<std::string>& notes,
 
 StatedLayer ProblemTable::layer(std::span<const std::string> cells) const {
   StatedLayer layer = read_fields(columns_.texts(cells));
-  if (const auto defect = find_defect(layer.stated.problem)) throw InputError(*defect);
+  if (const auto defect = find_defect(layer.stated.settled_part())) throw InputError(*defect);
   return layer;
 }
 

@@ -133,7 +133,7 @@ std::vector<StatedLayer> expand_sweep(const Sweep& sweep, std::vector<std::strin
   SkippedCombinations skipped;
   for (std::size_t index = 0; index < combinations; ++index) {
     StatedLayer layer = read_combination(sweep, index, combinations);
-    if (!skipped.skips(layer.stated.problem)) layers.push_back(std::move(layer));
+    if (!skipped.skips(layer.stated.settled_part())) layers.push_back(std::move(layer));
   }
   if (layers.empty()) skipped.fail(sweep.source);
   skipped.report(sweep.source, notes);

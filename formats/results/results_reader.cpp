@@ -85,8 +85,8 @@ struct ResultRow {
 };
 
 std::optional<Field> missing_closing_column(const Columns& columns) {
-  for (const Field field :
-       {Field::prologue, Field::x_channels, Field::y_channels, Field::residual_channels, Field::constant_filter}) {
+  for (const Field field : {Field::prologue, Field::x_channels, Field::y_channels, Field::residual_channels,
+                            Field::constant_filter, Field::output_dtype}) {
     if (!columns.find(field)) return field;
   }
   return std::nullopt;

@@ -46,8 +46,17 @@ CONVTUNE_API const char* convtune_last_error(void);
 
 /* ---- Problems ---- */
 
-/* FP32 is strict. TF32 stores fp32 and may multiply in TF32. Sums are accumulated in at least fp32. */
-enum { CONVTUNE_FP16 = 0, CONVTUNE_BF16 = 1, CONVTUNE_TF32 = 2, CONVTUNE_FP32 = 3, CONVTUNE_FP64 = 4 };
+/* FP32 is strict. TF32 stores fp32 and may multiply in TF32. Their sums, and those of 16 bits, are accumulated in at
+ * least fp32. FP8 (E4M3) and INT8 came with version 3, for FWD in NHWC: docs/eight-bits.md says how they are summed. */
+enum {
+  CONVTUNE_FP16 = 0,
+  CONVTUNE_BF16 = 1,
+  CONVTUNE_TF32 = 2,
+  CONVTUNE_FP32 = 3,
+  CONVTUNE_FP64 = 4,
+  CONVTUNE_FP8 = 5,
+  CONVTUNE_INT8 = 6
+};
 
 /* Channels last or first, at any rank, in the filter too. */
 enum { CONVTUNE_NHWC = 0, CONVTUNE_NCHW = 1 };
@@ -91,7 +100,7 @@ typedef struct convtune_axis {
  * geometry. FWD and DGRAD may have steps, but only FWD may upsample:
  *
  *   sum    = correlation of w with upsample(input_activation(input * input_scale + input_shift))
- *   output = activation(sum * scale + bias + residual) */
+ *   output = activation(sum * tensor_scale * scale + bias + residual * residual_scale) * output_scale */
 typedef struct convtune_problem {
   size_t struct_size;
   int64_t n; /* images */
@@ -121,11 +130,16 @@ typedef struct convtune_problem {
   int64_t x_channels;
   int64_t y_channels;
   int64_t residual_channels;
+  /* For FP8 and INT8 only. */
+  int32_t has_tensor_scale;
+  int32_t has_output_scale;
+  int32_t has_output_dtype; /* if not, the output and the residual are of `dtype` */
+  int32_t output_dtype;     /* FP16, BF16 or FP32 */
 } convtune_problem;
 /* clang-format off */
 #define CONVTUNE_PROBLEM_INIT \
   {sizeof(convtune_problem), 1, 1, 1, 1, CONVTUNE_AXIS_INIT, CONVTUNE_AXIS_INIT, CONVTUNE_AXIS_INIT, 0, 0, 0, 0, 0, 0, \
-   0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
+   0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
 /* clang-format on */
 
 /* Reads a text such as "n32c64h56w56_k64r3s3_pad1_fp16_nhwc_bias+relu". A program built against version 1 or 2
@@ -231,7 +245,8 @@ CONVTUNE_API convtune_status convtune_cache_lookup(const convtune_cache* cache, 
 
 typedef struct convtune_plan convtune_plan;
 
-/* Never searches, and runs nothing. The cache's GPU must be this thread's current one. */
+/* Never searches, and runs nothing. The cache's GPU must be this thread's current one. On a GPU, an FP8 or INT8 problem
+ * is always planned with CONVTUNE_PLAN_NO_HEURISTIC. */
 CONVTUNE_API convtune_status convtune_plan_create(const convtune_cache* cache, const convtune_problem* problem,
                                                   const convtune_options* options, convtune_plan** plan);
 
@@ -284,7 +299,7 @@ typedef struct convtune_operands {
   const void* x;
   const void* w;
   const void* y;
-  const void* bias;     /* one for each of the output's channels, in the problem's type */
+  const void* bias;     /* one for each of the output's channels, in the problem's type; fp32 if that has 8 bits */
   const void* residual; /* of the output's shape, type and layout */
   void* output;
   void* workspace; /* its contents matter neither before nor after */
@@ -296,9 +311,16 @@ typedef struct convtune_operands {
   void* statistics; /* [2][n or 1][the output's channels]: the means, and then the biased variances */
   void* prepared;   /* at a multiple of the plan's `alignment_bytes`. Ignored if the plan's `prepared_bytes` is 0 */
   int64_t prepared_bytes;
+  /* One fp32 value each, in the same memory as the other operands. A residual has a scale if it has 8 bits. */
+  const void* tensor_scale;
+  const void* residual_scale;
+  const void* output_scale;
 } convtune_operands;
+/* clang-format off */
 #define CONVTUNE_OPERANDS_INIT \
-  {sizeof(convtune_operands), NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL, NULL, NULL, NULL, NULL, 0}
+  {sizeof(convtune_operands), NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL, NULL, NULL, NULL, NULL, 0, \
+   NULL, NULL, NULL}
+/* clang-format on */
 
 /* Enqueues the writing of `prepared` from `w`, as a run would be enqueued. It uses the workspace only if `w` is
  * under-aligned, and looks at no other operand. Call it before the first run of a problem with a constant filter, and

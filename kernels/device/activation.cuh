@@ -1,11 +1,12 @@
-// The activations of core/activation.hpp, as accurate as the element type needs them.
+// The activations of core/activation.hpp, as accurate as the output's type needs them.
 #pragma once
 #include "core/activation.hpp"
 #include "kernels/device/arguments.hpp"
 #include "kernels/device/vectors.cuh"
 
 using Sum = SumOf<Element>::Type;
-using StepTensors = convtune::StepTensorsOf<Element, Sum>;
+using Bias = Either<sizeof(Element) == 1, Sum, Element>::Type;
+using StepTensors = convtune::StepTensorsOf<Bias, Result, Sum>;
 
 __device__ inline float approximate_tanh(float x) {
 #if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 750
@@ -18,7 +19,7 @@ __device__ inline float approximate_tanh(float x) {
 }
 
 struct DeviceMath {
-  static constexpr bool kIsCoarse = sizeof(Element) == 2;
+  static constexpr bool kIsCoarse = sizeof(Result) <= 2;
 
   static __device__ Sum exp(Sum x) {
     return kIsCoarse ? __expf(x) : sizeof(Sum) == 4 ? expf(x) : Sum(::exp(double{x}));

@@ -55,14 +55,17 @@ struct SizesOf {
 };
 
 /// The operands of the steps, by role. Those that the problem does not have are null.
-template <class Element, class Sum>
+template <class Bias, class Result, class Sum>
 struct StepTensorsOf {
-  const Element* bias;
-  const Element* residual;
+  const Bias* bias;
+  const Result* residual;
   const Sum* scale;
   const Sum* input_scale;
   const Sum* input_shift;
   Sum* statistics;
+  const Sum* tensor_scale;
+  const Sum* residual_scale;
+  const Sum* output_scale;
 };
 
 }  // namespace convtune

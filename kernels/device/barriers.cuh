@@ -64,6 +64,10 @@ __device__ inline void send(u32 remote_target, u32 remote_barrier, float a, floa
                : "memory");
 }
 
+__device__ inline void send(u32 remote_target, u32 remote_barrier, int a, int b, int c, int d) {
+  send(remote_target, remote_barrier, __uint_as_float(a), __uint_as_float(b), __uint_as_float(c), __uint_as_float(d));
+}
+
 /// Every thread of the cluster. It orders no ordinary data, which would cost a full memory fence.
 __device__ inline void sync_cluster() {
   asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");

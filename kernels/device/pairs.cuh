@@ -49,20 +49,21 @@ struct OutputPair {
   __device__ void finish(Sum* pair, const StepTensors& steps) const {
     scale_and_shift(pair, steps);
     if constexpr (kIsPacked) {
-      activate_with<2>(pair, load_residual<2>(steps, residual_offset(), has_pixel && has(0)));
+      activate_with<2>(pair, steps, load_residual<2>(steps, residual_offset(), has_pixel && has(0)));
     } else {
-      activate_with<1>(pair, load_residual<1>(steps, residual_offset(), has_pixel && has(0)));
-      activate_with<1>(pair + 1, load_residual<1>(steps, residual_offset() + pixel.channel_step, has_pixel && has(1)));
+      activate_with<1>(pair, steps, load_residual<1>(steps, residual_offset(), has_pixel && has(0)));
+      activate_with<1>(pair + 1, steps,
+                       load_residual<1>(steps, residual_offset() + pixel.channel_step, has_pixel && has(1)));
     }
   }
 
-  __device__ void store(Element* y, const Sum* pair) const {
+  __device__ void store(Result* y, const Sum* pair) const {
     if (!has_pixel || !has(0)) return;
     if constexpr (kIsPacked) {
-      Packed<Element, 2>::store(y + offset(), {pair[0], pair[1]});
+      Packed<Result, 2>::store(y + offset(), {pair[0], pair[1]});
     } else {
-      y[offset()] = narrow<Element>(pair[0]);
-      if (has(1)) y[offset() + pixel.channel_step] = narrow<Element>(pair[1]);
+      y[offset()] = narrow<Result>(pair[0]);
+      if (has(1)) y[offset() + pixel.channel_step] = narrow<Result>(pair[1]);
     }
   }
 };

@@ -1,6 +1,7 @@
 // Element types and conversions. Device sources include no toolkit header, so they compile wherever NVRTC runs.
 #pragma once
 
+using u8 = unsigned char;
 using u16 = unsigned short;
 using u32 = unsigned;
 using u64 = unsigned long long;
@@ -11,6 +12,13 @@ struct Half {
 };
 struct BFloat16 {
   u16 bits;
+};
+/// E4M3.
+struct Fp8 {
+  u8 bits;
+};
+struct Int8 {
+  u8 bits;
 };
 /// fp32 in memory, which may be rounded to TF32 before it is multiplied.
 struct Tf32 {
@@ -40,6 +48,14 @@ struct SumOf<double> {
   using Type = double;
 };
 
+/// What the tensor cores add in. The epilogue takes it as a Sum.
+template <class T>
+struct AccumulatorOf : SumOf<T> {};
+template <>
+struct AccumulatorOf<Int8> {
+  using Type = int;
+};
+
 constexpr int kWarpSize = 32;
 constexpr u32 kAllLanes = ~0u;
 
@@ -64,6 +80,12 @@ __device__ inline float widen(Half element) {
   return value;
 }
 __device__ inline float widen(BFloat16 element) { return __uint_as_float(u32{element.bits} << 16); }
+__device__ inline float widen(Fp8 element) {
+  u32 halves;
+  asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(halves) : "h"(u16{element.bits}));
+  return widen(Half{static_cast<u16>(halves)});
+}
+__device__ inline float widen(Int8 element) { return static_cast<signed char>(element.bits); }
 __device__ inline float widen(Tf32 element) { return element.value; }
 __device__ inline float widen(float element) { return element; }
 __device__ inline double widen(double element) { return element; }
@@ -100,10 +122,28 @@ __device__ inline u32 pack(BFloat16, float low, float high) {
 }
 #endif
 
+/// These saturate. fp8 needs compute capability 8.9.
+__device__ inline u16 pack(Fp8, float low, float high) {
+  u16 pair;
+  asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(pair) : "f"(high), "f"(low));
+  return pair;
+}
+__device__ inline u16 pack(Int8, float low, float high) {
+  const int first = __float2int_rn(low);
+  const int second = __float2int_rn(high);
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 720
+  u32 pair;
+  asm("cvt.pack.sat.s8.s32.b32 %0, %1, %2, 0;" : "=r"(pair) : "r"(second), "r"(first));
+  return pair;
+#else
+  return (max(min(first, 127), -128) & 0xff) | max(min(second, 127), -128) << 8;
+#endif
+}
+
 template <class T>
 __device__ T narrow(typename SumOf<T>::Type sum) {
-  if constexpr (sizeof(T) == 2) {
-    return {static_cast<u16>(pack(T{}, sum, 0))};
+  if constexpr (sizeof(T) <= 2) {
+    return {static_cast<decltype(T::bits)>(pack(T{}, sum, 0))};
   } else {
     return T{sum};
   }

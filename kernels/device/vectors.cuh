@@ -1,12 +1,13 @@
-// Vectors of elements that stay packed in 32-bit registers. The compiler would give each 16-bit field one of its own.
+// Vectors of elements that stay packed in pairs. The compiler would give each narrow field a register of its own.
 #pragma once
 
 #include "kernels/device/types.cuh"
 
 template <class T, int kCount>
 struct Packed {
-  static constexpr bool kIsPaired = sizeof(T) == 2 && kCount > 1;
-  using Words = Vector<typename Either<kIsPaired, u32, T>::Type, kIsPaired ? kCount / 2 : kCount>;
+  static constexpr bool kIsPaired = sizeof(T) <= 2 && kCount > 1;
+  using Pair = typename Either<sizeof(T) == 1, u16, u32>::Type;
+  using Words = Vector<typename Either<kIsPaired, Pair, T>::Type, kIsPaired ? kCount / 2 : kCount>;
 
   Words words;
 
@@ -18,7 +19,7 @@ struct Packed {
 
   __device__ auto widened(int i) const {
     if constexpr (kIsPaired) {
-      return widen(T{static_cast<u16>(words.at[i / 2] >> i % 2 * 16)});
+      return widen(T{static_cast<decltype(T::bits)>(words.at[i / 2] >> i % 2 * 8 * int{sizeof(T)})});
     } else {
       return widen(words.at[i]);
     }

@@ -39,6 +39,12 @@ __device__ void pin(float (&sums)[kBlocks][kCount]) {
   for (int i = 0; i < kBlocks * kCount; ++i) asm volatile("" : "+f"(sums[i / kCount][i % kCount])::"memory");
 }
 
+template <int kBlocks, int kCount>
+__device__ void pin(int (&sums)[kBlocks][kCount]) {
+#pragma unroll
+  for (int i = 0; i < kBlocks * kCount; ++i) asm volatile("" : "+r"(sums[i / kCount][i % kCount])::"memory");
+}
+
 /// The same for a factor, which must be in its registers before wgmma_fence.
 __device__ inline void pin(Vector<u32, 4>& fragment) {
 #pragma unroll

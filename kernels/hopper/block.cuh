@@ -12,6 +12,7 @@ using Gpu = convtune::HopperGpu;
 
 constexpr convtune::HopperWork kWork{static_cast<InputForm>(Work::form),
                                      sizeof(Element),
+                                     sizeof(Result),
                                      Work::steps,
                                      Work::writes_rows,
                                      Work::has_epilogue,
@@ -20,7 +21,8 @@ constexpr convtune::HopperWork kWork{static_cast<InputForm>(Work::form),
                                      Work::box_columns,
                                      Work::step_taps,
                                      Work::halo_height,
-                                     Work::halo_width};
+                                     Work::halo_width,
+                                     Work::run_steps};
 constexpr BlockLayout kBlock(Config{}, kWork);
 
 constexpr bool kReadsPlanes = kWork.form == InputForm::planes;
@@ -64,7 +66,8 @@ constexpr u32 kPlanePixels = kReadsPlanes ? ceil_div(Fixed::positions, kRunPixel
 constexpr int kFirstTurnBarrier = 1;
 constexpr int kFirstStatisticsBarrier = kFirstTurnBarrier + kTeams;
 
-using Accumulators = float[kRowBlocks][Config::tile_n / 2];
+using Accumulator = AccumulatorOf<Element>::Type;
+using Accumulators = Accumulator[kRowBlocks][Config::tile_n / 2];
 using StageRing = Ring<Config::stages>;
 
 static_assert(kBlock.fits && kBlock.shared_bytes <= Gpu::kSharedBytes - Gpu::kReservedSharedBytes);

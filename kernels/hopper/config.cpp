@@ -19,30 +19,45 @@ int box_columns(const Problem& problem, const HopperConfig& config) {
   return static_cast<int>(std::gcd(std::gcd(config.tile_n, 64), has_taps ? problem.group_c() : 0));
 }
 
+/// Of one sum, at most. The zeros past the last channel add nothing.
+std::int64_t step_products(const Problem& problem, const HopperConfig& config) {
+  return (config.halo != 0 ? problem.h.taps * problem.w.taps : 1) *
+         std::min<std::int64_t>(config.tile_c, problem.group_c());
+}
+
+/// The results in 16 bytes.
+int piece_columns(const Problem& problem) { return 16 / element_bytes(problem.output_type()); }
+
 HopperWork work_of(const Problem& problem, const ProductShape& product, const HopperConfig& config) {
-  const bool writes_rows = element_bytes(problem.dtype) == 2 && problem.layout == Layout::nhwc;
+  const bool writes_rows = element_bytes(problem.output_type()) <= 2 && problem.layout == Layout::nhwc;
   const bool has_halo = config.halo != 0;
   const std::int64_t step_taps = has_halo ? problem.h.taps * problem.w.taps : 1;
+  const std::int64_t steps = product.taps / step_taps * ceil_div(product.channels, config.tile_c);
+  const std::int64_t run_steps = kLongestFp8Sum / step_products(problem, config);
+  const bool has_runs =
+      problem.dtype == DataType::fp8 && problem.depth() > kLongestFp8Sum && ceil_div(steps, config.split) > run_steps;
   return {.form = has_halo ? InputForm::halo : input_form(problem, config.any_size != 0),
           .element_bytes = element_bytes(problem.dtype),
-          .steps = problem.pass == Pass::wgrad
-                       ? 0
-                       : static_cast<int>(product.taps / step_taps * ceil_div(product.channels, config.tile_c)),
+          .result_bytes = element_bytes(problem.output_type()),
+          .steps = problem.pass == Pass::wgrad ? 0 : static_cast<int>(steps),
           .writes_rows = writes_rows,
           .has_epilogue = problem.epilogue != Epilogue{} || hopper_phases(problem) > 1,
-          .stages_residual = problem.epilogue.residual && writes_rows && product.columns % 8 == 0 && config.split == 1,
+          .stages_residual = problem.epilogue.residual && writes_rows &&
+                             product.columns % piece_columns(problem) == 0 && config.split == 1,
           .has_statistics = problem.epilogue.statistics != Per::none,
           .box_columns = box_columns(problem, config),
           .step_taps = static_cast<int>(step_taps),
           .halo_height = has_halo ? static_cast<int>(problem.h.reach() - 1) : 0,
-          .halo_width = has_halo ? static_cast<int>(problem.w.reach() - 1) : 0};
+          .halo_width = has_halo ? static_cast<int>(problem.w.reach() - 1) : 0,
+          .run_steps = has_runs ? static_cast<int>(run_steps) : 0};
 }
 
 /// The kernel asserts each of these, with its reason.
 bool suits_channels(const Problem& problem, const ProductShape& product, const HopperConfig& config) {
   const bool is_grouped = problem.groups > 1;
   if (is_grouped && problem.pass != Pass::wgrad && product.channels % config.tile_c != 0) return false;
-  if (config.bulk_store != 0 && product.columns % (is_grouped ? config.tile_n : 8) != 0) return false;
+  if (config.bulk_store != 0 && product.columns % (is_grouped ? config.tile_n : piece_columns(problem)) != 0)
+    return false;
   return config.multicast != 2 || ceil_div(product.columns, config.tile_n) % 2 == 0;
 }
 
@@ -50,6 +65,7 @@ bool suits_pass(const Problem& problem, const ProductShape& product, const Hoppe
   const bool is_weight_gradient = problem.pass == Pass::wgrad;
   if ((is_weight_gradient || hopper_phases(problem) > 1) && config.resident + config.bulk_store > 0) return false;
   if (config.parts > PartsJoin::most_parts(problem) || (config.halo != 0 && !suits_halo(problem))) return false;
+  if (problem.dtype == DataType::fp8 && step_products(problem, config) > kLongestFp8Sum) return false;
   return !is_weight_gradient ||
          (config.multicast == 0 && product.channels <= kLongestHopperSum * config.parts * config.split);
 }

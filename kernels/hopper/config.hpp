@@ -37,7 +37,7 @@ struct HopperConfig {
     using Self = HopperConfig;
     return std::to_array<Setting<Self>>({{"tile_m", &Self::tile_m, 64, 384},
                                          {"tile_n", &Self::tile_n, 16, HopperGpu::kMostMmaColumns},
-                                         {"tile_c", &Self::tile_c, 8, 64, true},
+                                         {"tile_c", &Self::tile_c, 8, 128, true},
                                          {"warpgroups", &Self::warpgroups, 1, 3},
                                          {"stages", &Self::stages, 2, BlockLayout::kMostStages},
                                          {"blocks", &Self::blocks, 1, 4, true},

@@ -1,8 +1,9 @@
 // The epilogue: from a warp's accumulators to the output, 16 rows by up to 64 channels at a time. No warp waits for
 // another.
 //
-// 16-bit sums pass through the warp's own ring of slots, which turns them into runs along the output's last dimension.
-// Where the residual is staged, there is a slot for each part of the tile, and the residual waits there for its sums.
+// Results of 8 or 16 bits pass through the warp's own ring of slots, which turns them into runs along the output's last
+// dimension. Where the residual is staged, there is a slot for each part of the tile, and the residual waits there for
+// its sums.
 #pragma once
 
 #include "kernels/device/ampere.cuh"
@@ -27,7 +28,7 @@ class TileWriter {
     u32 slot = shared_address(shared_memory) + slots_;
     for_parts(team_warp, [&](auto columns, int /*block*/, int row, int column) {
       for_row_pieces<columns.value>([&](int slot_row, int piece) {
-        const auto first = output.pair(tile, row + slot_row, column + piece * 8);
+        const auto first = output.pair(tile, row + slot_row, column + piece * kPieceColumns);
         const bool present = first.has_pixel && first.has(0);
         copy_async<16>(slot + swizzled(slot_row, piece),
                        output.steps.residual + (present ? first.residual_offset() : 0), present);
@@ -41,7 +42,7 @@ class TileWriter {
     if (kStagesResidual) wait_for_copies<0>();
     for_parts(team_warp, [&](auto columns, int block, int row, int column) {
       if (kWork.has_statistics && column == 0) statistics_.start_rows(output, tile, row);
-      const float* own = sums[block] + column / 2;
+      const Accumulator* own = sums[block] + column / 2;
       if constexpr (Config::parts > 1) {
         output.for_own_pairs<columns.value>(
             tile, row, column, [&](const OutputPair<>& pair, int i) { output.write_unrounded(tile, pair, own + i); });
@@ -64,18 +65,22 @@ class TileWriter {
   }
 
  private:
-  static constexpr int kSlotBytes = BlockLayout::kSlotBytes;
+  static constexpr int kSlotBytes = kBlock.slot_bytes;
+  static constexpr int kSlotRowBytes = kSlotBytes / BlockLayout::kWarpRows;
   static constexpr bool kStagesResidual = kWork.stages_residual;
   /// Otherwise the activation waits until the sums are staged, which takes fewer registers.
   static constexpr bool kFinishesAtOnce = !kIsStaged || (Epilogue::residual && !kStagesResidual);
-  static_assert(!kStagesResidual || (kWritesRows && Shape::group_k % 8 == 0 && Shape::residual_pitch % 8 == 0 &&
-                                     kBlock.output_slots == kRowBlocks * TeamStatistics::kSlotsAcross));
-  static_assert(!Config::bulk_store ||
-                    (Shape::y_pitch % 8 == 0 && (Shape::groups == 1 || Shape::group_k % Config::tile_n == 0)),
+  static_assert(!kStagesResidual ||
+                (kWritesRows && Shape::group_k % kPieceColumns == 0 && Shape::residual_pitch % kPieceColumns == 0 &&
+                 kBlock.output_slots == kRowBlocks * TeamStatistics::kSlotsAcross));
+  static_assert(!Config::bulk_store || (Shape::y_pitch % kPieceColumns == 0 &&
+                                        (Shape::groups == 1 || Shape::group_k % Config::tile_n == 0)),
                 "TMA leaves out only what lies beyond the whole tensor");
 
-  /// TMA's 128-byte swizzle, which also keeps both sides free of bank conflicts.
-  static __device__ int swizzled(int row, int piece) { return row * 128 + (piece ^ row % 8) * 16; }
+  /// TMA's swizzle for rows of that width, which also keeps both sides free of bank conflicts.
+  static __device__ int swizzled(int row, int piece) {
+    return row * kSlotRowBytes + (piece ^ (kSlotRowBytes == 128 ? row % 8 : row / 2 % 4)) * 16;
+  }
   /// Channels first, a slot holds 16 pixels of each channel.
   static __device__ int turned(u32 channel, u32 pixel) { return channel * 32 + (pixel ^ channel / 4 % 2 * 8) * 2; }
 
@@ -94,14 +99,17 @@ class TileWriter {
   /// Calls visit(row, piece) for this lane's pieces of 16 bytes.
   template <int kColumns, class Visit>
   static __device__ void for_row_pieces(Visit visit) {
-    constexpr u32 kPieces = kColumns / 8;
+    constexpr u32 kPieces = kColumns / kPieceColumns;
     const u32 lane = threadIdx.x % kWarpSize;
 #pragma unroll
-    for (u32 i = 0; i < 16 * kPieces; i += kWarpSize) visit((i + lane) / kPieces, (i + lane) % kPieces);
+    for (u32 i = 0; i < 16 * kPieces; i += kWarpSize) {
+      if (kPieces % 2 == 0 || i + lane < 16 * kPieces) visit((i + lane) / kPieces, (i + lane) % kPieces);
+    }
   }
 
   template <int kColumns>
-  __device__ void write_part(const Output& output, const Tile& tile, int row, int column, const float* accumulators) {
+  __device__ void write_part(const Output& output, const Tile& tile, int row, int column,
+                             const Accumulator* accumulators) {
     float sums[kColumns / 2];
 #pragma unroll
     for (int i = 0; i < kColumns / 2; ++i) sums[i] = accumulators[i];
@@ -113,7 +121,7 @@ class TileWriter {
       }
     });
     if constexpr (kIsStaged) {
-      char* slot = stage<kColumns>(sums);
+      char* slot = stage<kColumns>(sums, output.steps);
       if constexpr (kWritesRows) {
         write_rows<kColumns>(output, tile, row, column, slot);
         if constexpr (kWork.has_statistics) {
@@ -138,24 +146,39 @@ class TileWriter {
 
   /// Finishes the sums and puts them in the next slot, which it returns.
   template <int kColumns>
-  __device__ char* stage(float* sums) {
-    const u32 lane = threadIdx.x % kWarpSize;
+  __device__ char* stage(float* sums, const StepTensors& steps) {
     char* slot = shared_memory + slots_ + used_++ % kSlots * kSlotBytes;
     if (Config::bulk_store && elect_one()) tma_store_wait_read<kSlots - 1>();
     __syncwarp();
 #pragma unroll
-    for (int i = 0; i < kColumns / 16; ++i) {
-      const u32 own =
-          shared_address(slot + (kWritesRows ? swizzled(lane % 16, i * 2 + lane / 16)
-                                             : turned(i * 16 + lane / 16 * 8 + lane % 8, lane / 8 % 2 * 8)));
-      float* sum = sums + i * 8;
-      Packed<Staged, 8> residual{};
-      if constexpr (kStagesResidual) load_matrices(residual.words.at, own);
-      if constexpr (!kFinishesAtOnce) activate_with<8>(sum, residual);
-      store_matrices<!kWritesRows>(own, pack(Staged{}, sum[0], sum[1]), pack(Staged{}, sum[2], sum[3]),
-                                   pack(Staged{}, sum[4], sum[5]), pack(Staged{}, sum[6], sum[7]));
-    }
+    for (int column = 0; column < kColumns; column += 16) stage_square(slot, column, sums + column / 2, steps);
     return slot;
+  }
+
+  /// 16 rows by 16 columns.
+  template <class T = Staged>
+  static __device__ void stage_square(char* slot, int column, float* sums, const StepTensors& steps) {
+    const u32 lane = threadIdx.x % kWarpSize;
+    Packed<T, 8> residual{};
+    if constexpr (sizeof(T) == 2) {
+      const u32 own =
+          shared_address(slot + (kWritesRows ? swizzled(lane % 16, column / 8 + lane / 16)
+                                             : turned(column + lane / 16 * 8 + lane % 8, lane / 8 % 2 * 8)));
+      if constexpr (kStagesResidual) load_matrices(residual.words.at, own);
+      if constexpr (!kFinishesAtOnce) activate_with<8>(sums, steps, residual);
+      store_matrices<!kWritesRows>(own, pack(T{}, sums[0], sums[1]), pack(T{}, sums[2], sums[3]),
+                                   pack(T{}, sums[4], sums[5]), pack(T{}, sums[6], sums[7]));
+    } else {
+      // stmatrix would take pairs for its elements, and leave them out of order.
+      const auto own = [&](int i) -> u16& {
+        return *reinterpret_cast<u16*>(slot + swizzled(i % 2 * 8 + lane / 4, column / 16) + i / 2 * 8 + lane % 4 * 2);
+      };
+#pragma unroll
+      for (int i = 0; kStagesResidual && i < 4; ++i) residual.words.at[i] = own(i);
+      if constexpr (!kFinishesAtOnce) activate_with<8>(sums, steps, residual);
+#pragma unroll
+      for (int i = 0; i < 4; ++i) own(i) = pack(T{}, sums[2 * i], sums[2 * i + 1]);
+    }
   }
 
   template <int kColumns>
@@ -168,8 +191,8 @@ class TileWriter {
     } else {
       __syncwarp();
       for_row_pieces<kColumns>([&](int slot_row, int piece) {
-        const auto pairs = *reinterpret_cast<const Vector<u32, 4>*>(slot + swizzled(slot_row, piece));
-        output.write<8>(tile, row + slot_row, column + piece * 8, pairs);
+        const auto words = *reinterpret_cast<const Vector<u32, 4>*>(slot + swizzled(slot_row, piece));
+        output.write(tile, row + slot_row, column + piece * kPieceColumns, words);
       });
     }
     if (Config::bulk_store && elect_one()) tma_store_commit();
@@ -185,7 +208,7 @@ class TileWriter {
     constexpr u32 kApart = kWarpSize / kPieces;  // a lane's channels
     const auto first = output.pair(tile, row + pixel, column + lane / kPieces);
     const int channels = first.has_pixel ? first.channel_end - first.channel : 0;
-    Element* target = output.y + first.offset();
+    Result* target = output.y + first.offset();
     Piece pieces[kColumns / kApart];
     __syncwarp();
 #pragma unroll

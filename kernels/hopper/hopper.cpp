@@ -50,7 +50,8 @@ class HopperFamily : public KernelFamily {
                                          {"box_columns", work.box_columns},
                                          {"step_taps", work.step_taps},
                                          {"halo_height", work.halo_height},
-                                         {"halo_width", work.halo_width}}) +
+                                         {"halo_width", work.halo_width},
+                                         {"run_steps", work.run_steps}}) +
            wgmma_definition(problem.dtype, config.tile_n, work.form == InputForm::planes || problem.pass == Pass::wgrad,
                             work.box_columns != 0) +
            include_line("kernels/hopper/hopper.cuh");

@@ -1,4 +1,5 @@
-// The implicit GEMM for Hopper, in any rank: the forward pass in fp16, bf16 and tf32, and both gradients in 16 bits.
+// The implicit GEMM for Hopper, in any rank: the forward pass in 8 bits, 16 bits and tf32, and both gradients in 16
+// bits.
 //
 // Each tile is tile_m output pixels by tile_n channels. This file only joins the four parts: the scheduler deals out
 // the tiles; the loader's warp fills a ring of stages by TMA; and the other warpgroups, in one team or two, run the
@@ -26,13 +27,16 @@ __device__ void consume(const Output& output, const PartialStatistics& partials,
     if (Config::pingpong && item != scheduler.first) wait_at(kFirstTurnBarrier + team, 2 * kWarpgroupSize);
     Accumulators sums;
     if constexpr (kStepsVary) clear(sums);
-    const Steps steps = scheduler.steps(item);
+    Steps steps = scheduler.steps(item);
+    Accumulators earlier;
+    if constexpr (kWork.run_steps != 0) run_all_but_last(sums, earlier, steps, ring, team_warp);
     const u32 last_stage = run_mainloop(sums, steps, ring, team_warp);
     if (Config::pingpong && item + scheduler.stride < scheduler.items)
       signal_at(kFirstTurnBarrier + 1 - team, 2 * kWarpgroupSize);
     wgmma_wait<0>();
     pin(sums);
     if (!kStepsVary || steps.first < steps.end) release(last_stage);
+    if constexpr (kWork.run_steps != 0) add(sums, earlier);
     if (Config::pingpong) scheduler.skip(item + scheduler.stride, ring);
 
     const Tile tile = scheduler.tile(item);
@@ -52,7 +56,7 @@ __device__ void consume(const Output& output, const PartialStatistics& partials,
 
 extern "C" __global__ void __launch_bounds__(kBlock.threads, Config::blocks)
     convolve(const __grid_constant__ TensorMap x, const __grid_constant__ TensorMap w,
-             const __grid_constant__ TensorMap y_map, Element* y, HopperGrid grid, PartialStatistics partials,
+             const __grid_constant__ TensorMap y_map, Result* y, HopperGrid grid, PartialStatistics partials,
              StepTensors steps, const __grid_constant__ Sizes sizes) {
   const int warp = warp_index();
   const Scheduler scheduler{sizes, grid.items};

@@ -62,8 +62,9 @@ std::int64_t hopper_phases(const Problem& problem) {
 
 std::optional<std::string> find_hopper_obstacle(const Problem& problem, const Device& device) {
   if (device.capability != HopperGpu::kCapability) return "needs compute capability 9.0";
-  if (!has_tensor_core_type(problem)) return "takes only fp16, bf16 and tf32";
-  if (problem.epilogue.statistics != Per::none && (element_bytes(problem.dtype) != 2 || problem.layout != Layout::nhwc))
+  if (!has_tensor_core_type(problem)) return "takes neither fp32 nor fp64";
+  if (problem.epilogue.statistics != Per::none &&
+      (element_bytes(problem.output_type()) != 2 || problem.layout != Layout::nhwc))
     return "fuses statistics only in fp16 and bf16 with nhwc";
   if (problem.pass != Pass::fwd) {
     if (auto obstacle = find_gradient_obstacle(problem)) return obstacle;

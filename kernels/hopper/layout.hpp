@@ -18,8 +18,9 @@ enum class InputForm {
 struct HopperWork {
   InputForm form;
   int element_bytes;
+  int result_bytes;
   int steps;             ///< of a whole tile, at most: a filter tap and tile_c channels each. 0 in a weight gradient
-  bool writes_rows;      ///< 16-bit elements with channels last, which leave through slots of shared memory
+  bool writes_rows;      ///< results of up to 16 bits with channels last, which leave through slots of shared memory
   bool has_epilogue;     ///< or phases, whose places take as many registers
   bool stages_residual;  ///< it is fetched into those slots, while the MMAs run
   bool has_statistics;
@@ -28,13 +29,13 @@ struct HopperWork {
   int step_taps;    ///< 1, or with a halo, those of one plane of the filter
   int halo_height;  ///< how much larger a halo is than its tile
   int halo_width;
+  int run_steps;  ///< if not 0, the accumulators are added to a second set, and start anew, after this many steps
 };
 
 struct BlockLayout {
   static constexpr int kWarpRows = 16;   ///< of each MMA's
   static constexpr int kSquareSide = 8;  ///< with a halo, each MMA's rows are a square of outputs
   static constexpr int kSlotColumns = 64;
-  static constexpr int kSlotBytes = kWarpRows * HopperGpu::kSwizzleBytes;
   static constexpr int kPatchBytes = 32 * 16;  ///< of partial sums, which a warp sends at once under split-K
   static constexpr int kMostBoxes = 9;  ///< of an N-major operand in one step, each of which costs the loader a copy
   static constexpr int kMostStages = 16;
@@ -57,6 +58,7 @@ struct BlockLayout {
   int input_bytes;  ///< that one step loads
   int input_stage_bytes;
   int filter_stage_bytes;
+  int slot_bytes;
   int output_slots = 0;  ///< of a warp
 
   // Offsets in shared memory, which the input's stages open.
@@ -80,6 +82,7 @@ struct BlockLayout {
                                                   : (tile_height + work.halo_height) * (tile_width + work.halo_width))),
         input_stage_bytes(aligned(input_bytes)),
         filter_stage_bytes(aligned(work.step_taps * config.tile_n * row_bytes)),
+        slot_bytes(kWarpRows * kSlotColumns * least(work.result_bytes, 2)),
         filters_at(config.stages * input_stage_bytes) {
     fits = is_consistent(config, work) && assign_registers(config, work) && assign_shared_memory(config, work);
   }
@@ -117,7 +120,8 @@ struct BlockLayout {
     const bool holds_inputs = work.form == InputForm::planes && work.element_bytes == 4;
     const int held = holds_inputs ? row_blocks * most(config.tile_c / 2, 8) + 8 : 0;
     const int moments = work.has_statistics ? 4 * units(config.tile_n, kSlotColumns) + 4 : 0;
-    const int needed = row_blocks * config.tile_n / 2 + held + moments + (work.has_epilogue ? 40 : 32);
+    const int sums = row_blocks * config.tile_n / 2 * (work.run_steps != 0 ? 2 : 1);
+    const int needed = sums + held + moments + (work.has_epilogue ? 40 : 32);
     const int scheduler_warps = units(config.blocks * (consumer_warps + 1), HopperGpu::kSchedulers);
     threads = 32 * (consumer_warps + 1);
     if (needed <= least(HopperGpu::kSchedulerRegisters / scheduler_warps / 8 * 8, HopperGpu::kMostRegisters))
@@ -140,12 +144,12 @@ struct BlockLayout {
     if (filter_stages > room / filter_stage_bytes) return false;
     output_at = filters_at + filter_stages * filter_stage_bytes;
 
-    const int slot_row_bytes = consumer_warps * kSlotBytes;
+    const int slot_row_bytes = consumer_warps * slot_bytes;
     const int whole_tile_slots = row_blocks * units(config.tile_n, kSlotColumns);
     const int spare_slots = (room - output_at) / slot_row_bytes;
     output_slots = config.bulk_store != 0 ? most(least(spare_slots, whole_tile_slots), 2) : 1;
     if (work.stages_residual) output_slots = whole_tile_slots;
-    if (work.element_bytes != 2) output_slots = 0;
+    if (work.result_bytes > 2) output_slots = 0;
     const int patches = units(config.tile_m * config.tile_n * 4 / kPatchBytes, config.split) * config.split;
 
     barriers_at = output_at + (config.split > 1 ? patches * kPatchBytes : output_slots * slot_row_bytes);

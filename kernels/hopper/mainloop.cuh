@@ -132,6 +132,12 @@ __device__ inline void clear(Accumulators& sums) {
   pin(sums);
 }
 
+__device__ inline void add(Accumulators& sums, const Accumulators& more) {
+#pragma unroll
+  for (int i = 0; i < kRowBlocks * Config::tile_n / 2; ++i)
+    sums[i % kRowBlocks][i / kRowBlocks] += more[i % kRowBlocks][i / kRowBlocks];
+}
+
 /// Issues all of one tile's MMAs. The last step's are still running on return; its stage's barrier is returned.
 __device__ inline u32 run_mainloop(Accumulators& sums, Steps steps, StageRing& ring, int team_warp) {
   u32 in_use = 0;
@@ -153,4 +159,19 @@ __device__ inline u32 run_mainloop(Accumulators& sums, Steps steps, StageRing& r
     in_use = ring.empty();
   }
   return in_use;
+}
+
+/// In fp8, the tensor cores may add only so many products. This does all runs of a tile but the last, and leaves that
+/// one in `steps`.
+__device__ inline void run_all_but_last(Accumulators& sums, Accumulators& earlier, Steps& steps, StageRing& ring,
+                                        int team_warp) {
+  clear(earlier);
+#pragma unroll 1
+  for (; steps.end - steps.first > kWork.run_steps; steps.first += kWork.run_steps) {
+    const u32 last_stage = run_mainloop(sums, {steps.first, steps.first + kWork.run_steps}, ring, team_warp);
+    wgmma_wait<0>();
+    pin(sums);
+    release(last_stage);
+    add(earlier, sums);
+  }
 }

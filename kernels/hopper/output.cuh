@@ -5,8 +5,8 @@
 #include "kernels/device/tma.cuh"
 #include "kernels/hopper/scheduler.cuh"
 
-/// Sums of 32 bits leave straight from their registers, where four lanes fill a sector. Those of 16 are staged.
-constexpr bool kIsStaged = sizeof(Element) == 2;
+/// Sums of 32 bits leave straight from their registers, where four lanes fill a sector. Narrower ones are staged.
+constexpr bool kIsStaged = sizeof(Result) <= 2;
 constexpr bool kWritesRows = kWork.writes_rows;
 static_assert(kWritesRows == (kIsStaged && Shape::channels_last));
 
@@ -15,12 +15,13 @@ constexpr bool kRowsLieApart = kStepsVary || kReadsHalo;
 static_assert(!kStepsVary || kWritesRows);
 static_assert(!kIsWeightGradient || kGroupColumns % 8 == 0);
 
-/// The element, wherever it is staged. Code that a wider one never reaches must still compile.
-using Staged = Either<kIsStaged, Element, Half>::Type;
+/// The result, wherever it is staged. Code that a wider one never reaches must still compile.
+using Staged = Either<kIsStaged, Result, Half>::Type;
+constexpr int kPieceColumns = 16 / sizeof(Staged);
 
 struct Output {
   const TensorMap& map;
-  Element* y;
+  Result* y;
   const Sizes& sizes;
   int pixels;
   StepTensors steps;
@@ -61,25 +62,27 @@ struct Output {
   }
 
   /// Where a weight gradient has several parts, `y` is the workspace, and takes the sums unrounded.
-  __device__ void write_unrounded(const Tile& tile, const OutputPair<>& pair, const float* sums) const {
+  __device__ void write_unrounded(const Tile& tile, const OutputPair<>& pair, const Accumulator* sums) const {
     float* part = reinterpret_cast<float*>(y) + i64{tile.part} * Shape::k * kGroupColumns;
-    if (pair.has_pixel && pair.has(0)) *reinterpret_cast<Vector<float, 2>*>(part + pair.offset()) = {sums[0], sums[1]};
+    if (pair.has_pixel && pair.has(0))
+      *reinterpret_cast<Vector<Accumulator, 2>*>(part + pair.offset()) = {sums[0], sums[1]};
   }
 
   /// Writes consecutive channels of one pixel, as far as they lie inside the tensor and the tile's group.
-  template <int kCount>
-  __device__ void write(const Tile& tile, int row, int column, const Vector<u32, kCount / 2>& pairs) const {
+  template <int kWords>
+  __device__ void write(const Tile& tile, int row, int column, const Vector<u32, kWords>& words) const {
+    constexpr int kPerWord = 4 / sizeof(Staged);
     const int pixel = tile.pixel + row;
     const int channel = tile.channel + column;
     if ((kRowsLieApart ? !pair(tile, row, column).has_pixel : pixel >= pixels) || channel >= tile.channel_end) return;
     const i64 start = kRowsLieApart ? pair(tile, row, column).pixel.y : i64{pixel} * Shape::y_pitch;
-    u16* target = reinterpret_cast<u16*>(y + start + channel);
-    if constexpr (kGroupColumns % kCount == 0) {
-      *reinterpret_cast<Vector<u32, kCount / 2>*>(target) = pairs;
+    auto* target = reinterpret_cast<decltype(Staged::bits)*>(y + start + channel);
+    if constexpr (kGroupColumns % (kWords * kPerWord) == 0) {
+      *reinterpret_cast<Vector<u32, kWords>*>(target) = words;
     } else {
 #pragma unroll
-      for (int i = 0; i < kCount; ++i) {
-        if (channel + i < tile.channel_end) target[i] = static_cast<u16>(pairs.at[i / 2] >> i % 2 * 16);
+      for (int i = 0; i < kWords * kPerWord; ++i) {
+        if (channel + i < tile.channel_end) target[i] = words.at[i / kPerWord] >> i % kPerWord * (32 / kPerWord);
       }
     }
   }

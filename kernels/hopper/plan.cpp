@@ -116,7 +116,7 @@ class HopperPlan : public Plan {
   CUtensorMap output_map(const void* output) const {
     if (config_.bulk_store == 0) return {};
     return tiled_map(
-        problem_.dtype, output,
+        problem_.output_type(), output,
         {{problem_.output_channels(), BlockLayout::kSlotColumns, pitch_}, {sizes_.pixels, BlockLayout::kWarpRows}});
   }
 
@@ -137,7 +137,7 @@ class HopperPlan : public Plan {
 
 std::vector<std::string> hopper_step_sources(const Problem& problem, const HopperConfig& config) {
   auto sources = InputCopies::sources(problem, tma_inputs(problem, config.any_size != 0));
-  if (problem.epilogue.statistics != Per::none) sources.push_back(StatisticsJoin::source(problem.dtype));
+  if (problem.epilogue.statistics != Per::none) sources.push_back(StatisticsJoin::source(problem.output_type()));
   if (config.parts > 1) sources.push_back(PartsJoin::source(problem, config.parts));
   return sources;
 }

@@ -70,10 +70,12 @@ double hopper_clocks(const Problem& problem, const Device& device, const HopperC
       std::ceil(std::max(static_cast<double>(layout.items) * layout.block.cluster, blocks) / std::min(blocks, usable)));
   const double steps = layout.block_steps;
   const double multiplying = steps * step_clocks(problem, config, layout, steps * rounds);
+  // An 8-bit result takes as many instructions as one of 16 bits.
+  const int stored_bytes = std::max(element_bytes(problem.output_type()), 2);
   const double tile_bytes = (problem.epilogue.residual ? 1.5
                              : config.parts > 1        ? 2
                                                        : 1) *
-                            element_bytes(problem.dtype) * config.tile_m * config.tile_n;
+                            stored_bytes * config.tile_m * config.tile_n;
   const double storing = config.split > 1
                              ? 500 + 7 * tile_bytes / HopperGpu::kStoreBytesPerClock
                              : 100 + tile_bytes / HopperGpu::kStoreBytesPerClock * (config.bulk_store != 0 ? 0.9 : 1);

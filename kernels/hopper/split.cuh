@@ -32,7 +32,7 @@ struct SplitReducer {
   __device__ void write(const Output& output, const Tile& tile, int warp, const Accumulators& sums) const {
 #pragma unroll
     for (int i = 0; i < kWarpPatches; ++i) {
-      const float* sum = &sums[i / kBlockPatches][i % kBlockPatches / 2 * 8 + i % 2 * 2];
+      const Accumulator* sum = &sums[i / kBlockPatches][i % kBlockPatches / 2 * 8 + i % 2 * 2];
       const u32 patch = warp * kWarpPatches + i;
       const u32 owner = patch % Config::split;
       send(in_block(shared_address(part(patch, rank)), owner), in_block(barrier, owner), sum[0], sum[1], sum[4],
@@ -46,13 +46,14 @@ struct SplitReducer {
   }
 
   static __device__ void add_up(const Output& output, const Tile& tile, u32 patch) {
-    auto total = *reinterpret_cast<const Vector<float, 4>*>(part(patch, 0));
+    auto whole = *reinterpret_cast<const Vector<Accumulator, 4>*>(part(patch, 0));
 #pragma unroll
     for (int sender = 1; sender < Config::split; ++sender) {
-      const auto more = *reinterpret_cast<const Vector<float, 4>*>(part(patch, sender));
+      const auto more = *reinterpret_cast<const Vector<Accumulator, 4>*>(part(patch, sender));
 #pragma unroll
-      for (int i = 0; i < 4; ++i) total.at[i] += more.at[i];
+      for (int i = 0; i < 4; ++i) whole.at[i] += more.at[i];
     }
+    Vector<Sum, 4> total{Sum(whole.at[0]), Sum(whole.at[1]), Sum(whole.at[2]), Sum(whole.at[3])};
     // A lane holds two channels of each half of the patch.
     const u32 lane = threadIdx.x % kWarpSize;
     const int row = block_row(patch / kWarpPatches, patch % kWarpPatches / kBlockPatches) + patch % 2 * 8 + lane / 4;
@@ -63,16 +64,16 @@ struct SplitReducer {
       pair(1).finish(total.at + 2, output.steps);
     }
     if constexpr (Config::parts > 1) {
-      output.write_unrounded(tile, pair(0), total.at);
-      output.write_unrounded(tile, pair(1), total.at + 2);
-    } else if constexpr (kWritesRows) {
+      output.write_unrounded(tile, pair(0), whole.at);
+      output.write_unrounded(tile, pair(1), whole.at + 2);
+    } else if constexpr (kWritesRows && sizeof(Result) == 2) {
       // Neighbours swap, to write four in a row each.
       const bool odd = lane % 2;
       const u32 left = pack(Staged{}, total.at[0], total.at[1]);
       const u32 right = pack(Staged{}, total.at[2], total.at[3]);
       const u32 received = __shfl_xor_sync(kAllLanes, odd ? left : right, 1);
       const int column = first_column + odd * 8 + lane % 4 / 2 * 4;
-      output.write<4>(tile, row, column, {odd ? received : left, odd ? right : received});
+      output.write<2>(tile, row, column, {odd ? received : left, odd ? right : received});
     } else {
       pair(0).store(output.y, total.at);
       pair(1).store(output.y, total.at + 2);

@@ -24,11 +24,11 @@ class TeamStatistics {
   __device__ void add_slot(int across, Word word) {
     if (rows_ <= 0) return;
     Running& own = running_[across];
-    const Packed<Staged, 2> first{word(0)};
+    const Pair first{word(0)};
     Distances<float> batch[2] = {{is_first_ ? first.widened(0) : own.at[0]},
                                  {is_first_ ? first.widened(1) : own.at[2]}};
     const auto add_row = [&](int row) {
-      const Packed<Staged, 2> pair{word(row)};
+      const Pair pair{word(row)};
       batch[0].add(pair.widened(0));
       batch[1].add(pair.widened(1));
     };
@@ -46,7 +46,7 @@ class TeamStatistics {
   /// Called by the whole team, after its last tile of an image or of the batch. `slots` is the offset of this warp's,
   /// which must be idle.
   __device__ void write_part(const PartialStatistics& partials, const Tile& tile, int warp, int slots) {
-    constexpr int kWarpBytes = kBlock.output_slots * BlockLayout::kSlotBytes;
+    constexpr int kWarpBytes = kBlock.output_slots * kBlock.slot_bytes;
     constexpr int kTeamThreads = kTeamWarps * kWarpSize;
     const u32 lane = threadIdx.x % kWarpSize;
     const int first_warp = warp / kTeamWarps * kTeamWarps;
@@ -75,9 +75,10 @@ class TeamStatistics {
   }
 
  private:
+  using Pair = Packed<Either<sizeof(Staged) == 2, Staged, Half>::Type, 2>;
   /// The mean and the squares of one channel, and of the next.
   using Running = Vector<float, 4>;
-  static_assert(kSlotsAcross * kWarpSize * sizeof(Running) <= BlockLayout::kSlotBytes);
+  static_assert(!kWork.has_statistics || kSlotsAcross * kWarpSize * sizeof(Running) <= kBlock.slot_bytes);
   static_assert(!kWork.has_statistics || (kWritesRows && Config::split == 1));
 
   Running running_[kSlotsAcross] = {};

@@ -24,7 +24,7 @@ struct Sm90 {
 
   // One multiprocessor of an H100, in clocks. Beyond the first two, these are fitted to the times of some 4,000
   // configurations.
-  static constexpr double kMmaBytesPerClock = 4096;  ///< 2048 products of 16-bit values, or 1024 of TF32
+  static constexpr double kMmaBytesPerClock = 4096;  ///< 2048 products of 16-bit values, and so on
   static constexpr double kSharedBytesPerClock = 128;
   static constexpr double kLoadBytesPerClock = 80;
   static constexpr double kStoreBytesPerClock = 46;

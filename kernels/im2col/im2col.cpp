@@ -106,6 +106,7 @@ class Im2colFamily : public KernelFamily {
 
   std::vector<std::string> rank(const Problem& problem, std::size_t /*count*/) const override {
     if (const auto obstacle = find_pass_or_rank_obstacle(problem)) throw Unsupported(*obstacle);
+    require_wide_type(problem);
     require_fusable(problem);
     if (problem.epilogue != Epilogue{}) throw Unsupported("fuses no epilogue");
     if (problem.slices.y != 0) throw Unsupported("writes no slice");

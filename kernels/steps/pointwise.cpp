@@ -18,7 +18,7 @@ TensorShape divided_shape(const Problem& problem, PointwiseStep::Kind kind) {
 /// A piece's elements, at whatever size.
 int widest_pointwise_piece(const Problem& problem, PointwiseStep::Kind kind) {
   const bool is_prologue = kind == PointwiseStep::Kind::prologue;
-  const std::int64_t most = 16 / element_bytes(problem.dtype);
+  const std::int64_t most = 16 / element_bytes(is_prologue ? problem.dtype : problem.output_type());
   if (problem.layout == Layout::nchw)
     return is_prologue && problem.prologue.upsampled != std::array<bool, 3>{} ? 1 : static_cast<int>(most);
   const TensorShape shape = divided_shape(problem, kind);
@@ -49,7 +49,7 @@ std::string PointwiseStep::source(const Problem& problem, Kind kind) {
   const std::int64_t residual_pitch = is_prologue ? 0 : shape_of(problem, Tensor::residual).pitch();
   const std::int64_t indexed = std::max(shape.pixels() * std::max(shape.pitch(), residual_pitch),
                                         divided_shape(without_steps(problem), kind).elements());
-  return element_definition(problem.dtype) + index_definition(static_cast<double>(indexed)) +
+  return element_definition(problem.dtype, problem.output_dtype) + index_definition(static_cast<double>(indexed)) +
          fixed_definition({}, true) +
          (is_prologue ? prologue_definition(problem.prologue) : epilogue_definition(problem.epilogue)) +
          constants_definition("Layout", {{"threads", kPointwiseThreads},

@@ -18,7 +18,7 @@ class PointwiseStep {
 
   PointwiseStep(const Problem& problem, Kind kind, Compiler& compiler);
 
-  /// For an epilogue whose output is packed, `from` may be `to`.
+  /// For an epilogue whose output is packed and of the sums' type, `from` may be `to`.
   void launch(const void* from, void* to, const Operands& operands, cudaStream_t stream, bool dependent_launch) const;
 
  private:

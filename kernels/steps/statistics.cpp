@@ -40,11 +40,12 @@ struct StatisticsBlock {
 
   explicit StatisticsBlock(const Problem& problem) : output(shape_of(problem, output_of(problem.pass))) {
     if (problem.layout == Layout::nhwc) {
-      width = static_cast<int>(std::gcd(std::gcd(output.channels, output.pitch()), 16 / element_bytes(problem.dtype)));
+      width = static_cast<int>(
+          std::gcd(std::gcd(output.channels, output.pitch()), 16 / element_bytes(problem.output_type())));
       const auto covering = std::bit_ceil(static_cast<unsigned>(output.channels / width));
-      lanes = std::min({static_cast<int>(covering), 128 / (width * element_bytes(problem.dtype)), 32});
+      lanes = std::min({static_cast<int>(covering), 128 / (width * element_bytes(problem.output_type())), 32});
     }
-    shared_bytes = kStatisticsThreads / 32 * lanes * width * moments_bytes(problem.dtype);
+    shared_bytes = kStatisticsThreads / 32 * lanes * width * moments_bytes(problem.output_type());
   }
 
   /// The blocks that one part of every mean takes.
@@ -71,9 +72,9 @@ StatisticsJoin::StatisticsJoin(const Problem& problem, std::int64_t parts, Compi
     : parts_(static_cast<unsigned>(parts)),
       lanes_(std::min(std::bit_ceil(parts_), 32U)),
       means_(statistics_rows(problem) * problem.output_channels()),
-      partial_bytes_(means_ * parts * moments_bytes(problem.dtype)),
+      partial_bytes_(means_ * parts * moments_bytes(problem.output_type())),
       share_(1 / static_cast<double>(pixels_of_a_mean(problem))),
-      kernel_(compiler.kernel(source(problem.dtype))) {
+      kernel_(compiler.kernel(source(problem.output_type()))) {
   checked_statistics_grid(ceil_div(means_ * lanes_, kJoinThreads));
 }
 
@@ -85,7 +86,7 @@ void StatisticsJoin::launch(void* room, const Operands& operands, cudaStream_t s
 
 std::string StatisticsStep::source(const Problem& problem) {
   const StatisticsBlock block(problem);
-  return element_definition(problem.dtype) +
+  return element_definition(problem.output_type()) +
          index_definition(static_cast<double>(block.output.pixels() * block.output.pitch())) +
          fixed_definition({}, true) +
          constants_definition("Layout", {{"threads", kStatisticsThreads},

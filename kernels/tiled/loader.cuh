@@ -4,7 +4,7 @@
 #include "kernels/device/ampere.cuh"
 #include "kernels/tiled/operands.cuh"
 
-/// cp.async moves no less than 4 bytes. Lone 16-bit elements wait in registers between `start` and `finish` instead, so
+/// cp.async moves no less than 4 bytes. Smaller pieces wait in registers between `start` and `finish` instead, so
 /// that their loads overlap the arithmetic too.
 template <class Source>
 struct TileLoader {
@@ -14,8 +14,10 @@ struct TileLoader {
   static constexpr int kPerThread = ceil_div(kPieces, kThreads);
   static constexpr int kPerLine = (Source::kAlongDepth ? Config::tile_k : Source::kRows) / Source::kWidth;
 
+  using Held = Packed<Element, Source::kWidth>;
+
   Source source;
-  Element held[kAsync ? 1 : kPerThread];
+  Held held[kAsync ? 1 : kPerThread];
 
   /// Neighbouring threads take pieces that are neighbours in global memory.
   template <class Visit>
@@ -36,13 +38,14 @@ struct TileLoader {
       if constexpr (kAsync) {
         copy_async<kPieceBytes>(shared_address(&Source::place(stage, row, column)), piece.address, piece.present);
       } else {
-        held[i] = piece.present ? *piece.address : Element{};
+        held[i] = Held::load_or_zero(piece.address, piece.present);
       }
     });
   }
 
   __device__ void finish(Stage& stage) const {
     if constexpr (!kAsync)
-      for_own_pieces([&](int i, int row, int column) { Source::place(stage, row, column) = held[i]; });
+      for_own_pieces(
+          [&](int i, int row, int column) { reinterpret_cast<Held&>(Source::place(stage, row, column)) = held[i]; });
   }
 };

@@ -10,7 +10,7 @@ constexpr int kWrittenPixels =
     kHasPhases || Shape::weight_gradient ? 1 : smaller(kRowRun, widest_piece<Element>(Fixed::positions));
 
 struct WarpOutput {
-  Element* y;
+  Result* y;
   const Sizes& sizes;
   StepTensors steps;
   const Tile& tile;
@@ -46,7 +46,7 @@ __device__ inline void write_weight_gradient(const Sums& sums, const WarpOutput&
       const Index offset = pair.offset() + half * Shape::depth;
       const Sum sum = sums[row / 2][block][row % 2 * 2 + half];
       if (pair.has(half) && Config::parts > 1) part[offset] = sum;
-      if (pair.has(half) && Config::parts == 1) output.y[offset] = narrow<Element>(sum);
+      if (pair.has(half) && Config::parts == 1) output.y[offset] = narrow<Result>(sum);
     }
   });
 }
@@ -71,7 +71,7 @@ __device__ inline void write_sums(Sums& sums, const WarpOutput& output) {
 #pragma unroll
         for (int i = 0; i < kWrittenPixels; ++i) run.at[i] = pair_in(row + i, block)[half];
         if (pair.has(half))
-          Packed<Element, kWrittenPixels>::store(output.y + pair.offset() + half * pair.pixel.channel_step, run);
+          Packed<Result, kWrittenPixels>::store(output.y + pair.offset() + half * pair.pixel.channel_step, run);
       }
     }
   });

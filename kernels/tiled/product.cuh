@@ -11,9 +11,10 @@ constexpr int kRowBlocks = kWarpRows / 16;
 constexpr int kColumnBlocks = kWarpColumns / 8;
 
 using Sums = Sum[kRowBlocks][kColumnBlocks][4];
+using Accumulators = AccumulatorOf<Element>::Type[kRowBlocks][kColumnBlocks][4];
 
 template <class T>
-constexpr bool kOnTensorCores = sizeof(T) == 2;
+constexpr bool kOnTensorCores = sizeof(T) <= 2;
 template <>
 constexpr bool kOnTensorCores<Tf32> = true;
 
@@ -22,6 +23,8 @@ constexpr int kRowRun = kOnTensorCores<Element> || kInputAlongDepth ? 1 : smalle
 
 /// A lane's row `i`, of its warp's.
 __device__ inline int own_row(int i) { return (i / kRowRun * 8 + threadIdx.x % kWarpSize / 4) * kRowRun + i % kRowRun; }
+
+static_assert(sizeof(Element) > 1 || (kInputAlongDepth && kFilterAlongDepth), "ldmatrix transposes only 16 bits");
 
 template <class T>
 __device__ void load_input_fragment(u32 (&to)[4], StageOf<T>& stage, int row, int column) {
@@ -32,7 +35,7 @@ __device__ void load_input_fragment(u32 (&to)[4], StageOf<T>& stage, int row, in
       to[i] = round_to_tf32(stage.input(row + lane / 4 + i % 2 * 8, column + lane % 4 + i / 2 * 4));
     }
   } else if constexpr (kInputAlongDepth) {
-    load_matrices(to, shared_address(&stage.input(row + lane % 16, column + lane / 16 * 8)));
+    load_matrices(to, shared_address(&stage.input(row + lane % 16, column + lane / 16 * int{16 / sizeof(T)})));
   } else {
     load_matrices_transposed(to,
                              shared_address(&stage.input(row + lane / 8 % 2 * 8, column + lane % 8 + lane / 16 * 8)));
@@ -46,14 +49,14 @@ __device__ void load_filter_fragment(u32 (&to)[2], StageOf<T>& stage, int channe
     to[0] = round_to_tf32(stage.filter(channel + lane / 4, column + lane % 4));
     to[1] = round_to_tf32(stage.filter(channel + lane / 4, column + lane % 4 + 4));
   } else if constexpr (kFilterAlongDepth) {
-    load_matrices(to, shared_address(&stage.filter(channel + lane % 8, column + lane / 8 % 2 * 8)));
+    load_matrices(to, shared_address(&stage.filter(channel + lane % 8, column + lane / 8 % 2 * int{16 / sizeof(T)})));
   } else {
     load_matrices_transposed(to, shared_address(&stage.filter(channel, column + lane % 16)));
   }
 }
 
 template <class T>
-__device__ void multiply_on_tensor_cores(Sums& sums, StageOf<T>& stage, int first_row, int first_channel) {
+__device__ void multiply_on_tensor_cores(Accumulators& sums, StageOf<T>& stage, int first_row, int first_channel) {
 #pragma unroll
   for (int column = 0; column < Config::tile_k; column += 32 / sizeof(T)) {
     u32 filters[kColumnBlocks][2];
@@ -70,7 +73,7 @@ __device__ void multiply_on_tensor_cores(Sums& sums, StageOf<T>& stage, int firs
 }
 
 template <class T>
-__device__ void multiply_with_fma(Sums& sums, StageOf<T>& stage, int first_row, int first_channel) {
+__device__ void multiply_with_fma(Accumulators& sums, StageOf<T>& stage, int first_row, int first_channel) {
   constexpr int kRun = 16 / sizeof(T);
   using Run = Vector<T, kRun>;
   const int lane = threadIdx.x % kWarpSize;
@@ -114,18 +117,17 @@ __device__ void multiply_with_fma(Sums& sums, StageOf<T>& stage, int first_row, 
   }
 }
 
-/// Adds `from` to `to`, and clears it.
-__device__ inline void move_sums(Sums& from, Sums& to) {
+/// Calls visit(a, b) for each of a lane's sums in both.
+template <class A, class B, class Visit>
+__device__ void for_each_sum(A& a, B& b, Visit visit) {
 #pragma unroll
-  for (int i = 0; i < kRowBlocks * kColumnBlocks * 4; ++i) {
-    Sum& moved = from[i / 4 / kColumnBlocks][i / 4 % kColumnBlocks][i % 4];
-    to[i / 4 / kColumnBlocks][i / 4 % kColumnBlocks][i % 4] += moved;
-    moved = 0;
-  }
+  for (int i = 0; i < kRowBlocks * kColumnBlocks * 4; ++i)
+    visit(a[i / 4 / kColumnBlocks][i / 4 % kColumnBlocks][i % 4],
+          b[i / 4 / kColumnBlocks][i / 4 % kColumnBlocks][i % 4]);
 }
 
 template <class T>
-__device__ void multiply(Sums& sums, StageOf<T>& stage, int first_row, int first_channel) {
+__device__ void multiply(Accumulators& sums, StageOf<T>& stage, int first_row, int first_channel) {
   if constexpr (kOnTensorCores<T>) {
     multiply_on_tensor_cores(sums, stage, first_row, first_channel);
   } else {

@@ -24,7 +24,7 @@ struct TiledConfig {
     using Self = TiledConfig;
     return std::to_array<Setting<Self>>({{"tile_m", &Self::tile_m, 32, 256},
                                          {"tile_n", &Self::tile_n, 8, 128},
-                                         {"tile_k", &Self::tile_k, 4, 64},
+                                         {"tile_k", &Self::tile_k, 4, 128},
                                          {"warps_m", &Self::warps_m, 1, 8},
                                          {"warps_n", &Self::warps_n, 1, 4},
                                          {"stages", &Self::stages, 2, 4},
@@ -104,7 +104,7 @@ std::int64_t tile_count(const Problem& problem, const TiledConfig& config) {
 
 /// Clocks on one multiprocessor, from rough rates that hold from Ampere on.
 double tiled_clocks(const Problem& problem, const Device& device, const TiledConfig& config) {
-  constexpr std::array products_per_clock{1200.0, 1200.0, 500.0, 110.0, 50.0};
+  constexpr std::array products_per_clock{1200.0, 1200.0, 500.0, 110.0, 50.0, 2400.0, 2400.0};
   const int bytes = element_bytes(problem.dtype);
   const double arithmetic =
       config.tile_m * config.tile_n / products_per_clock.at(static_cast<std::size_t>(problem.dtype));
@@ -118,6 +118,13 @@ double tiled_clocks(const Problem& problem, const Device& device, const TiledCon
   const double steps = std::ceil(static_cast<double>(tiled_product(problem).depth()) / config.tile_k / config.parts);
   return waves * (steps * (std::max(step, latency) + latency / 8) + 200) +
          PartsJoin::clocks(problem, device, config.parts);
+}
+
+/// After how many steps the tensor cores' sums are set aside; 0 for never.
+int steps_of_a_sum(const Problem& problem, const TiledConfig& config) {
+  if (problem.dtype == DataType::fp8) return problem.depth() > kLongestFp8Sum ? kLongestFp8Sum / config.tile_k : 0;
+  const bool is_long = problem.pass == Pass::wgrad || tiled_product(problem).depth() > 1 << 16;
+  return is_long && has_tensor_core_type(problem) && problem.dtype != DataType::int8 ? 64 : 0;
 }
 
 std::optional<KernelLayout> lay_out_tiled(const Problem& problem, const Device& device, const TiledConfig& config) {
@@ -143,6 +150,7 @@ std::optional<KernelLayout> lay_out_tiled(const Problem& problem, const Device& 
   const dim3 grid(static_cast<unsigned>(ceil_div(tiles, rows)), static_cast<unsigned>(rows));
   return KernelLayout{.launch = {.grid = grid, .threads = threads, .shared_bytes = shared_bytes},
                       .constants = {{"shared_bytes", shared_bytes},
+                                    {"steps_of_a_sum", steps_of_a_sum(problem, config)},
                                     {"input_along_depth", input.is_along_depth},
                                     {"filter_along_depth", filter.is_along_depth}},
                       .parts = config.parts};
@@ -171,7 +179,8 @@ std::vector<Estimated<TiledConfig>> estimate_tiled_configs(const Problem& proble
 std::unique_ptr<KernelFamily> make_tiled_family(const Device& device, Compiler& compiler) {
   const auto no_obstacle = [](const Problem& /*any*/) { return std::optional<std::string>(); };
   const PointerKernels<TiledConfig> kernels{
-      "tiled", 1, {1, 3, 64}, no_obstacle, lay_out_tiled, tiled_clocks, estimate_tiled_configs, nullptr, true, true};
+      "tiled", 1,    {1, 3, 64}, no_obstacle, lay_out_tiled, tiled_clocks, estimate_tiled_configs,
+      nullptr, true, true,       true};
   return std::make_unique<PointerFamily<TiledConfig>>(kernels, device, compiler);
 }
 

@@ -9,10 +9,10 @@
 
 constexpr int kChannelTiles = ceil_div(Shape::group_k, Config::tile_n);
 
-/// Tensor cores truncate as they add, which costs a sum of millions of products a percent. So the sums of a long run
-/// are set aside every few steps, by ordinary additions.
-constexpr bool kSetsSumsAside = kOnTensorCores<Element> && (Shape::weight_gradient || Shape::depth > 1 << 16);
-constexpr int kStepsOfASum = 64;
+/// Tensor cores truncate as they add, which costs a sum of millions of products a percent, or in fp8, one of a
+/// thousand. So the sums of a long run are set aside every few steps, by ordinary additions.
+constexpr int kStepsOfASum = Layout::steps_of_a_sum;
+constexpr bool kSetsSumsAside = kStepsOfASum != 0;
 
 struct SharedTiles {
   Position of_rows[Config::tile_m];
@@ -51,7 +51,7 @@ __device__ inline StepRange steps_of(const Sizes& sizes, const Tile& tile) {
 }
 
 extern "C" __global__ void __launch_bounds__(kThreads)
-    convolve(const Element* x, const Element* w, Element* y, const __grid_constant__ Sizes sizes, StepTensors steps) {
+    convolve(const Element* x, const Element* w, Result* y, const __grid_constant__ Sizes sizes, StepTensors steps) {
   auto& shared = *reinterpret_cast<SharedTiles*>(shared_memory);
   const Index rows = Shape::weight_gradient ? Shape::depth : sizes.pixels;
   const Tile tile = tile_of(sizes, Index(blockIdx.y) * gridDim.x + blockIdx.x);
@@ -90,7 +90,7 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   const int warp = threadIdx.x / kWarpSize;
   const int warp_row = warp / Config::warps_n * kWarpRows;
   const int warp_column = warp % Config::warps_n * kWarpColumns;
-  Sums sums = {};
+  Accumulators sums = {};
   Sums aside = {};
 #pragma unroll 1
   for (int step = own.first; step < own.end; ++step) {
@@ -99,8 +99,14 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     start_loading(step + Config::stages - 1);
     multiply<Element>(sums, shared.stages[step % Config::stages], warp_row, warp_column);
     finish_loading(step + Config::stages - 1);
-    if (kSetsSumsAside && step % kStepsOfASum == 0) move_sums(sums, aside);
+    if constexpr (kSetsSumsAside) {
+      if (step % kStepsOfASum == 0)
+        for_each_sum(sums, aside, [](auto& sum, Sum& total) {
+          total += sum;
+          sum = 0;
+        });
+    }
   }
-  if (kSetsSumsAside) move_sums(aside, sums);
-  write_sums(sums, {y, sizes, steps, tile, tile.first_row + warp_row, rows, tile.first_channel + warp_column});
+  for_each_sum(sums, aside, [](auto sum, Sum& total) { total = kSetsSumsAside ? sum + total : sum; });
+  write_sums(aside, {y, sizes, steps, tile, tile.first_row + warp_row, rows, tile.first_channel + warp_column});
 }

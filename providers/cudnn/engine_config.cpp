@@ -36,15 +36,17 @@ void add_words(std::vector<std::string>& words, const std::vector<int>& notes, s
 std::string to_text(const EngineConfig& config) {
   std::vector<std::string> knobs;
   for (const auto& [type, value] : config.knobs) knobs.push_back(fmt::format("{}:{}", type, value));
-  return fmt::format("{}engine={}{}{}", config.engine.form == GraphForm::matmul ? "matmul " : "", config.engine.index,
-                     knobs.empty() ? "" : " knobs=", fmt::join(knobs, ","));
+  return fmt::format(
+      "{}engine={}{}{}",
+      config.engine.form == GraphForm::convolution ? "" : fmt::format("{} ", name_of(config.engine.form)),
+      config.engine.index, knobs.empty() ? "" : " knobs=", fmt::join(knobs, ","));
 }
 
 EngineConfig parse_engine_config(std::string_view text) {
   const std::string_view whole = text;
   EngineConfig config;
-  if (text.starts_with("matmul ")) {
-    config.engine.form = GraphForm::matmul;
+  if (const auto form = find_enum<GraphForm>(text.substr(0, text.find(' ')))) {
+    config.engine.form = *form;
     take_word(text);
   }
   config.engine.index = parse_setting(take_word(text), "engine", 0, 1 << 20);

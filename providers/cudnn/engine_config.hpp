@@ -11,8 +11,10 @@
 
 namespace convtune {
 
-/// The operation that cuDNN is given. A pointwise layer can be either.
-enum class GraphForm { convolution, matmul };
+/// The operation that cuDNN is given. A pointwise layer can also be a matmul, and one in fp8 `fast`: a convolution
+/// whose sums stay in the tensor cores' short accumulators.
+enum class GraphForm { convolution, matmul, fast };
+constexpr auto enum_names(GraphForm /*tag*/) { return std::array{"convolution", "matmul", "fast"}; }
 
 /// An engine's index holds only for one form, cuDNN version and GPU model.
 struct EngineId {
@@ -29,7 +31,7 @@ struct EngineConfig {
   auto operator<=>(const EngineConfig&) const = default;
 };
 
-/// `engine=34 knobs=2:3,14:4`, or `matmul engine=0`.
+/// `engine=34 knobs=2:3,14:4`, or with another form, `matmul engine=0`.
 std::string to_text(const EngineConfig& config);
 
 /// Throws Unsupported.

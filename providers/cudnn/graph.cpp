@@ -34,9 +34,10 @@ Breadth breadth_of(Effort effort) {
 /// How many settings to try of an engine that no heuristic lists.
 std::size_t omitted_samples(const Problem& problem, GraphForm form, const EngineTraits& traits, Effort effort) {
   if (!traits.is_compiled_at_run_time()) return breadth_of(effort).omitted_samples;
-  // Without tensor cores, an engine is many times too slow on 16-bit layers this wide, and not worth its compilation.
+  // Without tensor cores, an engine is many times too slow on 8- or 16-bit layers this wide, and not worth its
+  // compilation.
   const bool is_outmatched =
-      element_bytes(problem.dtype) == 2 && problem.group_c() >= 16 && !traits.uses_tensor_cores();
+      element_bytes(problem.dtype) <= 2 && problem.group_c() >= 16 && !traits.uses_tensor_cores();
   const bool is_long_shot = form == GraphForm::matmul || is_outmatched;
   return is_long_shot && effort != Effort::exhaustive ? 0 : breadth_of(effort).compiled_omitted_samples;
 }
@@ -120,10 +121,14 @@ class GraphProvider : public Provider {
     if (auto known = anticipated_.extract({problem, effort})) return std::move(known.mapped());
     ProposalList list;
     const bool has_suggestion = add_first_round(list, problem, GraphForm::convolution, effort);
-    try {
-      if (is_matmul(problem) && effort != Effort::quick) add_first_round(list, problem, GraphForm::matmul, effort);
-    } catch (const Unsupported&) {
-      if (list.size() == 0) throw;
+    for (const GraphForm form : {GraphForm::fast, GraphForm::matmul}) {
+      const bool suits =
+          form == GraphForm::fast ? may_sum_fast(problem) : is_matmul(problem) && effort != Effort::quick;
+      try {
+        if (suits) add_first_round(list, problem, form, effort);
+      } catch (const Unsupported&) {
+        if (list.size() == 0) throw;
+      }
     }
     auto proposals = list.take();
     if (proposals.empty()) throw Unsupported("no engine takes this problem");

@@ -62,7 +62,7 @@ std::vector<int> as_ints(const std::vector<std::int64_t>& values) { return {valu
 
 void describe_tensor(cudnnTensorDescriptor_t descriptor, const Problem& problem, Tensor tensor) {
   const TensorShape shape = shape_of(problem, tensor);
-  check_cudnn(cudnnSetTensorNdDescriptor(descriptor, storage_type(problem.dtype), problem.is_3d() ? 5 : 4,
+  check_cudnn(cudnnSetTensorNdDescriptor(descriptor, storage_type(type_of(problem, tensor)), problem.is_3d() ? 5 : 4,
                                          as_ints(shape.sizes(problem.is_3d())).data(),
                                          as_ints(shape.strides(problem.is_3d(), problem.layout)).data()));
 }
@@ -77,6 +77,7 @@ LegacyCalls::LegacyCalls(const Problem& problem, cudnnMathType_t math)
       convolution_(created(cudnnCreateConvolutionDescriptor)) {
   const auto each = [&](std::int64_t Axis::* field) { return as_ints(along_axes(problem, field)); };
   if (each(&Axis::pad) != each(&Axis::pad_end)) throw Unsupported("the legacy API takes only symmetric padding");
+  if (problem.dtype == DataType::fp8) throw Unsupported("the legacy API has no fp8");
   if (problem.prologue != Prologue{}) throw Unsupported("the legacy API fuses no prologue");
   for (const Tensor tensor : tensors_of(problem)) {
     const TensorShape shape = shape_of(problem, tensor);
@@ -101,7 +102,8 @@ void LegacyCalls::describe_epilogue() {
   const Activation activation = problem_.epilogue.activation;
   if (!problem_.epilogue.bias || (activation != Activation::none && activation != Activation::relu))
     throw Unsupported("the legacy fused call needs a bias, and has no activation but ReLU");
-  if (problem_.pass != Pass::fwd || problem_.epilogue != Epilogue{true, problem_.epilogue.residual, activation})
+  if (problem_.pass != Pass::fwd || problem_.epilogue != Epilogue{true, problem_.epilogue.residual, activation} ||
+      scales_residual(problem_))
     throw Unsupported(
         "the legacy fused call is a forward pass with no scale or statistics, whose residual comes first");
   if (problem_.epilogue.residual && problem_.slices.residual != problem_.slices.y)

@@ -77,10 +77,13 @@ CudnnHandlePool::Loan CudnnHandlePool::borrow() {
 }
 
 cudnnDataType_t storage_type(DataType type) {
-  if (type == DataType::fp16) return CUDNN_DATA_HALF;
-  return type == DataType::bf16 ? CUDNN_DATA_BFLOAT16 : compute_type(type);
+  constexpr std::array types{CUDNN_DATA_HALF,   CUDNN_DATA_BFLOAT16, CUDNN_DATA_FLOAT, CUDNN_DATA_FLOAT,
+                             CUDNN_DATA_DOUBLE, CUDNN_DATA_FP8_E4M3, CUDNN_DATA_INT8};
+  return types.at(static_cast<std::size_t>(type));
 }
 
-cudnnDataType_t compute_type(DataType type) { return type == DataType::fp64 ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT; }
+cudnnDataType_t compute_type(DataType type) { return type == DataType::int8 ? CUDNN_DATA_INT32 : step_type(type); }
+
+cudnnDataType_t step_type(DataType type) { return type == DataType::fp64 ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT; }
 
 }  // namespace convtune

@@ -49,6 +49,8 @@ class CudnnHandlePool {
 };
 
 cudnnDataType_t storage_type(DataType type);
+/// Of the sums, and of the steps' arithmetic.
 cudnnDataType_t compute_type(DataType type);
+cudnnDataType_t step_type(DataType type);
 
 }  // namespace convtune

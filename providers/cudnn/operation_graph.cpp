@@ -1,5 +1,7 @@
 #include "providers/cudnn/operation_graph.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -54,7 +56,7 @@ class GraphBuilder {
       input_ = unstored(input, storage_type(problem_.dtype));
       add_chain(before, input, stored(input), *input_);
     }
-    const auto after = epilogue_chain(problem_.epilogue);
+    const auto after = epilogue_chain(problem_);
     const Descriptor sums = after.empty() ? stored(output) : unstored(output, compute_type(problem_.dtype));
     operations_.push_back(form_ == GraphForm::matmul ? matmul(sums) : convolution(sums));
     if (!after.empty()) add_chain(after, output, sums, stored(output));
@@ -64,7 +66,7 @@ class GraphBuilder {
  private:
   /// As a matmul, a filter is [k][c]; an image is [pixel][channel] over the whole batch, or [channel][pixel] each.
   Strided strided(Tensor tensor, const TensorShape& shape) const {
-    if (form_ == GraphForm::convolution)
+    if (form_ != GraphForm::matmul)
       return {shape.sizes(problem_.is_3d()), shape.strides(problem_.is_3d(), problem_.layout)};
     if (tensor == Tensor::w || problem_.layout == Layout::nhwc)
       return {{1, shape.pixels(), shape.channels}, {shape.pixels() * shape.pitch(), shape.pitch(), 1}};
@@ -77,14 +79,21 @@ class GraphBuilder {
                  const Descriptor& last) {
     std::vector<Descriptor> values{first};
     for (const PointwiseOperation& step : chain) {
-      const Descriptor result = &step == &chain.back() ? last : unstored(image, compute_type(problem_.dtype));
+      const Descriptor result = &step == &chain.back() ? last : unstored(image, step_type(problem_.dtype));
       std::optional<Descriptor> second;
       if (step.tensor) second = stored(*step.tensor);
+      if (step.tensor_scale) second = scaled(*step.tensor, *step.tensor_scale, image);
       if (step.scalar) second = by_value(*step.scalar);
       if (step.steps_back > 0) second = values.at(values.size() - 1 - step.steps_back);
       operations_.push_back(pointwise(step, values.back(), second, result));
       values.push_back(result);
     }
+  }
+
+  Descriptor scaled(Tensor tensor, Tensor scale, Tensor image) {
+    const Descriptor result = unstored(image, step_type(problem_.dtype));
+    operations_.push_back(pointwise({CUDNN_POINTWISE_MUL}, stored(tensor), stored(scale), result));
+    return result;
   }
 
   static Descriptor described(std::int64_t id, cudnnDataType_t type, const Strided& layout) {
@@ -125,9 +134,12 @@ class GraphBuilder {
   }
 
   Descriptor convolution(const Descriptor& result) const {
+    if (form_ == GraphForm::fast && !may_sum_fast(problem_))
+      throw Unsupported(fmt::format("only an fp8 sum of up to {} products may be a fast one", kLongestFp8Sum));
+    const auto sum_type = form_ == GraphForm::fast ? CUDNN_DATA_FAST_FLOAT_FOR_FP8 : compute_type(problem_.dtype);
     const Descriptor geometry =
         Descriptor(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR)
-            .set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, compute_type(problem_.dtype))
+            .set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, sum_type)
             .set(CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE, CUDNN_CROSS_CORRELATION)
             .set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, CUDNN_TYPE_INT64, std::int64_t{problem_.is_3d() ? 3 : 2})
             .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, along_axes(problem_, &Axis::pad))
@@ -174,7 +186,7 @@ class GraphBuilder {
                        const std::optional<Descriptor>& second, const Descriptor& result) const {
     Descriptor function(CUDNN_BACKEND_POINTWISE_DESCRIPTOR);
     function.set(CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE, step.mode)
-        .set(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE, compute_type(problem_.dtype));
+        .set(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE, step_type(problem_.dtype));
     if (step.setting) function.set(step.setting->first, CUDNN_TYPE_DOUBLE, step.setting->second);
     Descriptor operation(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR);
     operation.set(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, function.finalize())
@@ -209,7 +221,7 @@ Descriptor operation_graph(const Problem& problem, GraphForm form, cudnnHandle_t
 
 OperandBinder::OperandBinder(const Problem& problem) : tensors_(tensors_of(problem)) {
   std::ranges::transform(tensors_, std::back_inserter(ids_), unique_id);
-  for (const auto& chain : {prologue_chain(problem.prologue), epilogue_chain(problem.epilogue)}) {
+  for (const auto& chain : {prologue_chain(problem.prologue), epilogue_chain(problem)}) {
     for (const PointwiseOperation& step : chain) {
       const std::int64_t id = kFirstScalarId + static_cast<std::int64_t>(step.scalar.value_or(0));
       if (step.scalar && std::ranges::count(ids_, id) == 0) ids_.push_back(id);

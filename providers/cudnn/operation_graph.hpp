@@ -13,6 +13,10 @@ inline constexpr int kGraphAlignmentBytes = 32;
 /// Whether the problem is one plain matrix product, or one for each image.
 bool is_matmul(const Problem& problem);
 
+inline bool may_sum_fast(const Problem& problem) {
+  return problem.dtype == DataType::fp8 && problem.depth() <= kLongestFp8Sum;
+}
+
 /// The prologue, the product and the epilogue. `handle` may be null. Throws Unsupported.
 Descriptor operation_graph(const Problem& problem, GraphForm form, cudnnHandle_t handle);
 

@@ -58,14 +58,18 @@ std::vector<PointwiseOperation> prologue_chain(const Prologue& prologue) {
 }
 
 /// The residual comes before the bias, which is the one order that cuDNN's precompiled fused engines recognise.
-std::vector<PointwiseOperation> epilogue_chain(const Epilogue& epilogue) {
-  const PointwiseOperation residual{CUDNN_POINTWISE_ADD, Tensor::residual};
+std::vector<PointwiseOperation> epilogue_chain(const Problem& problem) {
+  const Epilogue& epilogue = problem.epilogue;
+  PointwiseOperation residual{CUDNN_POINTWISE_ADD, Tensor::residual};
+  if (scales_residual(problem)) residual.tensor_scale = Tensor::residual_scale;
   Chain chain;
+  if (epilogue.tensor_scale) chain.push_back({CUDNN_POINTWISE_MUL, Tensor::tensor_scale});
   if (epilogue.scale) chain.push_back({CUDNN_POINTWISE_MUL, Tensor::scale});
   if (epilogue.residual && !epilogue.residual_last) chain.push_back(residual);
   if (epilogue.bias) chain.push_back({CUDNN_POINTWISE_ADD, Tensor::bias});
   extend_chain(chain, activation_chain(epilogue.activation, epilogue.slope));
   if (epilogue.residual_last) chain.push_back(residual);
+  if (epilogue.output_scale) chain.push_back({CUDNN_POINTWISE_MUL, Tensor::output_scale});
   return chain;
 }
 

@@ -20,12 +20,13 @@ struct PointwiseOperation {
   std::optional<std::size_t> scalar;  ///< in kChainScalars
   std::size_t steps_back = 0;         ///< if not 0, what the operation so many before this one took
   std::optional<std::pair<Descriptor::Attribute, double>> setting;
+  std::optional<Tensor> tensor_scale;  ///< that `tensor` is first multiplied by
 };
 
 /// Throws Unsupported if the problem has a step that no graph of cuDNN's computes as it is defined.
 void require_chains(const Problem& problem);
 
 std::vector<PointwiseOperation> prologue_chain(const Prologue& prologue);
-std::vector<PointwiseOperation> epilogue_chain(const Epilogue& epilogue);
+std::vector<PointwiseOperation> epilogue_chain(const Problem& problem);
 
 }  // namespace convtune

@@ -10,6 +10,12 @@ using StepKind = PointwiseStep::Kind;
 
 constexpr std::string_view kEverythingApart = "unfused";
 
+/// In 8 bits, the sums reach the epilogue's kernel in fp32.
+Problem convolution_alone(Problem problem) {
+  if (has_eight_bits(problem.dtype)) problem.output_dtype = DataType::fp32;
+  return without_steps(problem);
+}
+
 /// For each image that must be packed or go through the prologue, a problem whose input it is.
 std::vector<Problem> inputs_apart(const Trip& trip) {
   std::vector<Problem> all;
@@ -27,7 +33,8 @@ std::vector<Problem> inputs_apart(const Trip& trip) {
 
 bool is_output_packed_apart(const Trip& trip) {
   const Tensor output = output_of(trip.problem.pass);
-  return shape_of(trip.problem, output).pitch() != shape_of(trip.inner, output).pitch();
+  return shape_of(trip.problem, output).pitch() != shape_of(trip.inner, output).pitch() ||
+         trip.problem.output_dtype != trip.inner.output_dtype;
 }
 
 bool is_epilogue_apart(const Trip& trip) {
@@ -101,6 +108,8 @@ class UnfusedDetour : public KernelDetour {
   /// From the fewest steps apart to the most. A word that would repeat an earlier one's inner problem is left out.
   std::vector<Route> routes_for(const Problem& problem) const override {
     if (!applies_to(problem)) return {};
+    // Its kernels could not convert, and cuDNN has no plan there either.
+    if (problem.dtype == DataType::fp8 && device_.capability < 89) return {};
     std::vector<Route> routes;
     std::vector<Problem> asked{problem};
     for (const std::string word : {"unfused=input", "unfused=statistics", "unfused=input+statistics", "unfused"}) {
@@ -123,9 +132,9 @@ class UnfusedDetour : public KernelDetour {
         [=](const Operands& operands, cudaStream_t stream) { plain->prepare_filter(operands, stream); });
   }
 
-  /// An upsampled input is larger than the one that is there.
+  /// An upsampled input, or an output of wider sums, is larger than the one that is there.
   Operands lend(const Trip& trip, TrialMemory& memory, std::int64_t workspace_bytes) const override {
-    const Tensor image = input_of(trip.problem.pass);
+    const Tensor image = has_eight_bits(trip.problem.dtype) ? Tensor::y : input_of(trip.problem.pass);
     if (bytes_of(trip.inner, image) <= bytes_of(trip.problem, image)) return memory.lend(workspace_bytes);
     const std::int64_t image_at = append_room(workspace_bytes, bytes_of(trip.inner, image));
     Operands operands = memory.lend(workspace_bytes);
@@ -134,10 +143,10 @@ class UnfusedDetour : public KernelDetour {
   }
 
  protected:
-  bool applies_to(const Problem& problem) const override { return problem != without_steps(problem); }
+  bool applies_to(const Problem& problem) const override { return problem != convolution_alone(problem); }
 
   Problem rewritten(Problem problem, std::string_view word) const override {
-    if (word == kEverythingApart) return without_steps(problem);
+    if (word == kEverythingApart) return convolution_alone(problem);
     if (word.ends_with("statistics")) problem.epilogue.statistics = Per::none;
     if (word.find("input") == std::string_view::npos) return problem;
     problem.prologue = {};
@@ -150,7 +159,7 @@ class UnfusedDetour : public KernelDetour {
     for (const Problem& own : inputs_apart(trip)) all.push_back(PointwiseStep::source(own, StepKind::prologue));
     if (is_epilogue_apart(trip)) all.push_back(PointwiseStep::source(trip.problem, StepKind::epilogue));
     if (are_statistics_apart(trip))
-      all.insert(all.end(), {StatisticsStep::source(trip.problem), StatisticsJoin::source(trip.problem.dtype)});
+      all.insert(all.end(), {StatisticsStep::source(trip.problem), StatisticsJoin::source(trip.problem.output_type())});
     return all;
   }
 

@@ -105,7 +105,7 @@ class AwkwardProblems {
                  .k = channels(),
                  .h = axis(),
                  .w = axis(),
-                 .dtype = random_.one_of<DataType>(),
+                 .dtype = random_.wide_type(),
                  .layout = random_.one_of<Layout>()};
     const auto style = random_.between(0, 9);
     if (style < 2) {

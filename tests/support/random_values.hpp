@@ -22,6 +22,23 @@ class RandomValues {
     return static_cast<Enum>(between(0, std::ssize(enum_names(Enum{})) - 1));
   }
 
+  DataType wide_type() { return static_cast<DataType>(between(0, static_cast<int>(DataType::fp64))); }
+
+  /// A forward pass of that shape and, as far as they go together, with those steps.
+  Problem in_eight_bits(Problem made) {
+    if (made.pass == Pass::dgrad) made.slices.residual = 0;
+    made.dtype = coin() ? DataType::fp8 : DataType::int8;
+    made.layout = Layout::nhwc;
+    made.pass = Pass::fwd;
+    made.prologue = {};
+    if (coin() || made.epilogue.statistics != Per::none)
+      made.output_dtype =
+          std::array{DataType::fp16, DataType::bf16, DataType::fp32}.at(static_cast<std::size_t>(between(0, 2)));
+    made.epilogue.tensor_scale = coin();
+    made.epilogue.output_scale = coin();
+    return made;
+  }
+
   /// Full of what CSV and JSON must escape. May be empty.
   std::string text() {
     constexpr std::array kPieces{"a", "conv", "1", " ", ",",  ";",  "\"", "'", "=",
@@ -40,11 +57,12 @@ class RandomValues {
     made.w = axis();
     if (rank >= 2) made.h = coin() ? made.w : axis();
     if (rank == 3) made.d = coin() ? made.w : axis();
-    made.dtype = one_of<DataType>();
+    made.dtype = wide_type();
     made.layout = one_of<Layout>();
     made.pass = one_of<Pass>();
     if (made.pass == Pass::fwd) made.epilogue = {coin(), coin(), static_cast<Activation>(between(0, 4))};
-    return coin() ? made : with_any_steps(made);
+    if (coin()) return made;
+    return between(0, 3) > 0 ? with_any_steps(made) : in_eight_bits(with_any_steps(made));
   }
 
   /// Its numbers are short enough for a results file to keep them exactly.

@@ -13,10 +13,18 @@ namespace {
 
 using convtune::DataType;
 
-template <DataType Type>
+template <DataType Type, class Pair = unsigned, class From = float>
 void pack_pair(const Statement& s) {
-  convtune::store_element(&s.at<unsigned>(0), 1, Type, s.at<float>(1));
-  convtune::store_element(&s.at<unsigned>(0), 0, Type, s.at<float>(2));
+  Pair pair = 0;
+  convtune::store_element(&pair, 1, Type, s.at<From>(1));
+  convtune::store_element(&pair, 0, Type, s.at<From>(2));
+  s.at<Pair>(0) = pair;
+}
+
+void widen_fp8_pair(const Statement& s) {
+  for (const int i : {0, 1})
+    convtune::store_element(&s.at<unsigned>(0), i, DataType::fp16,
+                            convtune::load_element(&s.at<std::uint16_t>(1), i, DataType::fp8));
 }
 
 void await_phase(const Statement& s) {
@@ -42,6 +50,9 @@ std::vector<Instruction> all_instructions() {
                          {"tanh.approx.f32", [](S s) { s.at<float>(0) = std::tanh(s.at<float>(1)); }},
                          {"cvt.rn.f16x2.f32", pack_pair<DataType::fp16>},
                          {"cvt.rn.bf16x2.f32", pack_pair<DataType::bf16>},
+                         {"cvt.rn.satfinite.e4m3x2.f32", pack_pair<DataType::fp8, std::uint16_t>},
+                         {"cvt.pack.sat.s8.s32", pack_pair<DataType::int8, unsigned, int>},
+                         {"cvt.rn.f16x2.e4m3x2", widen_fp8_pair},
                          {"cvt.rna.tf32.f32", [](S s) { s.at<unsigned>(0) = rounded_to_tf32(s.word(1)); }},
                          {"mbarrier.init", [](S s) { barrier_at(s.word(0)) = {s.at<int>(1), s.at<int>(1)}; }},
                          {"mbarrier.try_wait.parity", await_phase},

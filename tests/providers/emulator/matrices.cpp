@@ -1,5 +1,6 @@
 // The tensor cores' instructions.
 #include <bit>
+#include <cmath>
 
 #include "core/element.hpp"
 #include "providers/emulator/instructions.hpp"
@@ -9,22 +10,32 @@ namespace {
 
 using convtune::DataType;
 
-/// A factor of 32 bytes: 16 values of 16 bits, or 8 of TF32.
+/// A factor of 32 bytes: 32 values of 8 bits, 16 of 16, or 8 of TF32.
 using Factor = std::array<unsigned, 8>;
-using Widened = std::array<float, 16>;
+using Widened = std::array<float, 32>;
 
 DataType factor_type(const Statement& s) {
+  if (s.has("k32")) return s.has("e4m3") ? DataType::fp8 : DataType::int8;
   return s.has("tf32") ? DataType::tf32 : s.has("bf16") ? DataType::bf16 : DataType::fp16;
 }
 
+std::vector<float> all_values(DataType type) {
+  std::vector<float> table;
+  for (unsigned bits = 0; bits < 1U << 8 * convtune::element_bytes(type); ++bits)
+    table.push_back(static_cast<float>(convtune::load_element(&bits, 0, type)));
+  return table;
+}
+
 Widened widened(const Factor& words, DataType type) {
-  static const auto halves = [] {
-    std::vector<float> table;
-    for (unsigned bits = 0; bits < 1 << 16; ++bits)
-      table.push_back(static_cast<float>(convtune::load_element(&bits, 0, DataType::fp16)));
-    return table;
-  }();
+  static const auto halves = all_values(DataType::fp16);
+  static const auto fp8 = all_values(DataType::fp8);
+  static const auto int8 = all_values(DataType::int8);
   Widened values{};
+  if (convtune::has_eight_bits(type)) {
+    for (std::size_t i = 0; i < values.size(); ++i)
+      values[i] = (type == DataType::fp8 ? fp8 : int8)[words[i / 4] >> i % 4 * 8 & 0xff];
+    return values;
+  }
   for (std::size_t i = 0; i < words.size(); ++i) {
     if (type == DataType::tf32) {
       values[i] = std::bit_cast<float>(words[i] & ~0x1fffU);
@@ -36,10 +47,28 @@ Widened widened(const Factor& words, DataType type) {
   return values;
 }
 
-float dot(const Widened& a, const Widened& b) {
-  float sum = 0;
-  for (std::size_t i = 0; i < a.size(); ++i) sum += a[i] * b[i];
-  return sum;
+/// Each term is cut off 13 bits below the largest, and so is their sum. That is how Hopper is reported to add in fp8.
+float short_sum(float sum, const Widened& a, const Widened& b) {
+  float largest = std::abs(sum);
+  for (std::size_t i = 0; i < a.size(); ++i) largest = std::max(largest, std::abs(a[i] * b[i]));
+  const auto step_below = [](float size) { return std::isnormal(size) ? std::ldexp(1.0F, std::ilogb(size) - 13) : 1; };
+  const auto cut = [](float value, float step) { return std::trunc(value / step) * step; };
+  const float step = step_below(largest);
+  sum = cut(sum, step);
+  for (std::size_t i = 0; i < a.size(); ++i) sum += cut(a[i] * b[i], step);
+  return cut(sum, step_below(sum));
+}
+
+/// The register holds an int32 for int8, and else a float.
+void accumulate(unsigned& sum, const Widened& a, const Widened& b, DataType type) {
+  if (type == DataType::fp8) {
+    sum = std::bit_cast<unsigned>(short_sum(std::bit_cast<float>(sum), a, b));
+    return;
+  }
+  float products = 0;
+  for (std::size_t i = 0; i < (type == DataType::int8 ? a.size() : 16); ++i) products += a[i] * b[i];
+  sum = type == DataType::int8 ? sum + static_cast<unsigned>(static_cast<int>(products))
+                               : std::bit_cast<unsigned>(std::bit_cast<float>(sum) + products);
 }
 
 /// Calls visit(matrix, half, element) for the two elements that this lane holds of each 8x8 matrix.
@@ -82,8 +111,8 @@ void warp_product(const Statement& s) {
   const auto& lanes = exchange({s.word(4), s.word(5), s.word(6), s.word(7), s.word(8), s.word(9)});
   const unsigned lane = self().lane;
   for (unsigned i = 0; i < 4; ++i)
-    s.at<float>(i) +=
-        dot(held_row(lanes, lane / 4, i / 2, i / 2 + 2, type), held_row(lanes, lane % 4 * 2 + i % 2, 4, 5, type));
+    accumulate(s.at<unsigned>(i), held_row(lanes, lane / 4, i / 2, i / 2 + 2, type),
+               held_row(lanes, lane % 4 * 2 + i % 2, 4, 5, type), type);
 }
 
 /// One row of an operand whose depth is contiguous and swizzled.
@@ -131,13 +160,13 @@ void warpgroup_product(const Statement& s) {
   const bool is_held = s.has("}, {");
   const auto count = static_cast<unsigned>(s.order.size() - (is_held ? 6 : 3));
   issue(self().products,
-        [=, sums = &s.at<float>(1), accumulates = s.word(0) != 0, a = own_rows(s, count + 1, is_held),
+        [=, sums = &s.at<unsigned>(1), accumulates = s.word(0) != 0, a = own_rows(s, count + 1, is_held),
          b = s.at<std::uint64_t>(s.order.size() - 1), type = factor_type(s),
          read = s.has("keep, 1, 1, 0, 1") || s.has("keep, 1, 1, 1, 1") ? transposed_row : described_row] {
           const std::array rows{a(0), a(1)};
           for (unsigned i = 0; i < count; ++i) {
-            const float sum = dot(rows[i % 4 / 2], read(b, i / 4 * 8 + self().lane % 4 * 2 + i % 2, type));
-            sums[i] = accumulates ? sums[i] + sum : sum;
+            if (!accumulates) sums[i] = 0;
+            accumulate(sums[i], rows[i % 4 / 2], read(b, i / 4 * 8 + self().lane % 4 * 2 + i % 2, type), type);
           }
         });
 }

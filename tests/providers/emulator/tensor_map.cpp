@@ -10,7 +10,7 @@ namespace {
 
 CUresult store_if_valid(CUtensorMap* target, TensorMap map, CUtensorMapDataType type, const cuuint64_t* sizes,
                         const cuuint64_t* strides, CUtensorMapSwizzle swizzle) {
-  map.stride_bytes[0] = type == CU_TENSOR_MAP_DATA_TYPE_UINT16 ? 2 : 4;
+  map.stride_bytes[0] = type == CU_TENSOR_MAP_DATA_TYPE_UINT8 ? 1 : type == CU_TENSOR_MAP_DATA_TYPE_UINT16 ? 2 : 4;
   map.rounds_to_tf32 = type == CU_TENSOR_MAP_DATA_TYPE_TFLOAT32;
   // The driver also takes narrower rows, which our kernels do not use.
   bool is_valid = reinterpret_cast<std::uintptr_t>(map.tensor) % 16 == 0 && map.row_bytes() == 16U << swizzle;
