@@ -72,7 +72,7 @@ def exposed(graph: fx.Graph, outputs: Collection[fx.Node]) -> list[fx.Node]:
 
 def _has_order(tensor: torch.Tensor) -> bool:
     """Whether its strides come down to an order of several axes, which is all that Inductor can pin."""
-    return tensor.dim() > 1 and is_non_overlapping_and_dense_or_false(tensor)
+    return bool(tensor.dim() > 1 and is_non_overlapping_and_dense_or_false(tensor))
 
 
 def pin_strides(graph: fx.Graph, node: fx.Node) -> None:
