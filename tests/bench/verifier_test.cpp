@@ -37,8 +37,8 @@ struct Launch {
     make_cpu_direct_provider()->plan(problem, "loops")->launch(on_host, nullptr);
   }
   std::vector<char>& output() { return *std::array{&y, &x, &w}.at(static_cast<std::size_t>(problem.pass)); }
-  double get(std::int64_t index) const { return load_element(y.data(), index, problem.dtype); }
-  void put(std::int64_t index, double value) { store_element(y.data(), index, problem.dtype, value); }
+  double get(std::int64_t index) const { return load_element(y.data(), index, problem.output_type()); }
+  void put(std::int64_t index, double value) { store_element(y.data(), index, problem.output_type(), value); }
   void write_byte(void* tensor, std::int64_t offset) const {
     rig.backend->set_bytes(advanced_by(tensor, offset), 1, 1);
   }
@@ -103,7 +103,9 @@ TEST_P(PlantedFault, NoneIsFoundInACorrectPlan) {
 TEST_P(PlantedFault, NoneIsFoundWithEveryStep) {
   for (const char* text :
        {"n2c8h6w4_k8r3s3_pad1_pre:imageaffine+silu+up2hw_scale+bias+leakyrelu0.1+residual+imagestats_xof9_yof12",
-        "n2c8h6w5_k4r3s3_fp64_nchw_dgrad_pre:affine_bias+residual+hardswish+stats_xof9_yof5_residualof10"})
+        "n2c8h6w5_k4r3s3_fp64_nchw_dgrad_pre:affine_bias+residual+hardswish+stats_xof9_yof5_residualof10",
+        "n2c8h6w5_k4r3s3_int8_tensorscale+scale+bias+residual+silu+outscale_xof9_yof5_residualof10",
+        "n2c8h6w5_k4r3s3_fp8_out:fp16_scale+bias+relu+residual+imagestats_yof5"})
     EXPECT_EQ(verdict_on([](Launch&) {}, text), "");
 }
 
@@ -131,6 +133,47 @@ TEST_P(PlantedFault, AStepThatIsNotTheProblems) {
   EXPECT_THAT(instead("pre:imageaffine", "pre:affine"), HasSubstr("outputs failed"));
   EXPECT_THAT(instead("pre:silu", "pre:hardswish"), HasSubstr("outputs failed"));
   EXPECT_THAT(instead("imagestats", "stats"), HasSubstr("statistics are not those of the output"));
+}
+
+TEST_P(PlantedFault, AnEightBitOutputThatIsRoundedOrSaturatedOtherwise) {
+  const auto converting = [&](const std::string& type, const std::function<double(double)>& convert) {
+    const auto fault = [&](Launch& launch) {
+      Launch wide = launch;
+      wide.problem.output_dtype = DataType::fp32;
+      wide.y.resize(4 * wide.y.size());
+      wide.convolve();
+      for (std::int64_t i = 0; i < launch.problem.y_elements(); ++i) launch.put(i, convert(wide.get(i)));
+    };
+    return verdict_on(fault, "n2c16h9w9_k16r3s3_pad1_tensorscale_" + type);
+  };
+  for (const char* type : {"int8", "fp8"}) EXPECT_EQ(converting(type, std::identity()), "");
+  EXPECT_THAT(converting("int8", [](double x) { return std::round(x); }), HasSubstr("is not exact"));
+  EXPECT_THAT(converting("int8", [](double x) { return std::max(x, -127.0); }), HasSubstr("on random values"));
+  EXPECT_THAT(converting("int8", [](double x) { return x > 128 ? x - 256 : x; }), HasSubstr("on random values"));
+  EXPECT_THAT(converting("fp8", [](double x) { return std::abs(x) > 464 ? NAN : x; }), HasSubstr("is NaN"));
+  EXPECT_THAT(converting("fp8", [](double x) { return std::min(x, 240.0); }), HasSubstr("on random values"));
+}
+
+TEST_P(PlantedFault, AnEightBitSumThatIsALittleOff) {
+  const auto on_random_values = [](double factor, double added) {
+    return [=](Launch& launch) {
+      if (launch.number > 0) launch.put(5, launch.get(5) * factor + added);
+    };
+  };
+  EXPECT_THAT(verdict_on(on_random_values(1, 1), "n1c16h4w4_k8r3s3_int8_out:fp32"), HasSubstr("1 of 32 outputs"));
+  EXPECT_EQ(verdict_on(on_random_values(1.01, 0), "n1c16h4w4_k8r3s3_fp8_out:fp32_scale"), "");
+  EXPECT_THAT(verdict_on(on_random_values(1, 0.1), "n1c16h4w4_k8r3s3_fp8_out:fp32_scale"),
+              HasSubstr("1 of 32 outputs"));
+}
+
+TEST_P(PlantedFault, AnEightBitScaleThatIsLeftOut) {
+  for (const Tensor scale : {Tensor::tensor_scale, Tensor::residual_scale, Tensor::output_scale}) {
+    const auto fault = [&](Launch& launch) {
+      store_element(launch.others.at(scale).data(), 0, DataType::fp32, 1);
+      launch.convolve();
+    };
+    EXPECT_THAT(verdict_on(fault, "n2c16h6w5_k8r3s3_int8_tensorscale+residual+outscale"), HasSubstr("outputs failed"));
+  }
 }
 
 TEST_P(PlantedFault, AVarianceFromSumsOfSquares) {
@@ -326,6 +369,11 @@ TEST(SampledVerification, SaysSoAndStillFindsTheLastElementAndAnyNan) {
   while (pixels.listed[unsampled] == unsampled) ++unsampled;
   EXPECT_THAT(rig.verify(deep, SampleOnlyPlan(rig, deep.y_elements() - 1, 0.5)).fault, HasSubstr("is not exact"));
   EXPECT_THAT(rig.verify(deep, SampleOnlyPlan(rig, unsampled, NAN)).fault, HasSubstr("is NaN"));
+
+  Problem whole = deep;
+  whole.dtype = DataType::int8;
+  EXPECT_EQ(rig.verify(whole, SampleOnlyPlan(rig, -1, 0)).fault, "");
+  EXPECT_THAT(rig.verify(whole, SampleOnlyPlan(rig, unsampled, INT8_MIN)).fault, HasSubstr("was not written"));
 }
 
 }  // namespace

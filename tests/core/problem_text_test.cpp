@@ -18,6 +18,8 @@ TEST(ProblemText, CanonicalTextsStayAsTheyAre) {
            "n1c16d8h32w32_k16t1r3s3_pad0x1x1_stride1x2x2_fp32_nchw_silu",
            "n2c4h6w8_k6r1s1_fp16_nhwc_pre:affine+silu+up2hw_bias+leakyrelu0.1+residual+stats",
            "n2c4h6w8_k6r1s1_fp16_nhwc_residual_xof9_yof8_residualof7_const",
+           "n2c4h6w8_k6r1s1_fp8_nhwc_out:bf16_tensorscale+scale+bias+silu+residual+outscale+stats",
+           "n2c4h6w8_k6r1s1_int8_nhwc_outscale",
        }) {
     EXPECT_EQ(to_text(parse_problem(text).problem), text);
   }
@@ -37,6 +39,22 @@ TEST(ProblemText, FillsEachField) {
   EXPECT_EQ(
       parse_problem("n2c12d20h30w40_k6t1r3s5_bias+gelu_nchw_bf16_g3_dil2_stride1x2x3_padend3x4x5_pad0x1x2").problem,
       expected);
+}
+
+TEST(ProblemText, SaysWhatEightBitsCannotHave) {
+  for (const auto& [kind, cause] : {std::pair{"int8_dgrad", "only the forward pass"},
+                                    {"fp8_nchw", "needs the layout nhwc"},
+                                    {"fp8_pre:relu", "takes no prologue"},
+                                    {"int8_out:fp8", "must be int8, fp16, bf16 or fp32"},
+                                    {"int8_out:int4", "unknown output type 'int4'"},
+                                    {"int8_stats", "statistics need an output_dtype"},
+                                    {"bf16_out:fp32", "needs a layer in fp8 or int8, not bf16"},
+                                    {"out:fp16", "needs a layer in fp8 or int8"},
+                                    {"tensorscale", "need a layer in fp8 or int8"}}) {
+    EXPECT_THAT(error_of([&] { parse_problem(std::string("n1c8h8w8_k8r3s3_") + kind); }), testing::HasSubstr(cause));
+  }
+  EXPECT_THAT(error_of([] { parse_problem("n1c131072h1w1_k1r1s1_int8"); }), testing::HasSubstr("only 131071"));
+  EXPECT_EQ(to_text(parse_problem("n1c8h8w8_k8r3s3_int8_out:int8").problem), "n1c8h8w8_k8r3s3_int8_nhwc");
 }
 
 TEST(ProblemText, RoundTripsRandomProblems) {

@@ -166,7 +166,7 @@ TEST(GpuCudnn, FirstChoicesMatchTheReferenceInEveryTypeAndLayout) {
   SKIP_WITHOUT_GPU();
   Rig rig(0);
   const std::array providers{make_cudnn_legacy_provider(), make_cudnn_graph_provider(0)};
-  for (const char* dtype : enum_names(DataType{})) {
+  for (const char* dtype : {"fp16", "bf16", "tf32", "fp32", "fp64"}) {
     for (const char* layout : enum_names(Layout{})) {
       const Problem problem =
           parse_problem(std::string("n3c32h13w11_k48r3s2_pad2x1_stride2x1_dil1x2_g2_") + dtype + "_" + layout).problem;

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "support/kernel_paths.hpp"
+#include "support/eight_bit_cases.hpp"
 
 namespace convtune {
 namespace {
@@ -62,6 +62,36 @@ TEST(GpuKernels, EveryPathMatchesTheReference) {
   Rig rig(0);
   if (rig.device.capability != 90) GTEST_SKIP() << "needs compute capability 9.0";
   expect_kernel_paths_to_verify(rig, rig.device, rig.compiler);
+}
+
+TEST(GpuKernels, EveryEightBitPathMatchesTheReference) {
+  SKIP_WITHOUT_GPU();
+  Rig rig(0);
+  if (rig.device.capability != 90) GTEST_SKIP() << "needs compute capability 9.0";
+  expect_kernel_paths_to_verify(rig, rig.device, rig.compiler, kEightBitPaths);
+  expect_deep_fp8_sums_to_stay_accurate(rig, rig.device, rig.compiler);
+}
+
+TEST(GpuEightBits, MatchTheReferenceOnRandomProblemsWithTheSameBitsEachTime) {
+  SKIP_WITHOUT_GPU();
+  Rig rig(0);
+  if (rig.device.capability < 80) GTEST_SKIP() << "needs compute capability 8.0";
+  for (const char* family : {"hopper", "tiled"}) {
+    if (!is_made_for(family, rig.device)) continue;
+    const auto provider = take_named(make_own_providers(rig.device, rig.compiler), family);
+    const auto cases = draw_eight_bit_cases(*provider, random_case_count(500) / 4 + 1, 2e9);
+    expect_cases_to_verify(rig, cases, [&](const Problem& problem, const Plan& plan) {
+      expect_same_bits_in_tight_memory(rig, problem, plan);
+      EXPECT_TRUE(Verifier(*rig.backend, rig.arena).is_repeatable(plan, 10));
+    });
+  }
+}
+
+TEST(GpuEightBits, HaveCeilings) {
+  SKIP_WITHOUT_GPU();
+  Rig rig(0);
+  if (rig.device.capability < 89) GTEST_SKIP() << "needs compute capability 8.9";
+  for (const DataType type : {DataType::fp8, DataType::int8}) EXPECT_GT(rig.backend->measure_ceilings(type).tflops, 0);
 }
 
 /// A block that ends while its partner's arrivals are on their way lets another take over its shared memory, which

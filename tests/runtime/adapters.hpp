@@ -43,6 +43,9 @@ class LibraryPlan : public Plan {
     given.statistics = operands.statistics;
     given.prepared = operands.prepared;
     given.prepared_bytes = info().prepared_bytes;
+    given.tensor_scale = operands.tensor_scale;
+    given.residual_scale = operands.residual_scale;
+    given.output_scale = operands.output_scale;
     return given;
   }
 

@@ -44,6 +44,19 @@ TEST(LibrarySteps, MatchTheReferenceOnAnyPointers) {
   EXPECT_EQ(roles.size(), kTensorRoles);
 }
 
+TEST(LibrarySteps, HaveFieldsForEightBits) {
+  api::Problem problem("n1c4h3w3_k6r1s1_bias+residual");
+  problem.dtype = CONVTUNE_INT8;
+  problem.has_tensor_scale = problem.has_output_scale = 1;
+  problem.output_dtype = CONVTUNE_BF16;
+  EXPECT_THAT(error_of<api::Error>([&] { problem.text(); }), HasSubstr("has_output_dtype is 0"));
+  problem.has_output_dtype = 1;
+  EXPECT_EQ(problem.text(), "n1c4h3w3_k6r1s1_int8_nhwc_out:bf16_tensorscale+bias+residual+outscale");
+  const convtune_sizes sizes = problem.sizes();
+  EXPECT_THAT((std::array{sizes.x_bytes, sizes.w_bytes, sizes.y_bytes, sizes.bias_bytes, sizes.residual_bytes}),
+              ElementsAre(36, 24, 108, 24, 108));
+}
+
 TEST(LibrarySteps, HaveAFieldEach) {
   api::Problem problem("n2c4h6w8_k6r3s3_pad1_bias+residual");
   problem.input_affine = problem.statistics = CONVTUNE_PER_IMAGE;

@@ -29,7 +29,7 @@ inline std::vector<Problem> stepped_problems(unsigned seed, std::size_t count) {
       for (std::size_t i = 0; i < 3 && problem.pass == Pass::fwd; ++i)
         before.upsampled.at(i) = problem.axes().at(i).size % 2 == 0 && random.coin();
     }
-    problems.push_back(problem);
+    problems.push_back(problems.size() % 5 == 4 ? random.in_eight_bits(problem) : problem);
   }
   return problems;
 }

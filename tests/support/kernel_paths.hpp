@@ -126,11 +126,12 @@ inline constexpr auto kKernelPaths = std::to_array<KernelPath>({
 });
 
 /// Runs them all, on a GPU of compute capability 9.0 imagined to be so small that blocks take several tiles.
-inline void expect_kernel_paths_to_verify(Rig& rig, Device device, Compiler& compiler) {
+inline void expect_kernel_paths_to_verify(Rig& rig, Device device, Compiler& compiler,
+                                          std::span<const KernelPath> paths = kKernelPaths) {
   device.multiprocessors = 2;
   const Providers providers = make_own_providers(device, compiler);
   std::vector<KernelCase> cases;
-  for (const auto& [family, text, start] : kKernelPaths) {
+  for (const auto& [family, text, start] : paths) {
     KernelCase made{
         std::ranges::find(providers, family, [](const auto& provider) { return provider->info().name; })->get(),
         parse_problem(text).problem, start};

@@ -144,6 +144,7 @@ class FamilyCases {
 
 /// A kernel that multiplies other pixels or groups by zero passes the verifier, and would spread a model's Inf or NaN.
 inline void expect_nan_to_stay_in_its_windows(Rig& rig, const Problem& problem, const Plan& plan) {
+  if (problem.dtype == DataType::int8) return;  // it has neither
   const Operands operands = rig.arena.operands(0);
   const Task input = task_on(problem, operands, input_of(problem.pass), {});
   const Task output = task_on(problem, operands, output_of(problem.pass), {});
@@ -160,7 +161,7 @@ inline void expect_nan_to_stay_in_its_windows(Rig& rig, const Problem& problem, 
       count += std::isnan(load_element(values.data(), elements.index(i), type)) ? 1 : 0;
     return count;
   };
-  EXPECT_EQ(count_nans(output, problem.dtype),
+  EXPECT_EQ(count_nans(output, problem.output_type()),
             count_nans({.items = output.items, .tensor = rig.arena.reference(0)}, DataType::fp64));
 }
 

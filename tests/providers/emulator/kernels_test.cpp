@@ -6,7 +6,7 @@
 #include "kernels/source.hpp"
 #include "providers/cpu.hpp"
 #include "providers/detour.hpp"
-#include "support/kernel_paths.hpp"
+#include "support/eight_bit_cases.hpp"
 #include "support/throws.hpp"
 
 namespace convtune {
@@ -37,6 +37,18 @@ TEST_F(Emulated, EveryPathOfTheKernelsMatchesTheReference) {
   expect_kernel_paths_to_verify(rig, imagined_gpu(90), compiler);
 }
 
+TEST_F(Emulated, EveryEightBitPathMatchesTheReference) {
+  expect_kernel_paths_to_verify(rig, imagined_gpu(90), compiler, kEightBitPaths);
+  expect_deep_fp8_sums_to_stay_accurate(rig, imagined_gpu(90), compiler);
+}
+
+TEST_F(Emulated, EightBitsMatchTheReferenceOnRandomProblems) {
+  for (const char* family : {"hopper", "tiled"}) {
+    const auto provider = take_named(make_own_providers(imagined_gpu(90), compiler), family);
+    expect_cases_to_verify(rig, draw_eight_bit_cases(*provider, random_case_count(4), 1e7));
+  }
+}
+
 TEST_F(Emulated, StepsByThemselvesMatchTheReference) {
   const auto provider =
       with_detour(make_cpu_direct_provider(), make_unfused_detour(imagined_gpu(90), compiler, Fusion::doubted));
@@ -46,7 +58,7 @@ TEST_F(Emulated, StepsByThemselvesMatchTheReference) {
         "n3c4h3w3_k6r3s3_fp64_nchw_bias+relu6+stats",
         "n3c8d4h6w4_k72t1r1s1_pre:imageaffine+silu+up2dhw_scale+silu+residual+imagestats_xof16_yof80_residualof76",
         "n3c4h30w30_k3r1s1_fp32_nchw_dgrad_pre:affine+hardswish_bias+stats_xof5_yof7",
-        "n2c4h5w5_k6r3s3_wgrad_xof6_yof8"})
+        "n2c4h5w5_k6r3s3_wgrad_xof6_yof8", "n2c4h5w5_k32r3s3_int8_tensorscale+bias+residual+outscale_xof6"})
     cases.push_back({provider.get(), parse_problem(text).problem, "unfused loops"});
   for (const auto& [own, problem, config] : cases) own->prepare(problem, {&config, 1});
   expect_cases_to_verify(rig, cases);

@@ -138,6 +138,18 @@ TEST_F(EmulatedRuntime, NeitherOffersNorPlansWhatSharesCublasScratchMemory) {
   EXPECT_THAT(runtime.plan(entry.problem, {}).notes, HasSubstr("passed over im2col"));
 }
 
+TEST_F(EmulatedRuntime, PlansInEightBitsOnlyWhatWasVerified) {
+  const CacheEntry entry = tuned("n2c32h6w6_k32r3s3_int8_tensorscale+bias+residual+relu+outscale", "hopper", "tile");
+  Runtime runtime(tuning_of({entry}), device, {}, make_own_providers);
+  expect_to_verify(runtime.plan(with_batch(entry.problem, 3), {}).runner);
+  Problem other = entry.problem;
+  other.dtype = DataType::fp8;
+  EXPECT_THAT(error_of<NotTuned>([&] { runtime.plan(other, {}); }), HasSubstr("run `convtune tune`"));
+  for (const Problem& problem :
+       {entry.problem, parse_problem("n2c5h6w6_k3r3s3_fp8_out:bf16_scale+residual+stats").problem})
+    EXPECT_EQ(rig.verify(problem, *make_plain_plan(problem, compiler)).fault, "");
+}
+
 TEST_F(EmulatedRuntime, RefusesAThreadOnAnotherGpu) {
   device.gpu_index = 1;
   Runtime runtime({}, device, {}, make_own_providers);
