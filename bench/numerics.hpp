@@ -16,9 +16,10 @@ struct OperandPatterns {
   Pattern scale;          ///< the epilogue's
   double typical_output;  ///< the standard deviation of an output whose window is as full as the image allows
   Pattern residual = bias;
-  double tensor_scale = 0.5;  ///< these three are exact on whole numbers, and make ties for the rounding
+  /// These three are exact on whole numbers, and make ties for the rounding even where every sum is even.
+  double tensor_scale = 0.75;
   double residual_scale = 2;
-  double output_scale = 0.5;
+  double output_scale = 0.75;
 
   /// Of one of the problem's inputs.
   Pattern of(const Problem& problem, Tensor input) const;

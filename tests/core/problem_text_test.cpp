@@ -83,7 +83,7 @@ TEST(ProblemText, ErrorsQuoteTheTextAndGiveTheCause) {
            {"n1c1h4w4_k1r1s1_pad1x1x1", "one number, or 2"},
            {"n1c1h4w4_k1r1s1_pad1_pad2", "given twice"},
            {"n1c1h4w4_k1r1s1_pad-1", "at least 0"},
-           {"n1c1h4w4_k1r1s1_int8", "unknown part"},
+           {"n1c1h4w4_k1r1s1_int4", "unknown part"},
            {"n1c1h4w4_k1r1s1_relu+bias", "unknown epilogue"},
            {"n1c1h4w4_k1r1s1_bias+bias", "unknown epilogue"},
            {"n99999999999999999999c1h4w4_k1r1s1", "64 bits"},

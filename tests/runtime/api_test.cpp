@@ -116,7 +116,7 @@ TEST(Library, NamesWhatIsWrongWithAFileOrARequest) {
     return convtune_plan_create(cache.get(), &problem, &options, &plan);
   };
   EXPECT_THAT(refusal_of(create([](auto& p, auto&) { p.groups = 2; })), HasSubstr("groups (2) does not divide"));
-  EXPECT_THAT(refusal_of(create([](auto& p, auto&) { p.dtype = 5; })), HasSubstr("dtype (5)"));
+  EXPECT_THAT(refusal_of(create([](auto& p, auto&) { p.dtype = 7; })), HasSubstr("dtype (7)"));
   EXPECT_THAT(refusal_of(create([](auto& p, auto&) { p.struct_size = 0; })), HasSubstr("_INIT"));
   EXPECT_THAT(refusal_of(create([](auto&, auto& o) { o.flags = 1024; })), HasSubstr("0x400"));
   EXPECT_THAT(refusal_of(create([](auto&, auto& o) { o.max_workspace_bytes = -2; })), HasSubstr("(-2)"));
