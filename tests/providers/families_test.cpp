@@ -119,7 +119,7 @@ TEST(HopperFamily, SaysWhyItHasNoCandidate) {
   const auto reason = [&](const char* text) {
     return error_of<Unsupported>([&] { family->rank(parse_problem(text).problem, 1); });
   };
-  EXPECT_THAT(reason("n1c64h8w8_k64r1s1_fp32"), testing::HasSubstr("fp16, bf16 and tf32"));
+  EXPECT_THAT(reason("n1c64h8w8_k64r1s1_fp32"), testing::HasSubstr("neither fp32 nor fp64"));
   EXPECT_THAT(reason("n1c9h8w8_k1r1s1"), testing::HasSubstr("more room"));
   EXPECT_THAT(reason("n1c3h8w8_k64r1s1"), testing::HasSubstr("too few input channels"));
   EXPECT_THAT(reason("n1c64h80w80_k64r1s1_stride9"), testing::HasSubstr("strides up to 8"));
