@@ -10,6 +10,14 @@
 namespace convtune {
 namespace {
 
+/// Those whose tiles are not as tall as the cheapest one's. The cost model is fitted to forward passes, and misjudges
+/// some weight gradients by a third, at one height more than at another.
+std::vector<Estimated<HopperConfig>> of_other_heights(std::vector<Estimated<HopperConfig>> all) {
+  const int height = std::ranges::min(all, {}, &Estimated<HopperConfig>::cost).config.tile_m;
+  std::erase_if(all, [&](const auto& estimated) { return estimated.config.tile_m == height; });
+  return all;
+}
+
 class HopperFamily : public KernelFamily {
  public:
   HopperFamily(const Device& device, Compiler& compiler)
@@ -27,9 +35,13 @@ class HopperFamily : public KernelFamily {
       }
       return cheapest(std::move(all), most);
     };
-    std::vector<std::string> texts = best_of(estimate_hopper_configs(seen, device()), count);
+    const auto all = estimate_hopper_configs(seen, device());
+    std::vector<std::string> texts = best_of(all, count);
     if (texts.empty()) throw Unsupported("no tile suits this problem");
-    std::ranges::copy(best_of(estimate_halo_configs(seen, device()), count / 3), std::back_inserter(texts));
+    const auto others = problem.pass == Pass::wgrad ? of_other_heights(all) : estimate_halo_configs(seen, device());
+    for (const std::string& text : best_of(others, count / 3)) {
+      if (std::ranges::count(texts, text) == 0) texts.push_back(text);
+    }
     return texts;
   }
 

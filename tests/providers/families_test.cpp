@@ -113,6 +113,14 @@ TEST(HopperFamily, NeverRanksAPairThatSharesItsMultiprocessor) {
   EXPECT_THAT(all, testing::Each(testing::Not(testing::ContainsRegex("blocks=.*multicast"))));
 }
 
+TEST(HopperFamily, TriesAWeightGradientInTilesOfSeveralHeights) {
+  Compiler compiler(90, {});
+  const auto few = make_hopper_family(imagined_gpu(90), compiler)
+                       ->rank(parse_problem("n2c320h128w128_k320r3s3_pad1_wgrad").problem, 6);
+  EXPECT_THAT(few.front(), testing::StartsWith("tile_m=64 "));
+  EXPECT_THAT(few, testing::Contains(testing::Not(testing::StartsWith("tile_m=64 "))));
+}
+
 TEST(HopperFamily, SaysWhyItHasNoCandidate) {
   Compiler compiler(90, {});
   const auto family = make_hopper_family(imagined_gpu(90), compiler);
