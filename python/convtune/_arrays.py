@@ -6,6 +6,9 @@ from typing import Any
 
 from convtune._errors import InputError
 
+# DLPack's codes for the types that the package ml_dtypes gives NumPy and CuPy, and that NumPy does not export.
+ADDED_TYPES = {"bfloat16": 4, "float8_e4m3fn": 10, "float8_e4m3fnuz": 11, "float8_e5m2": 12}
+
 
 def library_of(array: object) -> Any:
     """The module that the array belongs to, or None."""
@@ -23,6 +26,8 @@ def exported(name: str, array: Any) -> object:
         if array.is_neg() or array.layout != library.strided or array.is_meta:
             raise InputError(f"{name} is a sparse, negated or meta tensor: give one with plain memory")
         return library.utils.dlpack.to_dlpack(array)
+    if library and array.dtype.name in ADDED_TYPES:
+        return exported(name, array.view(f"u{array.itemsize}")), ADDED_TYPES[array.dtype.name]
     return array if array.__dlpack_device__()[0] == 1 else array.__dlpack__(stream=-1)
 
 
@@ -40,7 +45,9 @@ def empty(name: str, like: Any, shape: Sequence[int], *, type_name: str = "", ch
     library = library_of(like)
     if library is None:
         raise InputError(f"{name} is missing, and only arrays of PyTorch, CuPy and NumPy can be allocated")
-    dtype = getattr(library, type_name) if type_name else like.dtype
+    dtype = getattr(library, type_name, None) if type_name else like.dtype
+    if dtype is None and (dtype := getattr(sys.modules.get("ml_dtypes"), type_name, None)) is None:
+        raise InputError(f"{name} is missing, and {library.__name__} has no {type_name}: import ml_dtypes")
     stored = [shape[0], *shape[2:], shape[1]] if channels_last else shape
     if library.__name__ == "cupy":
         with like.device:

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 Entry = Literal["missing", "fresh", "partly_stale", "stale", "over_limit", "none_valid"]
 Source = Literal["tuned", "nearest", "heuristic"]
 
+OUTPUT_TYPES = {"_out:fp16": "float16", "_out:bf16": "bfloat16", "_out:fp32": "float32"}
+
 
 class Limits(TypedDict, total=False):
     max_workspace_bytes: int | None
@@ -77,6 +79,7 @@ class Plan:
         self.source: Source = get_args(Source)[source]
         self.prepared_bytes = native.prepared_bytes()
         self._statistics_shape = native.statistics_shape()
+        self._output_type_name = next((name for part, name in OUTPUT_TYPES.items() if part in problem), "")
 
     def __repr__(self) -> str:
         return f"<convtune.Plan {self.problem}: {self.provider} {self.config} ({self.source})>"
@@ -92,6 +95,9 @@ class Plan:
         scale: Any = None,
         input_scale: Any = None,
         input_shift: Any = None,
+        tensor_scale: Any = None,
+        residual_scale: Any = None,
+        output_scale: Any = None,
         prepared: Any = None,
         output: Any = None,
         statistics: Any = None,
@@ -106,6 +112,7 @@ class Plan:
         """
         inputs = {"x": x, "w": w, "y": y, "bias": bias, "residual": residual, "scale": scale}
         inputs |= {"input_scale": input_scale, "input_shift": input_shift, "prepared": prepared}
+        inputs |= {"tensor_scale": tensor_scale, "residual_scale": residual_scale, "output_scale": output_scale}
         arrays = _exported(inputs)
         like = y if x is None else x
         if like is None:
@@ -114,7 +121,8 @@ class Plan:
             if self._native.writes_a_slice():
                 raise InputError("output is missing, and the problem writes a slice: give it, as in wide[:, 16:48]")
             shape = self._native.output_shape(len(like.shape))
-            output = self._allocate("output", like, shape, stream, channels_last="_nhwc" in self.problem)
+            kind = {"type_name": self._output_type_name, "channels_last": "_nhwc" in self.problem}
+            output = self._allocate("output", like, shape, stream, **kind)
         if statistics is None and self._statistics_shape:
             sum_type = "float64" if "_fp64" in self.problem else "float32"
             statistics = self._allocate("statistics", like, self._statistics_shape, stream, type_name=sum_type)

@@ -34,6 +34,9 @@ class Plan:
         input_shift: object = None,
         statistics: object = None,
         prepared: object = None,
+        tensor_scale: object = None,
+        residual_scale: object = None,
+        output_scale: object = None,
     ) -> None: ...
     def prepare(self, w: object, prepared: object, workspace: object, stream: int) -> None: ...
     def run_at(

@@ -49,11 +49,12 @@ def problem(
     y_channels: int | None = None,
     residual_channels: int | None = None,
     constant_filter: bool = False,
+    output_dtype: str | None = None,
 ) -> str:
     """The text for x, (n, c, *sizes), and w, (k, c / groups, *taps), whatever the layout or the pass.
 
     `x_shape` is the array's, before any upsampling. `x_channels` and its like are those of the wider array that an
-    operand is a slice of.
+    operand is a slice of. `output_dtype` gives an fp8 or int8 layer a wider output.
     """
     rank = len(x_shape) - 2
     if not 1 <= rank <= 3 or len(w_shape) != len(x_shape):
@@ -81,7 +82,8 @@ def problem(
         distinct = set(text.split("x"))
         if distinct != {str(usual)} or part == "padend":
             parts.append(part + (distinct.pop() if len(distinct) == 1 else text))
-    parts += [f"g{groups}"] * (groups != 1) + [dtype, layout] + [pass_] * (pass_ != "fwd")
+    parts += [f"g{groups}"] * (groups != 1) + [dtype, layout]
+    parts += [f"out:{output_dtype}"] * (output_dtype not in (None, dtype)) + [pass_] * (pass_ != "fwd")
     parts += [f"pre:{prologue}"] * (prologue != "none") + [epilogue] * (epilogue != "none")
     for part, wider, own in [
         ("xof", x_channels, x_shape[1]),

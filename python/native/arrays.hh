@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -29,15 +30,28 @@ inline std::string text_of(const Sizes& sizes) {
   return "(" + text + (sizes.size() == 1 ? ",)" : ")");
 }
 
+/// DLPack's codes, in order. From the eighth on, a code has one width.
+inline constexpr std::array kTypeNames{"int",           "uint",
+                                       "float",         "handle",
+                                       "bfloat",        "complex",
+                                       "bool",          "float8_e3m4",
+                                       "float8_e4m3",   "float8_e4m3b11fnuz",
+                                       "float8_e4m3fn", "float8_e4m3fnuz",
+                                       "float8_e5m2",   "float8_e5m2fnuz"};
+inline constexpr std::uint8_t kFirstFloat8Code = 7;
+inline constexpr std::uint8_t kE4m3Code = 10;
+
 inline std::string text_of(nb::dlpack::dtype type) {
-  constexpr std::array<const char*, 7> kinds{"int", "uint", "float", "handle", "bfloat", "complex", "bool"};
-  return (type.code < kinds.size() ? kinds.at(type.code) : "a type of width ") + std::to_string(type.bits);
+  if (type.code >= kTypeNames.size()) return "a type of width " + std::to_string(type.bits);
+  return kTypeNames.at(type.code) + (type.code < kFirstFloat8Code ? std::to_string(type.bits) : "");
 }
 
 inline nb::dlpack::dtype element_type(std::int32_t dtype) {
   const auto of = [](nb::dlpack::dtype_code code, std::uint8_t bits) {
     return nb::dlpack::dtype{static_cast<std::uint8_t>(code), bits, 1};
   };
+  if (dtype == CONVTUNE_FP8) return {kE4m3Code, 8, 1};
+  if (dtype == CONVTUNE_INT8) return of(nb::dlpack::dtype_code::Int, 8);
   if (dtype == CONVTUNE_BF16) return of(nb::dlpack::dtype_code::Bfloat, 16);
   if (dtype == CONVTUNE_FP16) return of(nb::dlpack::dtype_code::Float, 16);
   return of(nb::dlpack::dtype_code::Float, dtype == CONVTUNE_FP64 ? 64 : 32);
@@ -52,8 +66,10 @@ struct Wanted {
 
   bool is_needed() const { return !sizes.empty(); }
 
-  /// An image or a filter may leave out a depth of 1, and then a height of 1, to come down to `rank`.
+  /// An image or a filter may leave out a depth of 1, and then a height of 1, to come down to `rank`. One value
+  /// needs no dimension.
   Sizes at_rank(std::size_t rank) const {
+    if (rank == 0 && sizes == Sizes{1}) return {};
     Sizes left = sizes;
     while (left.size() > std::max<std::size_t>(rank, 3) && left[2] == 1) left.erase(left.begin() + 2);
     return left;
@@ -71,15 +87,23 @@ inline Sizes packed_strides(const Sizes& sizes, bool channels_last) {
   return strides;
 }
 
-/// An argument of a run. It holds the array's memory for as long as it lives.
+/// An argument of a run. It holds the array's memory for as long as it lives. NumPy exports no bfloat16 and no fp8, so
+/// such an array comes as a pair: a view of it as unsigned integers, and DLPack's code for its true type.
 class Operand {
  public:
   Operand(const char* name, nb::handle object, std::int32_t device, bool is_written) : name_(name) {
     if (object.is_none()) return;
+    std::optional<std::uint8_t> true_code;
+    if (nb::isinstance<nb::tuple>(object)) {
+      true_code = nb::cast<std::uint8_t>(object[1]);
+      object = object[0].ptr();  // the pair keeps it alive
+    }
     nb::ndarray<> writable;
     if (is_written ? !nb::try_cast(object, writable, false) : !nb::try_cast(object, array_, false))
       refuse(name_, is_written ? "is not a writable DLPack array" : "is not a DLPack array");
     if (is_written) array_ = Array(writable);
+    type_ = array_.dtype();
+    type_.code = true_code.value_or(type_.code);
     const int type = array_.device_type();
     const bool on_gpu = type == nb::device::cuda::value || type == nb::device::cuda_managed::value;
     if (!on_gpu && type != nb::device::cpu::value && type != nb::device::cuda_host::value)
@@ -97,8 +121,7 @@ class Operand {
   void* as(const Wanted& wanted) const {
     expect(wanted.is_needed());
     if (!wanted.is_needed()) return nullptr;
-    if (array_.dtype() != wanted.type)
-      refuse(name_, "holds " + text_of(array_.dtype()) + ", and must hold " + text_of(wanted.type));
+    if (type_ != wanted.type) refuse(name_, "holds " + text_of(type_) + ", and must hold " + text_of(wanted.type));
     if (const Sizes shape = wanted.at_rank(rank()); sizes() != shape) {
       refuse(name_, "has shape " + text_of(sizes()) + ", and must have " + text_of(shape) +
                         (wanted.channels_last ? ": channels come second in the shape, and last only in memory" : ""));
@@ -143,6 +166,7 @@ class Operand {
 
   const char* name_;
   Array array_;
+  nb::dlpack::dtype type_{};
 };
 
 }  // namespace convtune_python

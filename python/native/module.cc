@@ -83,7 +83,8 @@ struct Plan {
   void run(nb::handle x_array, nb::handle w_array, nb::handle y_array, nb::handle bias_array, nb::handle residual_array,
            nb::handle output_array, nb::handle workspace_array, std::uintptr_t stream, nb::handle scale_array,
            nb::handle input_scale_array, nb::handle input_shift_array, nb::handle statistics_array,
-           nb::handle prepared_array) const {
+           nb::handle prepared_array, nb::handle tensor_scale_array, nb::handle residual_scale_array,
+           nb::handle output_scale_array) const {
     const Operand x("x", x_array, device, false);
     const Operand w("w", w_array, device, false);
     const Operand y("y", y_array, device, false);
@@ -96,6 +97,9 @@ struct Plan {
     const Operand input_shift("input_shift", input_shift_array, device, false);
     const Operand statistics("statistics", statistics_array, device, true);
     const Operand prepared("prepared", prepared_array, device, false);
+    const Operand tensor_scale("tensor_scale", tensor_scale_array, device, false);
+    const Operand residual_scale("residual_scale", residual_scale_array, device, false);
+    const Operand output_scale("output_scale", output_scale_array, device, false);
     // Also where this plan prepares nothing, so that a program which works with one plan works with all.
     prepared.expect(problem.constant_filter != 0);
     enqueue(convtune_plan_run,
@@ -113,7 +117,10 @@ struct Plan {
              .input_shift = input_shift.as(wanted.input_affine),
              .statistics = statistics.as(wanted.statistics),
              .prepared = prepared.as_bytes(),
-             .prepared_bytes = prepared.bytes()},
+             .prepared_bytes = prepared.bytes(),
+             .tensor_scale = tensor_scale.as(wanted.tensor_scale),
+             .residual_scale = residual_scale.as(wanted.residual_scale),
+             .output_scale = output_scale.as(wanted.output_scale)},
             stream);
   }
 
@@ -207,7 +214,8 @@ void bind(nb::module_& module) {
       .def("run", &Plan::run, nb::arg("x").none(), nb::arg("w").none(), nb::arg("y").none(), nb::arg("bias").none(),
            nb::arg("residual").none(), nb::arg("output").none(), nb::arg("workspace").none(), nb::arg("stream"),
            nb::arg("scale") = nb::none(), nb::arg("input_scale") = nb::none(), nb::arg("input_shift") = nb::none(),
-           nb::arg("statistics") = nb::none(), nb::arg("prepared") = nb::none());
+           nb::arg("statistics") = nb::none(), nb::arg("prepared") = nb::none(), nb::arg("tensor_scale") = nb::none(),
+           nb::arg("residual_scale") = nb::none(), nb::arg("output_scale") = nb::none());
 }
 
 }  // namespace
