@@ -52,7 +52,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--dim", metavar="NAME=N", type=named_size, action="append", default=[], help="fix a symbolic size")
     add("--shape", metavar="TENSOR=SIZES", type=named_shape, action="append", default=[], help="fix a tensor's shape")
     add("--skip-unknown", action="store_true", help="leave out convolutions whose sizes stay unknown")
-    add("--dtype", choices=["fp16", "bf16", "tf32", "fp32", "fp64"], help="in place of the model's type")
+    add("--dtype", choices=["fp16", "bf16", "tf32", "fp32", "fp64", "fp8", "int8"], help="in place of the model's type")
     add("--layout", choices=["nhwc", "nchw"], help="in place of ONNX's nchw")
     add("--fuse", action="store_true", help="fold a following bias, batch norm, Add and activation into the epilogue")
     return parser

@@ -38,7 +38,8 @@ ESCAPES = -1  # stands among a tensor's readers for the graph's outputs
 class Chain:
     end: str  # the tensor that the fused nodes give
     bias: bool
-    residual: bool = False
+    residual: str = ""  # the tensor, if there is one
+    scaled: bool = False  # by a constant for each channel, which goes into the weights or into their scales
 
 
 class Fuser:
@@ -59,28 +60,32 @@ class Fuser:
                     self.readers[name].add(index)
 
     def epilogue(self, convolution: onnx.NodeProto) -> str:
-        chain = Chain(convolution.output[0], bias=any(convolution.input[2:3]))
+        return "+".join(self.extend(Chain(convolution.output[0], bias=any(convolution.input[2:3])))) or "none"
+
+    def extend(self, chain: Chain) -> list[str]:
+        """Moves the chain's end past all that it can fuse, and returns its steps."""
         while (index := self.sole_reader(chain.end)) is not None:
             if not self.absorb(self.here.graph.node[index], chain):
                 break
             self.taken.add(index)
             chain.end = self.here.graph.node[index].output[0]
-        steps = ["bias"] * chain.bias + ["residual"] * chain.residual
+        steps = ["bias"] * chain.bias + ["residual"] * bool(chain.residual)
         if activated := self.activation(chain.end):
-            name, end = activated
-            steps += [name] + ["residual"] * (not chain.residual and self.take_last_residual(end))
-        return "+".join(steps) or "none"
+            name, chain.end = activated
+            steps += [name] + ["residual"] * (not chain.residual and self.take_last_residual(chain))
+        return steps
 
     def sole_reader(self, tensor: str) -> int | None:
         readers = self.readers[tensor]
         return min(readers) if len(readers) == 1 and not readers & (self.taken | {ESCAPES}) else None
 
-    def take_last_residual(self, activated: str) -> bool:
-        chain = Chain(activated, bias=False)
-        index = self.sole_reader(activated)
-        if index is None or not self.absorb(self.here.graph.node[index], chain) or not chain.residual:
+    def take_last_residual(self, chain: Chain) -> bool:
+        last = Chain(chain.end, bias=False)
+        index = self.sole_reader(chain.end)
+        if index is None or not self.absorb(self.here.graph.node[index], last) or not last.residual:
             return False
         self.taken.add(index)
+        chain.end, chain.residual = self.here.graph.node[index].output[0], last.residual
         return True
 
     def absorb(self, node: onnx.NodeProto, chain: Chain) -> bool:
@@ -94,19 +99,23 @@ class Fuser:
             infers = not any(node.output[1:]) and not attributes(node).get("training_mode")
             folds = infers and is_first and not chain.residual and all(other.is_constant for other in others)
             chain.bias |= folds
+            chain.scaled |= folds
             return folds
         if len(node.input) != 2 or len(others) != 1 or sizes is None or (other := others[0].sizes) is None:
             return False
         ones = (1,) * len(sizes)
         per_channel = ones[len(other) :] + other in (ones, (1, sizes[1], *ones[2:]))
         if kind in ("Add", "Sum") and other == sizes and not (per_channel and others[0].is_constant):
-            absorbed, chain.residual = not chain.residual, True
+            absorbed = not chain.residual
+            chain.residual = chain.residual or node.input[1 if is_first else 0]
             return absorbed
         if kind in ("Add", "Sum") or (kind == "Sub" and is_first):
             chain.bias |= per_channel
             return per_channel
         scales = kind == "Mul" or (kind == "Div" and is_first)
-        return scales and per_channel and others[0].is_constant and not chain.residual
+        folds = scales and per_channel and others[0].is_constant and not chain.residual
+        chain.scaled |= folds and math.prod(other) > 1
+        return folds
 
     def activation(self, source: str) -> tuple[str, str] | None:
         """The activation that the longest closed run of elementwise nodes computes, if any, and its output."""

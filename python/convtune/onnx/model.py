@@ -6,6 +6,7 @@ import shlex
 from collections import ChainMap, Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import onnx
 import onnx.inliner
@@ -17,9 +18,11 @@ from convtune.onnx.geometry import read_problem
 from convtune.onnx.graphs import Runs, WalkedGraph, Walker, all_graphs
 from convtune.onnx.nodes import attributes, operator
 from convtune.onnx.problems import IndescribableError, InputError, Layer, Problem
+from convtune.onnx.quantised import EIGHT_BITS, QuantisedReader, check_eight_bits
 from convtune.onnx.tensors import Shape, Tensor, shape_text, shaped
 
 CONVOLUTION = re.compile(r"Conv(?!ert)|[dD]econv")
+FLOAT_OPERATORS = ("Conv", "ConvTranspose")
 
 
 @dataclass
@@ -68,10 +71,15 @@ def check_names(flag: str, given: Collection[str], known: Collection[str], kind:
             )
 
 
+def dequantisers_of(*graphs: onnx.GraphProto) -> dict[str, onnx.NodeProto]:
+    return {node.output[0]: node for graph in graphs for node in graph.node if node.op_type == "DequantizeLinear"}
+
+
 class ModelReader:
     def __init__(self, model: onnx.ModelProto, options: Options) -> None:
         self.graph = model.graph
         self.options = options
+        self.dequantisers = dequantisers_of(*all_graphs(self.graph))
         self.notes: list[str] = []
         self.layers: dict[Problem, Layer] = {}
         self.remarks: Counter[str] = Counter()
@@ -145,40 +153,63 @@ class ModelReader:
         return shaped(tensor.element, shape)
 
     def add_graph(self, here: WalkedGraph) -> None:
-        fuser = Fuser(here, self.walker.opsets) if self.options.fuse else None
-        dequantised = {node.output[0] for node in here.graph.node if node.op_type == "DequantizeLinear"}
+        fuser = Fuser(here, self.walker.opsets)
+        dequantisers = ChainMap(dequantisers_of(here.graph), self.dequantisers)  # sibling graphs may share names
         for node in here.graph.node:
             if here.runs.times == 0 or not CONVOLUTION.search(node.op_type):
                 continue
             name = node.name or node.output[0]
+            quantised = QuantisedReader(node, fuser, dequantisers, partial(self.remark, name=name))
             try:
-                problem = self.problem_of(node, name, here)
+                problem = self.with_options(self.with_steps(self.problem_of(node, name, here), quantised), name)
             except IndescribableError as reason:
                 self.remark(f"skipped, for {reason}", name)
                 continue
             except InputError as error:
                 raise InputError(f"{node.op_type} {name}: {error}") from error
-            if fuser:
-                problem = replace(problem, epilogue=fuser.epilogue(node))
-            if dequantised.issuperset(node.input[:2]):
-                self.remark("took a convolution of dequantised tensors, which a runtime may run on integers", name)
             if here.runs.doubt:
                 self.remark(here.runs.doubt, name)
             self.layers.setdefault(problem, Layer(name, 0, problem)).count += here.runs.times
 
+    def with_steps(self, problem: Problem, quantised: QuantisedReader) -> Problem:
+        """In 8 bits if the model has it so, unless --dtype asks for a wider type."""
+        node, fuse = quantised.node, self.options.fuse
+        is_float = node.op_type in FLOAT_OPERATORS
+        if quantised.is_quantised() and self.options.dtype in (None, *EIGHT_BITS.values()):
+            try:
+                return quantised.read(problem, fuse)
+            except IndescribableError as reason:
+                if not is_float:
+                    raise
+                quantised.remark(f"took a convolution of dequantised tensors as it is written, for {reason}")
+        if not fuse:
+            return problem
+        if is_float:
+            return replace(problem, epilogue=quantised.fuser.epilogue(node))
+        return replace(problem, epilogue="bias" if any(node.input[8:]) else "none")
+
+    def with_options(self, problem: Problem, name: str) -> Problem:
+        dtype, layout = self.options.dtype or problem.dtype, self.options.layout or problem.layout
+        if dtype in EIGHT_BITS.values():
+            check_eight_bits(problem, dtype)
+            if layout != "nhwc":
+                self.remark("took nchw as nhwc, the only layout of 8-bit layers", name)
+            layout = "nhwc"
+        return replace(problem, n=self.replaced_batch or problem.n, dtype=dtype, layout=layout)
+
     def problem_of(self, node: onnx.NodeProto, name: str, here: WalkedGraph) -> Problem:
-        if operator(node) not in ("Conv", "ConvTranspose"):
-            raise IndescribableError(f"the operator {operator(node)}")
-        x, w = map(here.tensor, node.input[:2])
+        kind = operator(node)
+        if kind not in (*FLOAT_OPERATORS, "QLinearConv", "ConvInteger"):
+            raise IndescribableError(f"the operator {kind}")
+        x, w = here.tensor(node.input[0]), here.tensor(node.input[3 if kind == "QLinearConv" else 1])
         if x.sizes is None or w.sizes is None:
             origin = (x if x.sizes is None else w).origin
             if origin is None:
                 raise InputError("nothing in the model gives its input or its weights")
             self.unknown.setdefault(origin, (name, here.tensor(origin)))
             raise IndescribableError("sizes that are unknown")
-        problem = read_problem(attributes(node), x.sizes, w.sizes, w.element or x.element, node.op_type != "Conv")
-        dtype, layout = self.options.dtype or problem.dtype, self.options.layout or problem.layout
-        return replace(problem, n=self.replaced_batch or problem.n, dtype=dtype, layout=layout)
+        element = (w.element or x.element) if kind in FLOAT_OPERATORS else onnx.TensorProto.FLOAT
+        return read_problem(attributes(node), x.sizes, w.sizes, element, kind == "ConvTranspose")
 
     def remark(self, text: str, name: str) -> None:
         self.remarks[text] += 1

@@ -26,6 +26,14 @@ SHAPE_KEEPERS = {
     for name in ("BiasGelu", "FastGelu", "Gelu", "GroupNorm", "QuickGelu", "SkipGroupNorm", "SkipLayerNormalization")
 }
 
+# ONNX Runtime's operators on quantised tensors, with the places of those tensors among their scales and zero points.
+QUANTISED_FORMS = {
+    **dict.fromkeys(("QLinearAdd", "QLinearMul"), slice(0, 4, 3)),
+    **dict.fromkeys(("QLinearAveragePool", "QLinearGlobalAveragePool", "QLinearLeakyRelu"), slice(1)),
+    **dict.fromkeys(("QLinearSigmoid", "QLinearSoftmax"), slice(1)),
+    "QLinearConcat": slice(2, None, 3),
+}
+
 
 def operator(node: onnx.NodeProto) -> str:
     """`Conv`, or with another domain `com.microsoft.NhwcConv`."""
@@ -81,6 +89,17 @@ def transposed_output(node: onnx.NodeProto, x: Tensor, w: Tensor) -> Tensor | No
     return shaped(x.element, [problem.n, problem.c, *(axis.size for axis in problem.axes[2 - len(x.sizes) :])])
 
 
+def quantised_output(node: onnx.NodeProto, inputs: Mapping[str, Tensor], opsets: Opsets) -> Tensor:
+    """It has the shape that the standard operator would give, and the type of the first tensor."""
+    if attributes(node).get("channels_last"):
+        return UNKNOWN
+    names = node.input[QUANTISED_FORMS[node.op_type]]
+    standard = onnx.helper.make_node(node.op_type.removeprefix("QLinear"), names, node.output)
+    standard.attribute.extend(given for given in node.attribute if given.name not in ("channels_last", "opset"))
+    floats = {name: shaped(onnx.TensorProto.FLOAT, inputs[name].shape) for name in names}
+    return shaped(inputs[names[0]].element, infer_types(standard, floats, opsets)[0].shape)
+
+
 def without_inference(node: onnx.NodeProto, inputs: Sequence[Tensor]) -> Tensor | None:
     kind = operator(node)
     if kind == "Constant" and "value" in (given := attributes(node)):
@@ -102,6 +121,10 @@ def infer(node: onnx.NodeProto, inputs: Mapping[str, Tensor], opsets: Opsets) ->
     """For a node without subgraphs."""
     if (only := without_inference(node, list(inputs.values()))) is not None:
         return [only]
+    if node.domain == "com.microsoft" and node.op_type in QUANTISED_FORMS:
+        return [quantised_output(node, inputs, opsets)]
+    if operator(node) in ("com.microsoft.QuantizeLinear", "com.microsoft.DequantizeLinear"):
+        node = onnx.helper.make_node(node.op_type, node.input, node.output)  # these only allow more types
     outputs = infer_types(node, inputs, opsets)
     is_random = node.op_type.startswith(("Random", "Bernoulli", "Multinomial", "Dropout"))
     if is_random or not all(tensor.is_constant for tensor in inputs.values()):

@@ -7,7 +7,7 @@ from dataclasses import astuple, dataclass
 HEADER = (
     "name,count,n,c,d,h,w,k,t,r,s,pad_d,pad_h,pad_w,pad_d_end,pad_h_end,pad_w_end,stride_d,stride_h,stride_w,"
     "dilation_d,dilation_h,dilation_w,groups,dtype,layout,pass,epilogue,"
-    "prologue,x_channels,y_channels,residual_channels,constant_filter"
+    "prologue,x_channels,y_channels,residual_channels,constant_filter,output_dtype"
 )
 
 
@@ -48,6 +48,7 @@ class Problem:
     layout: str
     direction: str  # the column `pass`
     epilogue: str = "none"
+    output_dtype: str = ""  # of an 8-bit problem whose output is wider
 
 
 @dataclass
@@ -73,6 +74,6 @@ def to_csv(layers: Iterable[Layer]) -> str:
         cells = [name_cell(layer.name), layer.count, problem.n, problem.c, *sizes, problem.k, *taps]
         cells += [value for values in others for value in values]
         cells += [problem.groups, problem.dtype, problem.layout, problem.direction, problem.epilogue]
-        cells += ["none", "", "", "", "false"]
+        cells += ["none", "", "", "", "false", problem.output_dtype]
         lines.append(",".join(map(str, cells)))
     return "\n".join(lines) + "\n"
