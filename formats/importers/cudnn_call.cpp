@@ -35,9 +35,7 @@ bool is_logged_as(const LoggedStruct& tensor, Layout layout) {
   std::iota(order.rbegin(), order.rend(), 0);
   if (tensor.has("format")) {
     if (tensor.says("format", layout == Layout::nhwc ? "CUDNN_TENSOR_NHWC" : "CUDNN_TENSOR_NCHW")) return true;
-    const bool either_way =
-        sizes[1] == 1 || std::all_of(sizes.begin() + 2, sizes.end(), [](std::int64_t size) { return size == 1; });
-    return either_way && !tensor.says("format", "CUDNN_TENSOR_NCHW_VECT_C");
+    return sizes[1] == 1 || std::all_of(sizes.begin() + 2, sizes.end(), [](std::int64_t size) { return size == 1; });
   }
   if (layout == Layout::nhwc) std::rotate(order.begin(), order.end() - 2, order.end() - 1);
   const LoggedSizes strides = tensor.sizes("strideA", sizes.size());
@@ -60,18 +58,40 @@ Layout logged_layout(std::span<const LoggedStruct> tensors) {
   throw Indescribable(packed ? "mixed layouts" : "strided tensors");
 }
 
-DataType logged_dtype(std::span<const LoggedStruct> tensors, bool may_use_tf32) {
-  const auto type_of = [](const LoggedStruct& tensor) { return tensor.text(tensor.has("type") ? "type" : "dataType"); };
-  const std::string_view name = type_of(tensors.front());
-  const std::map<std::string_view, DataType> types{{"CUDNN_DATA_HALF", DataType::fp16},
-                                                   {"CUDNN_DATA_BFLOAT16", DataType::bf16},
-                                                   {"CUDNN_DATA_FLOAT", may_use_tf32 ? DataType::tf32 : DataType::fp32},
-                                                   {"CUDNN_DATA_DOUBLE", DataType::fp64}};
-  if (!types.contains(name)) throw Indescribable("the data type " + excerpt(name));
-  if (std::ranges::any_of(tensors, [&](const LoggedStruct& tensor) { return type_of(tensor) != name; })) {
+std::string_view logged_type(const LoggedStruct& tensor) {
+  return tensor.text(tensor.has("type") ? "type" : "dataType");
+}
+
+std::optional<DataType> find_logged_dtype(std::string_view name) {
+  const std::map<std::string_view, DataType> types{
+      {"CUDNN_DATA_HALF", DataType::fp16},    {"CUDNN_DATA_BFLOAT16", DataType::bf16},
+      {"CUDNN_DATA_FLOAT", DataType::fp32},   {"CUDNN_DATA_DOUBLE", DataType::fp64},
+      {"CUDNN_DATA_FP8_E4M3", DataType::fp8}, {"CUDNN_DATA_INT8", DataType::int8}};
+  return types.contains(name) ? std::optional(types.at(name)) : std::nullopt;
+}
+
+DataType logged_dtype(std::string_view name) {
+  if (const auto type = find_logged_dtype(name)) return *type;
+  throw Indescribable("the data type " + excerpt(name));
+}
+
+bool is_logged_in_eight_bits(const LoggedStruct& tensor) {
+  const auto type = find_logged_dtype(logged_type(tensor));
+  return type && has_eight_bits(*type);
+}
+
+std::string_view shared_logged_type(std::span<const LoggedStruct> tensors) {
+  const std::string_view name = logged_type(tensors.front());
+  if (std::ranges::any_of(tensors, [&](const LoggedStruct& tensor) { return logged_type(tensor) != name; }))
     throw Indescribable("mixed data types");
-  }
-  return types.at(name);
+  return name;
+}
+
+/// Channels in blocks of 4 or 32. The legacy API says so in the type or the format, and the graph API in a count.
+bool is_logged_as_vectors(const LoggedStruct& tensor) {
+  const std::string_view type = logged_type(tensor);
+  return type.ends_with("x4") || type.ends_with("x32") || tensor.says("format", "CUDNN_TENSOR_NCHW_VECT_C") ||
+         (tensor.has("vectCount") && !tensor.says("vectCount", "1"));
 }
 
 /// cuDNN logs a call before it checks it, so sizes that do not fit together are no fault of the log.
@@ -108,6 +128,7 @@ std::vector<LoggedStruct> logged_tensors(const LoggedStruct& operation, const Lo
 /// All but its type, layout and epilogue.
 Problem logged_problem(const LoggedStruct& operation, const LoggedPass& pass) {
   const auto tensors = logged_tensors(operation, pass);
+  if (std::ranges::any_of(tensors, is_logged_as_vectors)) throw Indescribable("vectorised tensors");
   const LoggedStruct convolution = operation.member("convDesc");
   Problem problem = logged_geometry(tensors, convolution);
   const bool one_tap = problem.depth() == problem.group_c();
@@ -116,13 +137,26 @@ Problem logged_problem(const LoggedStruct& operation, const LoggedPass& pass) {
   return problem;
 }
 
+/// `tensors` opens with x and w.
 void add_with_storage(Problem problem, std::vector<LoggedStruct> tensors, bool may_use_tf32, ImportedLayers& layers) {
   // A virtual tensor, between two fused operations, is never stored: its type and strides mean nothing.
-  std::erase_if(tensors, [](const LoggedStruct& tensor) { return tensor.says("isVirtual", "true"); });
+  const auto is_virtual = [](const LoggedStruct& tensor) { return tensor.says("isVirtual", "true"); };
+  const auto factors = static_cast<std::size_t>(2 - std::count_if(tensors.begin(), tensors.begin() + 2, is_virtual));
+  std::erase_if(tensors, is_virtual);
   if (tensors.empty()) throw Indescribable("tensors that are all virtual");
-  problem.dtype = logged_dtype(tensors, may_use_tf32);
+  const bool has_own_output =
+      problem.pass == Pass::fwd && factors > 0 && factors < tensors.size() && is_logged_in_eight_bits(tensors.front());
+  const std::span all(tensors);
+  problem.dtype = logged_dtype(shared_logged_type(has_own_output ? all.first(factors) : all));
+  if (problem.dtype == DataType::fp32 && may_use_tf32) problem.dtype = DataType::tf32;
   problem.layout = logged_layout(tensors);
-  layers.add({.stated = {problem, true, true, true}});
+  if (has_own_output) {
+    const std::string_view name = shared_logged_type(all.subspan(factors));
+    const bool is_int32 = name == "CUDNN_DATA_INT32";
+    problem.output_dtype = is_int32 ? DataType::fp32 : logged_dtype(name);
+    if (is_int32) layers.remark(kInt32OutputRemark);
+  }
+  layers.add({.stated = {in_canonical_form(problem), true, true, true}});
 }
 
 Epilogue logged_epilogue(const LoggedStruct& call) {
@@ -136,31 +170,41 @@ void add_legacy_call(const LoggedPass& pass, LoggedFields fields, ImportedLayers
   const LoggedStruct call(pass.function, fields);
   Problem problem = logged_problem(call, pass);
   if (pass.function == kFusedFunction) problem.epilogue = logged_epilogue(call);
+  if (pass.pass == Pass::fwd && is_logged_in_eight_bits(call.member("xDesc"))) {
+    const std::string_view factor = pass.function == kFusedFunction ? "alpha1" : "alpha";
+    problem.epilogue.tensor_scale = call.has(factor) && call.real(factor) != 1;
+  }
   add_with_storage(problem, logged_tensors(call, pass), !call.member("convDesc").says("mathType", "CUDNN_FMA_MATH"),
                    layers);
 }
 
-void add_graph_convolution(const LoggedStruct& operation, const LoggedPass& pass,
-                           const std::vector<LoggedStruct>& others, bool may_use_tf32, ImportedLayers& layers) {
+bool is_logged_reduction(const LoggedStruct& operation) {
+  return operation.type() == "CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR";
+}
+
+void add_graph_convolution(const LoggedStruct& operation, const LoggedPass& pass, std::vector<LoggedStruct> others,
+                           bool may_use_tf32, ImportedLayers& layers) {
   Problem problem = logged_problem(operation, pass);
   auto tensors = logged_tensors(operation, pass);
   const LoggedStruct& output = tensors[pass.pass == Pass::fwd ? 2 : 0];
-  const auto fusion = pass.pass != Pass::wgrad ? find_logged_fusion(output, others) : std::nullopt;
+  const bool has_scales = pass.pass == Pass::fwd && is_logged_in_eight_bits(tensors[1]);
+  // An fp8 graph often takes its output's largest magnitude too, for the next call's scale.
+  const bool reduces = has_scales && std::erase_if(others, is_logged_reduction) > 0;
+  const auto fusion = pass.pass != Pass::wgrad ? find_logged_fusion(output, others, has_scales) : std::nullopt;
   if (fusion) {
     problem.epilogue = fusion->epilogue;
     tensors.insert(tensors.end(), fusion->tensors.begin(), fusion->tensors.end());
   }
   add_with_storage(problem, std::move(tensors), may_use_tf32, layers);
+  if (reduces) layers.remark("left out a reduction of an 8-bit layer's output");
   if (!fusion && !others.empty()) layers.remark("took only the convolution of a fused graph that is no epilogue");
 }
 
 void add_graph_call(std::size_t line, LoggedFields fields, ImportedLayers& layers) {
   std::vector<LoggedStruct> operations;
-  std::vector<std::string_view> types;
   for (std::size_t i = 0; i < fields.size(); ++i) {
     if (!fields[i].type.starts_with("CUDNN_BACKEND_OPERATION_")) continue;
     operations.push_back(LoggedStruct::under(fields.subspan(i)));
-    types.emplace_back(fields[i].type);
   }
   // The graph API has no switch for TF32: a program allows it by choosing an engine that uses tensor cores.
   const bool tensor_cores = std::ranges::any_of(fields, [](const LoggedField& field) {
@@ -169,7 +213,7 @@ void add_graph_call(std::size_t line, LoggedFields fields, ImportedLayers& layer
   if (operations.empty()) layers.read_at(line, [] { throw Indescribable("a graph that the log does not describe"); });
   for (std::size_t i = 0; i < operations.size(); ++i) {
     const auto* pass = std::ranges::find_if(kLoggedPasses, [&](const LoggedPass& known) {
-      return types[i].find(known.operation) != std::string_view::npos;
+      return operations[i].type().find(known.operation) != std::string_view::npos;
     });
     if (pass == kLoggedPasses.end()) continue;
     auto others = operations;

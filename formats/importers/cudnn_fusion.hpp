@@ -13,8 +13,8 @@ struct LoggedFusion {
   std::vector<LoggedStruct> tensors;  ///< the residual and the output, which have the sizes of the convolution's
 };
 
-/// Nothing unless all of `others` make one chain from the convolution's `output`, and that chain is an epilogue. Throws
-/// InputError if an operation is malformed.
-std::optional<LoggedFusion> find_logged_fusion(LoggedStruct output, std::vector<LoggedStruct> others);
+/// Nothing unless all of `others` make one chain from the convolution's `output`, and that chain is an epilogue.
+/// Products count only if it `has_scales`, as an 8-bit layer does. Throws InputError if an operation is malformed.
+std::optional<LoggedFusion> find_logged_fusion(LoggedStruct output, std::vector<LoggedStruct> others, bool has_scales);
 
 }  // namespace convtune

@@ -89,11 +89,9 @@ Layout hlo_layout(const HloTensors& tensors) {
   throw Indescribable("the layout " + excerpt(fmt::format("{}_{}->{}", x.order(), w.order(), y.order())));
 }
 
-DataType hlo_dtype(const HloTensors& tensors) {
-  const auto& [x, w, y] = tensors;
-  const auto dtype = find_dtype(x.type());
-  if (!dtype) throw Indescribable("the data type " + excerpt(x.type()));
-  if (w.type() != x.type() || y.type() != x.type()) throw Indescribable("mixed data types");
+DataType hlo_dtype(const HloTensor& tensor) {
+  const auto dtype = find_dtype(tensor.type());
+  if (!dtype) throw Indescribable("the data type " + excerpt(tensor.type()));
   return *dtype;
 }
 
@@ -123,7 +121,10 @@ Axis hlo_axis(const HloTensors& tensors, std::string_view window, std::size_t in
 
 Problem hlo_problem(const HloTensors& tensors, std::string_view line) {
   const auto& [x, w, y] = tensors;
-  Problem problem{.dtype = hlo_dtype(tensors), .layout = hlo_layout(tensors)};  // which shows that each label is there
+  Problem problem{.dtype = hlo_dtype(x), .layout = hlo_layout(tensors)};  // which shows that each label is there
+  if (w.type() != x.type() || (y.type() != x.type() && !has_eight_bits(problem.dtype)))
+    throw Indescribable("mixed data types");
+  if (y.type() != x.type()) problem.output_dtype = hlo_dtype(y);
   problem.n = x.size('b');
   problem.c = x.size('f');
   problem.k = y.size('f');

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -32,7 +33,25 @@ void fit_end_padding(Axis& axis, std::int64_t output) {
   axis.pad_end = symmetric ? axis.pad : std::max<std::int64_t>(least, 0);
 }
 
-void ImportedLayers::add(const StatedLayer& layer) {
+bool ImportedLayers::fit_eight_bits(Problem& problem) {
+  if (problem.pass != Pass::fwd) {
+    remark("skipped, for a gradient in 8 bits");
+    return false;
+  }
+  const Layout given = std::exchange(problem.layout, Layout::nhwc);
+  Problem geometry = without_steps(problem);
+  geometry.dtype = DataType::fp16;
+  geometry.output_dtype.reset();
+  if (const auto defect = find_defect(problem); defect && !find_defect(geometry)) {
+    remark("skipped, since " + *defect);
+    return false;
+  }
+  if (given != Layout::nhwc) remark("took nchw as nhwc, the only layout of 8-bit layers");
+  return true;
+}
+
+void ImportedLayers::add(StatedLayer layer) {
+  if (has_eight_bits(layer.stated.problem.dtype) && !fit_eight_bits(layer.stated.problem)) return;
   if (const auto defect = find_defect(layer.stated.problem)) throw InputError(*defect);
   if (layer.count < 1 || layer.count > kMaxCount) {
     throw InputError(fmt::format("count ({}) must be from 1 to {}", layer.count, kMaxCount));
@@ -48,15 +67,15 @@ void ImportedLayers::add(const StatedLayer& layer) {
       throw InputError(fmt::format("there are over {} different problems, which is the limit", kMaxProblems));
     }
     places_.emplace(layer.stated.problem, layers_.size());
-    layers_.push_back(layer);
+    layers_.push_back(std::move(layer));
   }
   ++added_;
 }
 
-void ImportedLayers::remark(const std::string& text) {
+void ImportedLayers::remark(std::string_view text) {
   constexpr std::size_t kMostKinds = 50;
-  const bool has_room = remarks_.size() < kMostKinds || remarks_.contains(text);
-  Tally& tally = remarks_[has_room ? text : "skipped or ignored, for yet other reasons"];
+  const bool has_room = remarks_.size() < kMostKinds || remarks_.contains(std::string(text));
+  Tally& tally = remarks_[std::string(has_room ? text : "skipped or ignored, for yet other reasons")];
   if (tally.times++ == 0) tally.first_line = line_;
 }
 

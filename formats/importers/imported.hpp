@@ -24,6 +24,8 @@ std::int64_t read_extent(std::string_view what, std::string_view text);
 /// it would take negative padding. The stride must be positive.
 void fit_end_padding(Axis& axis, std::int64_t output);
 
+inline constexpr std::string_view kInt32OutputRemark = "took an int32 output as fp32, which has as many bytes";
+
 /// The layers of one file. Repeats merge as they come, so a log of any length takes little memory.
 class ImportedLayers {
  public:
@@ -42,11 +44,12 @@ class ImportedLayers {
     }
   }
 
-  /// Throws InputError if the problem is impossible, or a limit is passed.
-  void add(const StatedLayer& layer);
+  /// Throws InputError if the problem is impossible, or a limit is passed. What only convtune's 8-bit types lack gives
+  /// a remark instead.
+  void add(StatedLayer layer);
 
   /// Counts something that the user should hear of, at the line being read.
-  void remark(const std::string& text);
+  void remark(std::string_view text);
 
   /// Adds the remarks to `notes`. With no layer, throws InputError with the remarks, or else with `hint`.
   std::vector<StatedLayer> finish(std::vector<std::string>& notes, std::string_view hint = "it holds only comments");
@@ -57,6 +60,8 @@ class ImportedLayers {
     std::size_t first_line = 0;
   };
 
+  /// False if it is to be skipped.
+  bool fit_eight_bits(Problem& problem);
   [[noreturn]] void fail(std::string_view cause) const;
 
   std::string source_;

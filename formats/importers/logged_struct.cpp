@@ -13,7 +13,7 @@ namespace convtune {
 LoggedStruct LoggedStruct::under(LoggedFields fields) {
   std::size_t end = 1;
   while (end < fields.size() && fields[end].indent > fields[0].indent) ++end;
-  return {fields[0].name, fields.subspan(1, end - 1)};
+  return {fields[0].name, fields.subspan(1, end - 1), fields[0].type};
 }
 
 double LoggedStruct::real(std::string_view name) const { return read_real(name, text(name), DecimalMark::point); }

@@ -24,11 +24,13 @@ using LoggedSizes = std::vector<std::int64_t>;
 /// The members of one field, or the arguments of a call. Asking for a member that is not there throws InputError.
 class LoggedStruct {
  public:
-  LoggedStruct(std::string_view name, LoggedFields fields) : name_(name), fields_(fields) {}
+  LoggedStruct(std::string_view name, LoggedFields fields, std::string_view type = "")
+      : name_(name), type_(type), fields_(fields) {}
 
   /// The members of the first of `fields`.
   static LoggedStruct under(LoggedFields fields);
 
+  std::string_view type() const { return type_; }
   bool has(std::string_view name) const { return !from(name).empty(); }
   bool says(std::string_view name, std::string_view value) const { return has(name) && text(name) == value; }
   LoggedStruct member(std::string_view name) const { return under(require(name)); }
@@ -42,6 +44,7 @@ class LoggedStruct {
   LoggedFields require(std::string_view name) const;
 
   std::string_view name_;
+  std::string_view type_;
   LoggedFields fields_;
 };
 

@@ -124,6 +124,8 @@ DataType driver_dtype(std::string_view verb, const DriverCommand& command) {
   if (verb == "conv") return DataType::fp32;
   if (verb == "convfp16") return DataType::fp16;
   if (verb == "convbfp16") return DataType::bf16;
+  if (verb == "convint8") return DataType::int8;
+  if (verb == "convfp8") return DataType::fp8;
   throw Indescribable("the data type of " + excerpt(verb));
 }
 
@@ -207,6 +209,10 @@ void add_driver_command(std::span<const std::string> arguments, std::int64_t cou
   Problem problem = driver_geometry(command, mode == "trans");
   problem.dtype = driver_dtype(verb, command);
   problem.layout = driver_layout(command);
+  if (problem.dtype == DataType::int8) {
+    problem.output_dtype = DataType::fp32;
+    layers.remark(kInt32OutputRemark);
+  }
   if (command.number("bias") != 0) layers.remark("ignored the bias, which the driver adds in a call of its own");
   std::array passes{Pass::fwd, Pass::dgrad, Pass::wgrad};
   if (mode == "trans") std::swap(passes[0], passes[1]);

@@ -164,6 +164,65 @@ TEST(CudnnLog, AFusedGraphGivesAnEpilogueOrElseANote) {
   }
 }
 
+/// Gives the input and the filter one type, and the tensors of the output's sizes another.
+std::string in_types(const std::string& log, const std::string& factors, const std::string& output) {
+  const std::string sizes = ";\ni!        dimA: type=int; val=[2,6,4,4]";
+  return log_with(log_with(log, {{"FLOAT (0)" + sizes, "OUTPUT" + sizes}}), {{"FLOAT", factors}, {"OUTPUT", output}});
+}
+
+TEST(CudnnLog, AnEightBitGraphHasScalesAndAnOutputType) {
+  const LoggedStep one_value{"MUL", "[1,1,1,1]"};
+  const LoggedStep per_channel{"MUL", "[1,6,1,1]"};
+  const LoggedStep bias{"ADD", "[1,6,1,1]"};
+  const LoggedStep relu{"RELU_FWD"};
+  for (const auto& [log, ending] : Cases{
+           {in_types(graph_entry(), "INT8", "INT8"), "_int8_nhwc"},
+           {in_types(graph_entry(), "FP8_E4M3", "BFLOAT16"), "_fp8_nhwc_out:bf16"},
+           {in_types(graph_entry({{"false", "true"}}), "INT8", "FLOAT"), "_int8_nhwc_out:fp32"},
+           {in_types(fused_entry({one_value, one_value, one_value}), "FP8_E4M3", "FP8_E4M3"), "_fp8_nhwc_tensorscale"},
+           {in_types(fused_entry({per_channel, one_value, bias, relu, one_value}), "INT8", "HALF"),
+            "_int8_nhwc_out:fp16_tensorscale+scale+bias+relu+outscale"},
+       }) {
+    const Inputs inputs = read_contents(log);
+    EXPECT_THAT(texts_of(inputs), ElementsAre(testing::EndsWith(ending))) << log;
+    EXPECT_THAT(inputs.notes, IsEmpty());
+  }
+  for (const auto& steps : {std::vector{bias, per_channel}, std::vector{bias, one_value, relu}}) {
+    const Inputs inputs = read_contents(in_types(fused_entry(steps), "INT8", "INT8"));
+    EXPECT_THAT(texts_of(inputs), ElementsAre(testing::EndsWith("_int8_nhwc")));
+    EXPECT_THAT(inputs.notes, ElementsAre(HasSubstr("took only the convolution")));
+  }
+  const Inputs sums = read_contents(in_types(graph_entry(), "INT8", "INT32"));
+  EXPECT_THAT(texts_of(sums), ElementsAre(testing::EndsWith("_int8_nhwc_out:fp32")));
+  EXPECT_THAT(sums.notes, ElementsAre(HasSubstr("took an int32 output as fp32")));
+}
+
+TEST(CudnnLog, AnEightBitGraphMayScaleItsResidualAndTakeItsLargestMagnitude) {
+  const auto tensor = [](const std::string& name, const std::string& sizes, const std::string& uid) {
+    return "\n  " + name + "\n   type CUDNN_DATA_FLOAT (0)\n   dimA " + sizes + "\n   strideA [96,1,24,6]\n   uid " +
+           uid;
+  };
+  const std::string image = "[2,6,4,4]";
+  const std::string pointwise = "\n operation =CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR\n  pwDesc\n   mode ";
+  const std::string unstored = "\n   isVirtual true";
+  const std::string operations =
+      pointwise + "CUDNN_POINTWISE_MUL" + tensor("xDesc", image, "2") + tensor("bDesc", "[1,1,1,1]", "3") +
+      tensor("yDesc", image, "4") + unstored + pointwise + "CUDNN_POINTWISE_ADD" + tensor("xDesc", image, "1") +
+      unstored + tensor("bDesc", image, "4") + unstored + tensor("yDesc", image, "5") + "\n  alpha2 1" +
+      "\n operation =CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR" + tensor("xDesc", image, "1");
+  const std::string log = graph_entry({{" numericalNotes", "   uid 1" + unstored + operations + "\n numericalNotes"}});
+  const Inputs inputs = read_contents(in_types(log, "FP8_E4M3", "FP8_E4M3"));
+  EXPECT_THAT(texts_of(inputs), ElementsAre(testing::EndsWith("_fp8_nhwc_residual")));
+  EXPECT_THAT(inputs.notes, ElementsAre(HasSubstr("left out a reduction")));
+}
+
+TEST(CudnnLog, TheFactorOfALegacyInt8CallIsItsScale) {
+  const Inputs inputs = read_contents(
+      legacy_entry("cudnnConvolutionBiasActivationForward", {{"FLOAT", "INT8"}, {"alpha2", "alpha1 0.25\nalpha2"}}));
+  EXPECT_THAT(texts_of(inputs), ElementsAre(testing::EndsWith("_int8_nhwc_tensorscale+bias+residual+relu")));
+  EXPECT_THAT(inputs.notes, ElementsAre(HasSubstr("took nchw as nhwc")));
+}
+
 TEST(CudnnLog, ADataGradientHasAnEpilogueToo) {
   const std::string tensor = "\n   type CUDNN_DATA_FLOAT (0)\n   dimA [2,4,5,7]\n   strideA [140,1,28,4]\n   uid ";
   const std::string log = graph_entry(
@@ -208,7 +267,17 @@ TEST(CudnnLog, ReadsOnPastTheFirstBlockOfAFile) {
 
 TEST(CudnnLog, NamesWhatItCannotDescribe) {
   for (const auto& [log, note] : Cases{
-           {graph_entry({{"FLOAT", "INT8"}}), "the data type 'CUDNN_DATA_INT8'"},
+           {graph_entry({{"FLOAT", "UINT8"}}), "the data type 'CUDNN_DATA_UINT8'"},
+           {graph_entry({{"FLOAT", "FP8_E5M2"}}), "the data type 'CUDNN_DATA_FP8_E5M2'"},
+           {graph_entry({{"FLOAT (0)", "INT8 (3)\n   vectCount 32"}}), "vectorised tensors"},
+           {legacy_entry("cudnnConvolutionForward", {{"FLOAT", "INT8x4"}}), "vectorised tensors"},
+           {legacy_entry("cudnnConvolutionForward", {{"FLOAT", "INT8"}, {"_NCHW", "_NCHW_VECT_C"}}),
+            "vectorised tensors"},
+           {graph_entry({{"FLOAT (0)\n   dimA [2,4", "INT8 (3)\n   dimA [2,4"}}), "mixed data types"},
+           {graph_entry({{"FLOAT (0)\n   dimA [2,6", "INT8 (3)\n   dimA [2,6"}}), "mixed data types"},
+           {graph_entry(
+                {{"FORWARD", "BACKWARD_DATA"}, {"xDesc", "dxDesc"}, {"yDesc", "dyDesc"}, {"FLOAT", "FP8_E4M3"}}),
+            "a gradient in 8 bits"},
            {graph_entry({{"CROSS_CORRELATION", "CONVOLUTION"}}), "a flipped filter"},
            {graph_entry({{"[140,", "[280,"}}), "strided tensors"},
            {graph_entry({{"[140,1,28,4]", "[140,35,7,1]"}}), "mixed layouts"},
@@ -227,7 +296,7 @@ TEST(CudnnLog, NamesWhatItCannotDescribe) {
 
 TEST(CudnnLog, ALogWithNoConvolutionSaysWhy) {
   EXPECT_THAT(error_of_contents(log_entry("cudnnCreate", "handle")), HasSubstr("may have bypassed cuDNN"));
-  EXPECT_THAT(error_of_contents(graph_entry({{"FLOAT", "INT8"}})), testing::EndsWith("INT8' (once, at line 1)"));
+  EXPECT_THAT(error_of_contents(graph_entry({{"FLOAT", "UINT8"}})), testing::EndsWith("INT8' (once, at line 1)"));
 }
 
 TEST(CudnnLog, AMalformedCallIsAnErrorOrIfAskedANote) {

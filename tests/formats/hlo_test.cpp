@@ -34,6 +34,8 @@ TEST(Hlo, ReadsEveryPassInDumpsAndLogs) {
            hlo_call("Forward", kY, "%x, w.2"),
        kProblem},
       {forward_with(kW, "f16[6,3,1,2]"), kProblem},
+      {hlo_call("Forward", "f32[2,4,8,6]", "s8[2,9,8,4], s8[6,3,1,2]"),
+       "n2c4h9w8_k6r3s1_pad1x0_padend2x0_stride2x1_dil2x1_g2_int8_nhwc_out:fp32"},
       {hlo_call("BackwardInput", kX, kY + ", " + kW), kProblem + "_dgrad"},
       {hlo_call("BackwardFilter", kW, kX + ", " + kY), kProblem + "_wgrad"},
       {fused_call(", " + kY, R"({"c":{"activation_mode":"kRelu","side_input_scale":1}})"),
@@ -54,7 +56,7 @@ TEST(Hlo, ReadsEveryPassInDumpsAndLogs) {
 TEST(Hlo, NamesWhatItCannotRead) {
   for (const auto& [text, cause] : Cases{
            {"HloModule m\n", "after XLA has optimised it for a GPU"},
-           {forward_with("f16[2,9", "s8[2,9"), "the data type 's8'"},
+           {forward_with("f16[2,9", "u8[2,9"), "the data type 'u8'"},
            {forward_with("f16[2,4", "f32[2,4"), "mixed data types"},
            {forward_with("[6,3,1,2]{3,2,1,0}", "[6,3,1,2]{2,1,3,0}"), "the layout 'b01f_oi01->b01f'"},
            {forward_with("rhs_dilate", "lhs_dilate"), "a dilated input"},

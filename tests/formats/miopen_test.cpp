@@ -39,12 +39,25 @@ TEST(Miopen, TheDefaultsAreTheDriversAndTheMaskPicksPasses) {
               ElementsAre("n100c3h32w32_k32r3s3_bf16_nchw", "n100c3h32w32_k32r3s3_bf16_nchw_wgrad"));
 }
 
+TEST(Miopen, EightBitsAreForwardAndChannelsLast) {
+  const Inputs fp8 = read_contents(driver_line("-I NHWC -f NHWC -O NHWC", "convfp8"));
+  EXPECT_THAT(texts_of(fp8), ElementsAre("n2c4h8w10_k6r3s3_fp8_nhwc"));
+  EXPECT_THAT(fp8.notes, IsEmpty());
+  const Inputs int8 = read_contents(driver_line("-F 0", "convint8") + driver_line("-c 16384", "convint8") +
+                                    driver_line("-Z 1", "convint8"));
+  EXPECT_THAT(texts_of(int8), ElementsAre("n2c4h8w10_k6r3s3_int8_nhwc_out:fp32"));
+  EXPECT_THAT(int8.notes, testing::UnorderedElementsAre(HasSubstr("a gradient in 8 bits (2 times"),
+                                                        HasSubstr("nchw as nhwc"), HasSubstr("int32 output as fp32"),
+                                                        HasSubstr("sums 147456 products"), HasSubstr("vectorised")));
+  EXPECT_THAT(error_of_contents(driver_line("-g 3", "convint8")), HasSubstr("in:1: groups (3) does not divide"));
+}
+
 TEST(Miopen, ReadsEveryCommandOfALine) {
   const Inputs inputs = read_contents(
-      "cd bin && MIOpenDriver conv -F 1 -n 1 && MIOpenDriver convint8 -F 1 || ./MIOpenDriver conv -F 1 -n 2; conv -F 1 "
+      "cd bin && MIOpenDriver conv -F 1 -n 1 && MIOpenDriver convbfp8 -F 1 || ./MIOpenDriver conv -F 1 -n 2; conv -F 1 "
       "-n 3");
   EXPECT_THAT(texts_of(inputs), ElementsAre(HasSubstr("n1c3"), HasSubstr("n2c3"), HasSubstr("n3c3")));
-  EXPECT_THAT(inputs.notes, ElementsAre(HasSubstr("'convint8'")));
+  EXPECT_THAT(inputs.notes, ElementsAre(HasSubstr("'convbfp8'")));
 }
 
 TEST(Miopen, CountsRepeatsBehindAnyPrefix) {
@@ -56,16 +69,16 @@ TEST(Miopen, CountsRepeatsBehindAnyPrefix) {
 }
 
 TEST(Miopen, NamesAndCountsWhatItLeavesOut) {
-  const std::string int8 = driver_line("", "convint8");
+  const std::string e5m2 = driver_line("", "convbfp8");
   EXPECT_THAT(
-      read_contents("epoch = 1\n" + int8 + int8 + driver_line("-p -1") + driver_line("-I NHWC") +
+      read_contents("epoch = 1\n" + e5m2 + e5m2 + driver_line("-p -1") + driver_line("-I NHWC") +
                     driver_line("", "bnorm") + driver_line("--padh 1 -b 1") + driver_line("-L 4"))
           .notes,
       testing::UnorderedElementsAre(HasSubstr("no MIOpenDriver command (once, at line 1)"),
-                                    HasSubstr("'convint8' (2 times, first at line 2)"), HasSubstr("negative padding"),
+                                    HasSubstr("'convbfp8' (2 times, first at line 2)"), HasSubstr("negative padding"),
                                     HasSubstr("mixed layouts"), HasSubstr("'bnorm'"), HasSubstr("'--padh'"),
                                     HasSubstr("the bias"), HasSubstr("vectorised")));
-  EXPECT_THAT(error_of_contents(int8), HasSubstr("no convolution that convtune can describe: skipped, for the data"));
+  EXPECT_THAT(error_of_contents(e5m2), HasSubstr("no convolution that convtune can describe: skipped, for the data"));
 }
 
 TEST(Miopen, AMalformedLineGetsItsNumberAndCause) {
