@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
+#include <array>
 
 #include "core/error.hpp"
 #include "formats/text/cell_text.hpp"
@@ -37,6 +37,11 @@ double image_positions(const StatedLayer& layer) {
   double positions = 1;
   for (const Axis& axis : layer.stated.problem.axes()) positions *= static_cast<double>(axis.size);
   return positions;
+}
+
+bool is_impossible_in_any_type(Problem problem) {
+  problem.dtype = DataType::fp16;
+  return find_defect(StatedProblem{.problem = problem}.settled_part()).has_value();
 }
 
 void check_problem_limit(std::size_t problems) {
@@ -113,14 +118,45 @@ void LayerList::add_variants(const StatedLayer& layer, std::vector<Problem> prob
   combinations_ += problems.size();
   check_problem_limit(combinations_);
   SkippedCombinations own;
+  std::set<Flag> own_flags;
   bool any_possible = false;
   for (const Problem& variant : problems) {
     const Problem problem = in_canonical_form(variant);  // the pass decides how many channels the residual has
-    if (own.skips(problem) && skipped_.skips(problem)) continue;
+    if (own.skips(problem) && skipped_.skips(problem)) {
+      own_flags.merge(varying_flags(layer.stated, problem));
+      continue;
+    }
     any_possible = true;
     merge({.name = has_name ? layer.name : to_text(problem), .count = layer.count, .problem = problem});
   }
-  if (!any_possible) own.fail(fmt::format("{} with {}", has_name ? excerpt(layer.name) : "a layer", varying_flags()));
+  if (!any_possible) {
+    const std::string name = has_name ? excerpt(layer.name) : "a layer";
+    own.fail(own_flags.empty() ? name : fmt::format("{} with {}", name, flags_text(own_flags)));
+  }
+  skipping_flags_.merge(own_flags);
+}
+
+std::set<LayerList::Flag> LayerList::varying_flags(const StatedProblem& stated, const Problem& problem) const {
+  std::set<Flag> flags;
+  if (!stated.has_pass && problem.pass != Pass::fwd) flags.insert(Flag::pass);
+  if (is_impossible_in_any_type(problem)) {
+    if (!sizes_.empty()) flags.insert(Flag::size);
+    if (!batches_.empty()) flags.insert(Flag::batch);
+    return flags;
+  }
+  if (!stated.has_dtype && !dtypes_.empty()) flags.insert(Flag::dtype);
+  if (!stated.has_layout && problem.layout != Layout::nhwc && has_eight_bits(problem.dtype)) flags.insert(Flag::layout);
+  return flags;
+}
+
+std::string LayerList::flags_text(const std::set<Flag>& flags) {
+  constexpr std::array names{"--dtype", "--layout", "--size", "--batch", "--pass"};
+  std::string text;
+  for (const Flag flag : flags) {
+    if (!text.empty()) text += flag == *flags.rbegin() ? " or " : ", ";
+    text += names.at(static_cast<std::size_t>(flag));
+  }
+  return text;
 }
 
 void LayerList::merge(Layer layer) {
@@ -138,7 +174,7 @@ void LayerList::merge(Layer layer) {
 }
 
 Inputs LayerList::finish(std::vector<std::string> notes) {
-  skipped_.report(varying_flags(), notes);
+  skipped_.report(skipping_flags_.empty() ? "the inputs" : flags_text(skipping_flags_), notes);
   if (merged_ == 1) notes.push_back(fmt::format("merged 1 repeated problem, adding its count: {}", first_merged_));
   if (merged_ > 1) {
     notes.push_back(

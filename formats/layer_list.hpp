@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "formats/image_sizes.hpp"
 #include "formats/inputs.hpp"
@@ -25,9 +26,13 @@ class LayerList {
   Inputs finish(std::vector<std::string> notes);
 
  private:
+  enum class Flag { dtype, layout, size, batch, pass };
+
   /// `problems` holds the layer's problem at each size.
   void add_variants(const StatedLayer& layer, std::vector<Problem> problems);
-  std::string_view varying_flags() const { return sizes_.empty() ? "--batch or --pass" : "--size, --batch or --pass"; }
+  /// The flags that may have made an impossible `problem` of `stated`.
+  std::set<Flag> varying_flags(const StatedProblem& stated, const Problem& problem) const;
+  static std::string flags_text(const std::set<Flag>& flags);
   void merge(Layer layer);
 
   std::vector<DataType> dtypes_;
@@ -44,6 +49,7 @@ class LayerList {
   std::map<Problem, std::size_t> places_;
   std::size_t combinations_ = 0;
   SkippedCombinations skipped_;
+  std::set<Flag> skipping_flags_;
   std::size_t merged_ = 0;
   std::string first_merged_;
   std::string padded_row_;  ///< the first layer that looks 1-D, but whose `pad` has reached h

@@ -68,7 +68,7 @@ TEST(ImageSizes, OneSizeWrittenTwiceCountsOnce) {
 
 TEST(ImageSizes, WhatIsImpossibleIsSkippedOrRefused) {
   EXPECT_THAT(read_inputs({.inputs = {"lenet"}, .sizes = "8,28"}).notes,
-              ElementsAre(HasSubstr("--size, --batch or --pass: skipped 1 impossible combination: n1c20h4w4")));
+              ElementsAre(HasSubstr("--size: skipped 1 impossible combination: n1c20h4w4")));
   for (const auto& [sizes, cause] : Cases{{"8", "'lenet.conv2' with --size"},
                                           {"0", "--size: w (0) must be at least 1"},
                                           {"0x8", "--size: h (0) must be at least 1"},

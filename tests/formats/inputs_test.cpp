@@ -49,6 +49,25 @@ TEST(Inputs, SaysWhenAFlagHadNoEffectOrSkippedSomething) {
   EXPECT_THAT(error_of_request({.inputs = {"n1c1h1w1_k1r1s1_relu"}, .passes = "wgrad"}), HasSubstr("forward pass"));
 }
 
+TEST(Inputs, TheFlagsThatMadeALayerImpossibleAreNamed) {
+  const std::string plain = "n1c1h1w1_k1r1s1";
+  EXPECT_THAT(read_inputs({.inputs = {plain}, .dtypes = "fp16,fp8", .layouts = "nchw", .batches = "2"}).notes,
+              ElementsAre(testing::StartsWith("--dtype or --layout: skipped 1 impossible combination: n2")));
+  EXPECT_THAT(error_of_request({.inputs = {plain + "_int8"}, .layouts = "nchw"}), HasSubstr("a layer with --layout: "));
+  EXPECT_THAT(error_of_request({.inputs = {plain + "_pre:silu"}, .dtypes = "int8", .layouts = "nhwc"}),
+              HasSubstr("a layer with --dtype: "));
+  EXPECT_THAT(error_of_request({.inputs = {plain}, .dtypes = "fp8", .passes = "dgrad"}),
+              HasSubstr("a layer with --dtype or --pass: "));
+}
+
+TEST(Inputs, AnOutputTypeWaitsForTheFlagThatGivesTheLayers) {
+  const std::string file = "name,n,c,h,w,k,r,s,output_dtype\na,1,1,1,1,1,1,1,half\n";
+  EXPECT_THAT(texts_of(read_contents(file, {.dtypes = "fp16,int8"})),
+              ElementsAre("n1c1h1w1_k1r1s1_fp16_nhwc", "n1c1h1w1_k1r1s1_int8_nhwc_out:fp16"));
+  EXPECT_THAT(error_of_contents("name,n,c,h,w,k,r,s,output_dtype\na,1,1,1,1,1,1,1,bf16\n"),
+              HasSubstr("'a': n1c1h1w1_k1r1s1_fp16_nhwc_out:bf16: an output type of its own needs"));
+}
+
 TEST(Inputs, AFileMayListProblemTexts) {
   EXPECT_THAT(texts_of(read_contents("# two\nn1c1h1w1_k1r1s1\n\n n2c1h1w1_k1r1s1_fp32\n")),
               ElementsAre("n1c1h1w1_k1r1s1_fp16_nhwc", "n2c1h1w1_k1r1s1_fp32_nhwc"));
