@@ -99,6 +99,18 @@ std::string format_share(double share) {
   return fmt::format("{:.{}f}%", 100 * share, std::abs(share) < 0.0995 ? 1 : 0);
 }
 
-std::string format_name(DataType dtype, Layout layout) { return fmt::format("{} {}", name_of(dtype), name_of(layout)); }
+std::string format_name(const Problem& problem) {
+  const std::string name = fmt::format("{} {}", name_of(problem.dtype), name_of(problem.layout));
+  return problem.output_dtype ? fmt::format("{} out:{}", name, name_of(*problem.output_dtype)) : name;
+}
+
+Problem without_format(Problem problem) {
+  Epilogue& epilogue = problem.epilogue;
+  if (has_eight_bits(problem.dtype)) epilogue.tensor_scale = epilogue.scale = epilogue.output_scale = false;
+  problem.dtype = {};
+  problem.layout = {};
+  problem.output_dtype.reset();
+  return problem;
+}
 
 }  // namespace convtune

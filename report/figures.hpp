@@ -75,8 +75,11 @@ std::string typeset_ratio(double ratio);
 /// `0.4%`, `25%`.
 std::string format_share(double share);
 
-/// `fp16 nhwc`.
-std::string format_name(DataType dtype, Layout layout);
+/// `fp16 nhwc`, `fp8 nhwc out:bf16`.
+std::string format_name(const Problem& problem);
+
+/// What one layer's problems share in every type and layout. The scales of an 8-bit one belong to its type.
+Problem without_format(Problem problem);
 
 /// `1 layer`, `2 layers`.
 std::string count_of(auto count, std::string_view noun) {

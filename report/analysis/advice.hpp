@@ -21,7 +21,7 @@ struct Advice {
 /// Warnings first, then gains, then notes.
 std::vector<Advice> advise(const LayerRefs& layers);
 
-/// The other layout, and the fastest type, where the same layers were measured in both.
+/// The other layout, the fastest type and each 8-bit one, where the same layers were measured in both.
 std::vector<Advice> advise_on_formats(const LayerRefs& layers);
 
 /// The few steepest steps between neighbouring sizes: a larger size that is faster, or far slower than its work

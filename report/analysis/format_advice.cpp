@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "report/analysis/advice.hpp"
@@ -10,7 +11,14 @@
 namespace convtune {
 namespace {
 
-using TensorFormat = std::pair<DataType, Layout>;
+struct TensorFormat {
+  DataType dtype{};
+  Layout layout{};
+  std::optional<DataType> output_dtype;
+
+  std::string name() const { return format_name({.dtype = dtype, .layout = layout, .output_dtype = output_dtype}); }
+  auto operator<=>(const TensorFormat&) const = default;
+};
 
 /// A format's solved layers, by their problems with the format left out.
 using LayersByShape = std::map<Problem, std::vector<std::size_t>>;
@@ -25,19 +33,29 @@ struct FormatMove {
   std::size_t losers = 0;                                        ///< those that are clearly slower in `to`
 
   double speed_up() const { return by_saving.empty() ? 0 : from_total.time_us / to_total.time_us; }
-  bool changes_layout() const { return from.first == to.first; }
-  std::string_view destination() const { return changes_layout() ? name_of(to.second) : name_of(to.first); }
+  bool changes_layout() const { return from.dtype == to.dtype && from.layout != to.layout; }
+  bool quantises() const { return has_eight_bits(to.dtype) && !has_eight_bits(from.dtype); }
+  std::string_view destination() const { return changes_layout() ? name_of(to.layout) : name_of(to.dtype); }
   bool pays() const { return is_clearly_faster(to_total, from_total, kGoodEnoughWithin); }
 };
+
+/// 8-bit layers of one shape may differ in their scales. The one with the same scales comes first.
+const LayerResult& counterpart(const LayerRefs& layers, std::size_t index, const std::vector<std::size_t>& others) {
+  const auto epilogue_of = [&](std::size_t i) { return layers[i]->layer.problem.epilogue; };
+  const auto same = std::ranges::find(others, epilogue_of(index), epilogue_of);
+  return *layers[same != others.end() ? *same : others.front()];
+}
 
 FormatMove weigh_move(const LayerRefs& layers, const std::map<TensorFormat, LayersByShape>& formats, TensorFormat from,
                       TensorFormat to) {
   FormatMove move{.from = from, .to = to};
   for (const auto& [shape, indices] : formats.at(from)) {
-    const auto other = formats.at(to).find(shape);
+    Problem sought = shape;
+    if (move.quantises()) sought.epilogue.scale = false;  // as in the keys of 8-bit layers
+    const auto other = formats.at(to).find(sought);
     if (other == formats.at(to).end()) continue;
-    const Timing& after = *winner_of(*layers[other->second.front()])->timing;
     for (const std::size_t index : indices) {
+      const Timing& after = *winner_of(counterpart(layers, index, other->second))->timing;
       const Timing& before = *winner_of(*layers[index])->timing;
       const std::int64_t count = layers[index]->layer.count;
       add_calls(move.from_total, before, count);
@@ -50,8 +68,8 @@ FormatMove weigh_move(const LayerRefs& layers, const std::map<TensorFormat, Laye
 }
 
 std::string move_title(const FormatMove& move) {
-  const std::string from = format_name(move.from.first, move.from.second);
-  const std::string to = format_name(move.to.first, move.to.second);
+  const std::string from = move.from.name();
+  const std::string to = move.to.name();
   return move.pays() ? fmt::format("{} is {} as fast as {}", to, typeset_ratio(move.speed_up()), from)
                      : fmt::format("No clear gain from {} over {}", to, from);
 }
@@ -80,6 +98,7 @@ Advice describe_moves(const std::vector<FormatMove>& moves) {
     advice.text += advice.text.empty() ? "" : " ";
     advice.text += first.changes_layout() ? "Converting between layouts is not counted."
                                           : "What the type does to your model's accuracy was not measured.";
+    if (std::ranges::any_of(moves, &FormatMove::quantises)) advice.text += " Quantising the tensors is not counted.";
   }
   std::multimap<double, std::size_t, std::greater<>> by_saving;
   for (const FormatMove& move : moves) by_saving.insert(move.by_saving.begin(), move.by_saving.end());
@@ -87,7 +106,8 @@ Advice describe_moves(const std::vector<FormatMove>& moves) {
   return advice;
 }
 
-/// From each format: to the other layout if that is faster at all, and to the fastest type if that pays.
+/// From each format: to the other layout if that is faster at all, and to the fastest type if that pays. 8 bits ask
+/// for a quantised model, so each move to them is named whatever it gains, and hides no move between wider types.
 std::vector<FormatMove> moves_worth_naming(const LayerRefs& layers,
                                            const std::map<TensorFormat, LayersByShape>& formats) {
   std::vector<FormatMove> moves;
@@ -96,8 +116,9 @@ std::vector<FormatMove> moves_worth_naming(const LayerRefs& layers,
     for (const auto& [to, other_shapes] : formats) {
       if (to == from) continue;
       const FormatMove move = weigh_move(layers, formats, from, to);
-      if (move.changes_layout() && move.speed_up() > 1) moves.push_back(move);
-      if (to.second == from.second && move.pays() && move.speed_up() > best_type.speed_up()) best_type = move;
+      if (move.quantises() ? move.speed_up() > 0 : move.changes_layout() && move.speed_up() > 1) moves.push_back(move);
+      const bool is_alike = to.layout == from.layout && has_eight_bits(to.dtype) == has_eight_bits(from.dtype);
+      if (is_alike && move.pays() && move.speed_up() > best_type.speed_up()) best_type = move;
     }
     if (best_type.speed_up() > 0) moves.push_back(best_type);
   }
@@ -109,9 +130,9 @@ std::vector<FormatMove> moves_worth_naming(const LayerRefs& layers,
 std::vector<Advice> advise_on_formats(const LayerRefs& layers) {
   std::map<TensorFormat, LayersByShape> formats;
   for (std::size_t i = 0; i < layers.size(); ++i) {
-    Problem shape = layers[i]->layer.problem;
-    const TensorFormat format{std::exchange(shape.dtype, {}), std::exchange(shape.layout, {})};
-    if (winner_of(*layers[i])) formats[format][shape].push_back(i);
+    const Problem& problem = layers[i]->layer.problem;
+    if (winner_of(*layers[i]))
+      formats[{problem.dtype, problem.layout, problem.output_dtype}][without_format(problem)].push_back(i);
   }
   std::map<std::pair<bool, std::string_view>, std::vector<FormatMove>> alike;
   for (const FormatMove& move : moves_worth_naming(layers, formats))

@@ -32,12 +32,15 @@ SweptFields swept_fields(const Problem& p) {
 }
 
 /// What surrounds the convolution, which no axis moves.
-auto steps_around(const Problem& p) { return std::tuple(p.prologue, p.epilogue, p.slices, p.constant_filter); }
+auto steps_around(const Problem& p) {
+  return std::tuple(p.prologue, p.epilogue, p.slices, p.constant_filter, p.output_dtype);
+}
 
 /// As the problem's text ends, with a space before each part: ` pre:silu bias yof128`.
 std::string steps_around_text(const Problem& problem) {
   Problem bare = without_steps(problem);
   bare.constant_filter = false;
+  bare.output_dtype.reset();
   std::string text = to_text(problem).substr(to_text(bare).size());
   std::ranges::replace(text, '_', ' ');
   return text;

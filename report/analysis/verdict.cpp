@@ -247,17 +247,15 @@ ModelVerdict judge_model(const LayerRefs& layers) {
 }
 
 std::vector<ModelVariant> split_by_variant(const LayerRefs& layers) {
-  const bool by_format = has_alternatives(layers, [](Layer& layer) {
-    layer.problem.dtype = {};
-    layer.problem.layout = {};
-  });
+  const bool by_format = has_alternatives(layers, [](Layer& layer) { layer.problem = without_format(layer.problem); });
   const bool by_batch = has_alternatives(layers, [](Layer& layer) { layer.problem.n = 1; });
   if (!by_format && !by_batch) return {};
   std::map<std::pair<std::int64_t, std::string>, LayerRefs> groups;
   for (const LayerResult* result : layers) {
     const Problem& problem = result->layer.problem;
-    groups[{by_batch ? problem.n : 0, by_format ? format_name(problem.dtype, problem.layout) : ""}].push_back(result);
+    groups[{by_batch ? problem.n : 0, by_format ? format_name(problem) : ""}].push_back(result);
   }
+  if (groups.size() == 1) return {};  // 8-bit layers that differ only in their scales
   std::vector<ModelVariant> variants;
   for (auto& [key, group] : groups) {
     const auto& [batch, format] = key;

@@ -22,7 +22,7 @@ std::string device_facts(const LayerRefs& layers) {
   std::set<std::string> formats;
   for (const LayerResult* result : layers) {
     calls += static_cast<double>(result->layer.count);
-    formats.insert(format_name(result->layer.problem.dtype, result->layer.problem.layout));
+    formats.insert(format_name(result->layer.problem));
   }
   std::vector facts{count_of(layers.size(), "layer") + ", " + count_of(calls, "call"),
                     formats.size() > 3 ? fmt::format("{} types and layouts", formats.size())

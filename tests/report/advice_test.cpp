@@ -42,6 +42,24 @@ TEST(Advice, SumsUpMovesToTheSameType) {
               ElementsAre(testing::HasSubstr("2.00× as fast as tf32"), testing::HasSubstr("4.00× as fast as fp32")));
 }
 
+TEST(Advice, SaysWhatEachEightBitTypeGainsWhateverItsScales) {
+  const std::vector results{shaped("n1c8h8w8_k8r1s1_bf16_bias", 40),
+                            shaped("n1c8h8w8_k8r1s1_fp8_out:bf16_tensorscale+scale+bias", 25),
+                            shaped("n1c8h8w8_k8r1s1_fp8_relu", 1), shaped("n1c8h8w8_k8r3s3_bf16_scale", 30),
+                            shaped("n1c8h8w8_k8r3s3_int8_scale+outscale", 31)};
+  EXPECT_THAT(advice_titles(results), ElementsAre("fp8 nhwc out:bf16 is 1.60× as fast as bf16 nhwc",
+                                                  "No clear gain from int8 nhwc over bf16 nhwc"));
+  const Advice gain = advise(refs(results)).front();
+  EXPECT_THAT(gain.layers, ElementsAre(0));
+  EXPECT_THAT(gain.text, testing::EndsWith("accuracy was not measured. Quantising the tensors is not counted."));
+}
+
+TEST(Advice, EightBitsHideNoGainFromSixteen) {
+  EXPECT_THAT(advice_titles({shaped("n1c8h8w8_k8r1s1_fp32", 40), shaped("n1c8h8w8_k8r1s1_fp16", 10),
+                             shaped("n1c8h8w8_k8r1s1_int8", 5)}),
+              ElementsAre("fp16 nhwc is 4.00× as fast as fp32 nhwc", "The type int8 is faster in these cases"));
+}
+
 TEST(Advice, FindsCliffsButNotGrowthThatTheWorkExplains) {
   const auto channels = [](int c, double time_us) {
     return shaped("n1c" + std::to_string(c) + "h8w8_k8r3s3", time_us);

@@ -46,6 +46,16 @@ TEST(Roofline, PlacesEachMarkByItsRateAndIntensity) {
               decade * std::log10(2.5), 0.2);
 }
 
+TEST(Roofline, AnEightBitLayerHasItsOwnCeilingAndBytes) {
+  std::vector results(3, layer_of("conv", 1, {timed("tiled", "a", 10, {Role::winner})}));
+  results[1].layer.problem.dtype = results[2].layer.problem.dtype = DataType::fp8;
+  results[1].ceilings.tflops = results[2].ceilings.tflops = 900;
+  results[2].layer.problem.output_dtype = DataType::bf16;
+  const std::string svg = roofline_svg(results);
+  for (const char* part : {">fp16 500<", ">fp8 900<", "at 333 FLOP/B", "at 667 FLOP/B", "at 500 FLOP/B"})
+    EXPECT_THAT(svg, testing::HasSubstr(part));
+}
+
 TEST(Roofline, GivesEachDeviceAPanelEvenWithoutCeilingsOrWinners) {
   std::vector results(3, layer_of("conv", 1, {timed("cpu-direct", "plain", 1e6, {Role::winner})}));
   results[1].environment.gpu = "cpu: A";

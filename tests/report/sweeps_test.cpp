@@ -61,6 +61,15 @@ TEST(SweepLines, KeepStepsApartAndNameThem) {
   EXPECT_THAT(shared_fields_text(refs(results), lines[0].layers), testing::EndsWith(" nhwc pre:silu bias yof9 const"));
 }
 
+TEST(SweepLines, KeepOutputTypesApart) {
+  std::vector results = swept_over("nXc8h9w9_k8r1s1_fp8_out:bf16_bias", {1, 2, 4});
+  results.push_back(shaped("n8c8h9w9_k8r1s1_fp8_bias", 1));
+  const std::vector<SweepLine> lines = find_sweep_lines(refs(results));
+  ASSERT_EQ(lines.size(), 1);
+  EXPECT_THAT(lines[0].layers, ElementsAre(0, 1, 2));
+  EXPECT_THAT(shared_fields_text(refs(results), lines[0].layers), testing::EndsWith(" fp8 nhwc out:bf16 bias"));
+}
+
 TEST(SweepLines, AreNotThreeLayersOfAModel) {
   std::vector results = swept_over("n1cXh9w9_k8r1s1", {8, 16, 32});
   for (LayerResult& result : results) result.layer.name = "conv" + std::to_string(result.layer.problem.c);

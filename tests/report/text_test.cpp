@@ -141,5 +141,22 @@ TEST(Listing, GivesTheWinnerAndItsSpeedUp) {
   EXPECT_THAT(text, HasSubstr("NVIDIA H100 none valid\n"));
 }
 
+TEST(Summary, SetsTimesUnderContinuousLoadAgainstEachOther) {
+  std::vector results(
+      2,
+      layer_of("a", 2, {timed("hopper", "a", 10, {Role::winner}), timed("cudnn-graph", "b", 11, {Role::cudnn_best})}));
+  results[1].layer.name = "b";
+  EXPECT_THAT(format_summary(results) + format_ranking(results[0], RankingDetail::finalists),
+              testing::Not(testing::ContainsRegex("continuous|sustained")));
+  results[0].candidates[0].sustained_us = results[1].candidates[0].sustained_us = 12;
+  results[0].candidates[1].sustained_us = 18;
+  EXPECT_THAT(format_summary(results), testing::HasSubstr("the winners take 48.0 us, 1.20x their time with rests."));
+  EXPECT_THAT(
+      format_summary(results),
+      testing::ContainsRegex("takes 36.0 us on 1[[:space:]]+of[[:space:]]+2[[:space:]]+layers,[[:space:]]+1.50x"));
+  EXPECT_THAT(format_ranking(results[0], RankingDetail::finalists),
+              testing::ContainsRegex("sustained.* 12.0 .* 18.0 "));
+}
+
 }  // namespace
 }  // namespace convtune::samples

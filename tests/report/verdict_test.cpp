@@ -170,5 +170,15 @@ TEST(BenchCommand, QuotesAllThatAShellWouldRead) {
   EXPECT_EQ(candidate_arguments({"tiled", ""}), " --providers tiled");
 }
 
+TEST(Variants, AnOutputTypeMakesOneAndScalesDoNot) {
+  std::vector results{shaped("n1c8h8w8_k8r1s1_fp8_bias", 2, "a"),
+                      shaped("n1c8h8w8_k8r1s1_fp8_tensorscale+bias", 2, "a")};
+  EXPECT_THAT(split_by_variant(refs(results)), testing::IsEmpty());
+  results.push_back(shaped("n1c8h8w8_k8r1s1_fp8_out:bf16_scale+bias", 3, "a"));
+  std::vector<std::pair<std::string, std::size_t>> sizes;
+  for (const auto& [title, layers] : split_by_variant(refs(results))) sizes.emplace_back(title, layers.size());
+  EXPECT_THAT(sizes, testing::ElementsAre(testing::Pair("fp8 nhwc", 2), testing::Pair("fp8 nhwc out:bf16", 1)));
+}
+
 }  // namespace
 }  // namespace convtune::samples
