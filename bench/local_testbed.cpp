@@ -203,7 +203,7 @@ std::vector<double> LocalTestbed::paced_times_us(const Recording& recording, int
   return times_us;
 }
 
-std::vector<double> LocalTestbed::sample_us(const CandidateId& candidate, int launches, int count) {
+const Recording& LocalTestbed::recording_of(const CandidateId& candidate, int launches) {
   const Plan& plan = runnable(candidate);
   if (recordings_.size() >= kMaxRecordings && !recordings_.contains(candidate)) recordings_.clear();
   Recorded& recorded = recordings_[candidate];
@@ -217,9 +217,22 @@ std::vector<double> LocalTestbed::sample_us(const CandidateId& candidate, int la
       uncaptured_.insert(candidate);
     }
   }
-  auto samples = guard_.take([&] { return paced_times_us(recorded.recording, launches, count); });
+  return recorded.recording;
+}
+
+std::vector<double> LocalTestbed::sample_us(const CandidateId& candidate, int launches, int count) {
+  const Recording& recording = recording_of(candidate, launches);
+  auto samples = guard_.take([&] { return paced_times_us(recording, launches, count); });
   for (double& sample : samples) sample /= launches;
   return samples;
+}
+
+double LocalTestbed::burst_us(const CandidateId& candidate, int launches, int replays) {
+  const Recording& recording = recording_of(candidate, launches);
+  const auto replay_all = [&] {
+    for (int i = 0; i < replays; ++i) recording();
+  };
+  return backend().time_us(replay_all, 1, L2Mode::cold).front() / replays / launches;
 }
 
 Verdict LocalTestbed::verify(const CandidateId& candidate) {

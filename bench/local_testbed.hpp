@@ -25,6 +25,7 @@ class LocalTestbed : public Testbed, private TrialMemory {
   std::vector<double> scalings(const CandidateId& candidate, const std::vector<Problem>& others) override;
   double probe_us(const CandidateId& candidate, double give_up_us) override;
   std::vector<double> sample_us(const CandidateId& candidate, int launches, int count) override;
+  double burst_us(const CandidateId& candidate, int launches, int replays) override;
   std::string disturbance() override { return guard_.disturbance(); }
   Verdict verify(const CandidateId& candidate) override;
   bool is_repeatable(const CandidateId& candidate, int runs) override;
@@ -46,6 +47,7 @@ class LocalTestbed : public Testbed, private TrialMemory {
   const Plan& plan_of(const CandidateId& candidate);
   /// With its workspace in place, and its filters prepared.
   const Plan& runnable(const CandidateId& candidate);
+  const Recording& recording_of(const CandidateId& candidate, int launches);
   const Problem& problem() const { return arena_.value().problem(); }
   /// For the pacer: what so many calls take at the GPU's peak rate.
   double load_us(int calls) const;

@@ -59,6 +59,8 @@ class Testbed {
   virtual double probe_us(const CandidateId& candidate, double give_up_us) = 0;
   /// `count` samples, each the mean of `launches` calls on different operands.
   virtual std::vector<double> sample_us(const CandidateId& candidate, int launches, int count) = 0;
+  /// The mean time of a call over `replays` samples' worth of them, with no rest and no flush in between.
+  virtual double burst_us(const CandidateId& candidate, int launches, int replays) = 0;
   /// What troubled the samples since the last call in spite of retakes, such as throttling; empty if nothing.
   virtual std::string disturbance() = 0;
   virtual Verdict verify(const CandidateId& candidate) = 0;

@@ -90,6 +90,7 @@ struct Measurement {
   std::optional<Coverage> verified;
   std::set<Role> roles;
   std::string second_size;  ///< another size that it was verified at, such as `41x43`. Only then may it be borrowed
+  std::optional<double> sustained_us;  ///< mean device time of a call under continuous load. No cache keeps it
 
   /// Infinite if the candidate was never timed.
   double time_us() const;

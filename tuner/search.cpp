@@ -9,6 +9,7 @@
 #include "tuner/finals.hpp"
 #include "tuner/lending.hpp"
 #include "tuner/screening.hpp"
+#include "tuner/sustained.hpp"
 #include "tuner/trial.hpp"
 
 namespace convtune {
@@ -60,6 +61,9 @@ LayerResult search(Testbed& testbed, const Layer& layer, const Environment& envi
   run_finals(testbed, result.candidates, lenders, loaded.operand_sets, has_time ? options.effort : Effort::quick,
              judge);
   judge.award_roles(result.candidates, options.providers);
+  while (options.sustained_s && !sustain_leaders(testbed, result.candidates,
+                                                 judge.final_launches(result.candidates, loaded.operand_sets), options))
+    judge.award_roles(result.candidates, options.providers);
   for (std::size_t i = 0; has_time && i < result.candidates.size(); ++i) {
     // What stays of a wider search is measured anew, and would otherwise lose its second size.
     const Measurement& candidate = result.candidates[i];

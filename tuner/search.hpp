@@ -23,6 +23,8 @@ struct SearchOptions {
   /// Whether what a limit excludes is left unmeasured, where that can be known beforehand.
   bool skips_excluded = false;
   Precedent precedent;
+  /// If given, the leading finalists are also timed under so many seconds of continuous load.
+  std::optional<double> sustained_s;
   /// Once it says so, screening ends and the finals are short.
   std::function<bool()> is_out_of_time;
 };

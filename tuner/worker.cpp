@@ -38,6 +38,7 @@ Json dispatch(Testbed& testbed, const Json& request) {
   if (method == "scalings") return call(testbed, &Testbed::scalings, request);
   if (method == "probe_us") return call(testbed, &Testbed::probe_us, request);
   if (method == "sample_us") return call(testbed, &Testbed::sample_us, request);
+  if (method == "burst_us") return call(testbed, &Testbed::burst_us, request);
   if (method == "verify") return call(testbed, &Testbed::verify, request);
   if (method == "disturbance") return testbed.disturbance();
   if (method == "is_repeatable") return call(testbed, &Testbed::is_repeatable, request);

@@ -62,6 +62,10 @@ class WorkerTestbed : public Testbed {
     return ask(launches * count, {"sample_us", candidate, launches, count});
   }
 
+  double burst_us(const CandidateId& candidate, int launches, int replays) override {
+    return ask(launches * replays, {"burst_us", candidate, launches, replays});
+  }
+
   std::string disturbance() override { return worker_ ? ask(0, {"disturbance"}) : ""; }
 
   bool is_repeatable(const CandidateId& candidate, int runs) override {

@@ -64,12 +64,11 @@ void add_search_flags(CLI::App& command, SearchFlags& flags) {
       ->group("Limits");
 }
 
-std::optional<double> read_time_budget_s(const SearchFlags& flags) {
-  if (!flags.time_budget) return std::nullopt;
-  const auto seconds = read_quantity(*flags.time_budget, {{"", 1}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}});
+std::optional<double> read_duration_s(std::string_view flag, const std::optional<std::string>& text) {
+  if (!text) return std::nullopt;
+  const auto seconds = read_quantity(*text, {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}});
   if (!seconds || *seconds == 0) {
-    throw InputError(fmt::format("--time-budget takes a time above zero, such as 90s, 10m or 1.5h, not {}",
-                                 excerpt(*flags.time_budget)));
+    throw InputError(fmt::format("{} takes a time above zero, such as 90s, 10m or 1.5h, not {}", flag, excerpt(*text)));
   }
   return seconds;
 }

@@ -29,8 +29,8 @@ CLI::Option* add_optional_text(CLI::App& command, const std::string& name, std::
 /// `flags` must outlive the parsing.
 void add_search_flags(CLI::App& command, SearchFlags& flags);
 
-/// Throws InputError.
-std::optional<double> read_time_budget_s(const SearchFlags& flags);
+/// The value of `flag`, if it was given. Throws InputError.
+std::optional<double> read_duration_s(std::string_view flag, const std::optional<std::string>& text);
 
 /// Needs no device, and so leaves the names of denied providers unchecked. Throws InputError.
 Criteria read_criteria(const SearchFlags& flags);

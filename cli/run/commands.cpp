@@ -32,6 +32,10 @@ void add_bench_command(CLI::App& app, Action& action) {
       .add_option("--config", options->configs, "Measure only this configuration of the one provider; may be repeated")
       ->type_name("TEXT")
       ->allow_extra_args(false);
+  add_optional_text(command, "--sustained", options->sustained,
+                    "Also time the winner, our best and cuDNN's under continuous load for this long each, such as 2s")
+      ->type_name("TIME")
+      ->group("Measuring");
   command.footer(R"(Examples:
   convtune bench n32c64h56w56_k64r3s3_pad1 --all
   convtune bench --n 1,32 --c 64:512:x2 --h 28 --k c --r 3 --pad 1 --dtype fp16,tf32 --csv sweep.csv

@@ -27,6 +27,7 @@ struct RunPlan {
   std::vector<Layer> layers;
   Criteria criteria;
   std::optional<double> budget_s;
+  std::optional<double> sustained_s;
   std::optional<RunCache> cache;
   std::vector<std::string> devices;
 };
@@ -51,7 +52,8 @@ RunPlan plan_run(const RunOptions& asked) {
   const auto shard = asked.shard ? std::optional(parse_shard(*asked.shard, std::getenv)) : std::nullopt;
   RunPlan plan{.layers = load_permitted_layers(asked.input),
                .criteria = read_criteria(asked.search),
-               .budget_s = read_time_budget_s(asked.search)};
+               .budget_s = read_duration_s("--time-budget", asked.search.time_budget),
+               .sustained_s = read_duration_s("--sustained", asked.sustained)};
   plan.options = with_output_paths(asked, shard);
   if (!asked.configs.empty() && asked.device.providers.empty()) throw InputError(kConfigNeedsProvider);
   if (asked.cache) plan.cache.emplace(*plan.options.cache, shard ? asked.cache : std::nullopt);
@@ -71,6 +73,7 @@ Crew crew_for(const RunPlan& plan, const Deadline& deadline) {
   if (!search.configs.empty() && search.providers.size() != 1) throw InputError(kConfigNeedsProvider);
   search.skips_excluded = plan.options.search.skip_excluded;
   search.criteria = plan.criteria;
+  search.sustained_s = plan.sustained_s;
   Limits& limits = search.criteria.limits;
   if (!limits.denied.empty()) resolve_denied(limits, crew.testbeds.front()->inventory().providers);
   if (std::ranges::all_of(search.providers,

@@ -14,6 +14,7 @@ struct RunOptions {
   SearchFlags search;
   std::optional<std::string> shard;
   std::vector<std::string> configs;
+  std::optional<std::string> sustained;
   std::optional<std::string> csv;
   std::optional<std::string> html;
   std::optional<std::string> cache;

@@ -15,7 +15,7 @@ enum class ResultColumn {
   workspace_bytes, deterministic, error, verified, tflops, gbps, limit_us, roles,
   gpu, driver, cudnn, convtune, claimed_us, numerics, alignment_bytes, dependent_launch, notes,
   multiprocessors, peak_tflops, peak_gbps, launch_us, format, objective,
-  prepared_bytes, any_size, second_size
+  prepared_bytes, any_size, second_size, sustained_us
 };
 constexpr auto enum_names(ResultColumn /*tag*/) {
   return std::array{
@@ -23,7 +23,7 @@ constexpr auto enum_names(ResultColumn /*tag*/) {
       "host_us", "workspace_bytes", "deterministic", "error", "verified", "tflops", "gbps", "limit_us", "roles",
       "gpu", "driver", "cudnn", "convtune", "claimed_us", "numerics", "alignment_bytes", "dependent_launch", "notes",
       "multiprocessors", "peak_tflops", "peak_gbps", "launch_us", "format", "objective",
-      "prepared_bytes", "any_size", "second_size"};
+      "prepared_bytes", "any_size", "second_size", "sustained_us"};
 }
 // clang-format on
 

@@ -84,11 +84,15 @@ struct ResultRow {
   }
 };
 
-std::optional<Field> missing_closing_column(const Columns& columns) {
-  for (const Field field : {Field::prologue, Field::x_channels, Field::y_channels, Field::residual_channels,
-                            Field::constant_filter, Field::output_dtype}) {
+std::optional<Field> missing_closing_column(const Columns& columns, std::span<const std::string> cells) {
+  for (const Field field :
+       {Field::prologue, Field::x_channels, Field::y_channels, Field::residual_channels, Field::constant_filter}) {
     if (!columns.find(field)) return field;
   }
+  // Only an 8-bit problem can have an output type, so a file without one may lack that column.
+  const std::size_t place = columns.find(Field::dtype).value_or(cells.size());
+  const auto dtype = find_dtype(place < cells.size() ? trim_spaces(cells[place]) : "");
+  if (dtype && has_eight_bits(*dtype) && !columns.find(Field::output_dtype)) return Field::output_dtype;
   return std::nullopt;
 }
 
@@ -103,7 +107,7 @@ void check_format(const ResultRow& row, const Columns& columns) {
     throw InputError(fmt::format("these results are in format {}, and convtune {} reads up to {}: update convtune",
                                  format, version(), kResultsFormat));
   }
-  if (const auto missing = missing_closing_column(columns)) {
+  if (const auto missing = missing_closing_column(columns, row.cells)) {
     throw InputError(fmt::format("the row has format {}, whose problems need the column {}: put it back", format,
                                  name_of(*missing)));
   }
@@ -146,6 +150,7 @@ std::optional<Measurement> read_candidate(const ResultRow& row) {
     throw InputError("time_us has no value, and an ok finalist needs one");
   candidate.host_us = row.real(ResultColumn::host_us);
   candidate.claimed_us = row.real(ResultColumn::claimed_us);
+  candidate.sustained_us = row.real(ResultColumn::sustained_us);
   candidate.error = row.real(ResultColumn::error);
   candidate.verified = row.named<Coverage>(ResultColumn::verified);
   candidate.second_size = row.word(ResultColumn::second_size).value_or("");

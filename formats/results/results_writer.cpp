@@ -49,7 +49,7 @@ std::string result_row(const LayerResult& result, const Measurement* candidate) 
   line.integer(is_in_first_formats(problem) ? kFirstResultsFormat : kResultsFormat).text(name_of(result.objective));
   line = with_closing_cells(line, problem);
   line.integer(member_of(m.plan, &PlanInfo::prepared_bytes)).boolean(member_of(m.plan, &PlanInfo::any_size));
-  return line.text(m.second_size).str();
+  return line.text(m.second_size).time(m.sustained_us).str();
 }
 
 }  // namespace

@@ -53,6 +53,36 @@ std::string costs_table(const LayerRefs& solved, const LayerLabels& labels) {
   return text;
 }
 
+/// Nothing unless the run was one of `bench --sustained`.
+std::string sustained_line(const LayerRefs& solved) {
+  ChoiceTotal winners;  // against their times with rests
+  ChoiceTotal cudnn;    // against the winners under the same load
+  for (const LayerResult* result : solved) {
+    const auto add = [count = static_cast<double>(result->layer.count)](ChoiceTotal& total, double time_us,
+                                                                        double against_us) {
+      total.time_us += count * time_us;
+      total.winners_us += count * against_us;
+      ++total.layers;
+    };
+    const Measurement& winner = *winner_of(*result);
+    if (!winner.sustained_us) continue;
+    add(winners, *winner.sustained_us, winner.time_us());
+    if (const Measurement* best = timed_role(*result, Role::cudnn_best); best != nullptr && best->sustained_us)
+      add(cudnn, *best->sustained_us, *winner.sustained_us);
+  }
+  if (winners.layers == 0) return "";
+  const auto scope = [&](const ChoiceTotal& total) {
+    return total.layers < solved.size() ? fmt::format(" on {} of {} layers", total.layers, solved.size()) : "";
+  };
+  std::string text = fmt::format("Under continuous load, the winners take {}{}, {} their time with rests.",
+                                 format_time(winners.time_us), scope(winners), format_ratio(winners.ratio()));
+  if (cudnn.layers > 0) {
+    text += fmt::format(" cuDNN's best takes {}{}, {} theirs.", format_time(cudnn.time_us), scope(cudnn),
+                        format_ratio(cudnn.ratio()));
+  }
+  return wrap(text, kSummaryIndent);
+}
+
 std::string wins_line(const LayerRefs& solved) {
   std::map<std::string, int> wins;
   for (const LayerResult* result : solved) ++wins[winner_of(*result)->provider];
@@ -91,7 +121,7 @@ std::string device_summary(const DeviceResults& device) {
   }
   std::string text = wrap(fmt::format("Summary of {} ({}) on {}, weighted by count", count_of(layers.size(), "layer"),
                                       count_of(calls, "call"), device.title));
-  if (!solved.empty()) text += costs_table(solved, labels) + wins_line(solved);
+  if (!solved.empty()) text += costs_table(solved, labels) + sustained_line(solved) + wins_line(solved);
   for (const auto why : {kNoValidCandidate, kNoTime}) {
     if (unsolved.contains(why)) text += unsolved_line(why, unsolved[why]);
   }

@@ -116,7 +116,7 @@ TEST(CacheExport, HasVersionTwoOnlyForWhatVersionOneCannotDescribe) {
   EXPECT_EQ(document.at("version"), 2);
   EXPECT_THAT(document.at("entries").at(1).at("problem").dump(),
               testing::EndsWith(R"("prologue":"silu","x_channels":5,"y_channels":6,"residual_channels":7,)"
-                                R"("constant_filter":true})"));
+                                R"("constant_filter":true,"output_dtype":"fp16"})"));
 }
 
 template <class Enum>

@@ -77,3 +77,15 @@ def test_every_type_and_layout_passes_on_an_awkward_shape(user):
     passed = [row for row in user.rows("results.csv") if (row["status"], row["verified"]) == ("ok", "full")]
     expected = itertools.product(dtypes, layouts, ["cpu-direct", "cpu-im2col"])
     assert set(column(passed, "dtype", "layout", "provider")) == set(expected)
+
+
+def test_sustained_adds_the_winners_time_under_load(user):
+    run = user.run("bench", TINY, *QUICK, "--sustained", "20ms", "--csv", "results.csv")
+    (winner,) = winners(user.rows("results.csv"))
+    assert float(winner["sustained_us"]) > 0
+    assert sum(bool(row["sustained_us"]) for row in user.rows("results.csv")) <= 2  # a tie may go to the second
+    assert "sustained" in run.stdout.splitlines()[1]
+    for text in (run.stdout, user.run("report", "results.csv").stdout):
+        assert "Under continuous load, the winners take" in text
+    for value in ("0", "-1s", "long", ""):
+        assert "--sustained takes a time above zero" in user.error("bench", TINY, *CPU, "--sustained", value, status=2)

@@ -13,8 +13,8 @@ TEST(ProblemCsv, TheCanonicalFormStaysAsItIs) {
   EXPECT_EQ(to_problem_csv({&layer, 1}),
             "name,count,n,c,d,h,w,k,t,r,s,pad_d,pad_h,pad_w,pad_d_end,pad_h_end,pad_w_end,stride_d,stride_h,stride_w,"
             "dilation_d,dilation_h,dilation_w,groups,dtype,layout,pass,epilogue,"
-            "prologue,x_channels,y_channels,residual_channels,constant_filter\n"
-            "'=a,3,2,12,20,30,40,6,1,3,5,0,1,2,3,4,5,1,2,3,4,5,6,3,fp16,nhwc,fwd,none,none,,,,false\n");
+            "prologue,x_channels,y_channels,residual_channels,constant_filter,output_dtype\n"
+            "'=a,3,2,12,20,30,40,6,1,3,5,0,1,2,3,4,5,1,2,3,4,5,6,3,fp16,nhwc,fwd,none,none,,,,false,\n");
 }
 
 TEST(ProblemCsv, RoundTripsRandomLayers) {
@@ -151,7 +151,7 @@ TEST(ProblemCsv, ErrorsGiveTheLineAndTheCause) {
                                         {"a,1,64,8", "w has no value"},
                                         {"a,1,6.5,8,8,64,3,3,,,", "c ('6.5') is not a whole number"},
                                         {"a,1,64,8,8,64,3,3,,0,", "count (0) must be at least 1"},
-                                        {"a,1,64,8,8,64,3,3,,,int8", "unknown dtype 'int8'"},
+                                        {"a,1,64,8,8,64,3,3,,,int4", "unknown dtype 'int4'"},
                                         {"a,b,1,64,8,8,64,3,3,1,1,fp16", "the row has 12 cells"},
                                         {"\"a,1,64,8,8,64,3,3,,,", "a quote is opened here"},
                                         {"\"a,1,1,1,1,1,1,1\n\"b\",1,1,1,1,1,1,1", "'b\"' follows a closing quote"}}) {

@@ -44,16 +44,16 @@ TEST(ResultsCsv, TheFormatStaysAsItIs) {
                   "l2,host_us,workspace_bytes,deterministic,error,verified,tflops,gbps,limit_us,roles,gpu,"
                   "driver,cudnn,convtune,claimed_us,numerics,alignment_bytes,dependent_launch,notes,multiprocessors,"
                   "peak_tflops,peak_gbps,launch_us,format,objective,prologue,x_channels,y_channels,residual_channels,"
-                  "constant_filter,prepared_bytes,any_size,second_size\n"));
+                  "constant_filter,output_dtype,prepared_bytes,any_size,second_size,sustained_us\n"));
   const std::string layer = "'=cmd(),3,1000,1000,1,1,1,1000,1,1,1,0,0,0,0,0,0,1,1,1,1,1,1,1,fp16,nhwc,fwd,none,";
   EXPECT_EQ(results_rows(plain_result()),
             layer +
                 "hopper,tile_m=128,ok,,8.000,7.900,8.100,15,final,cold,2.500,4096,true,0.000488,full,250,750,4.000,"
                 "find+winner,H100,580.1,9.19.0,0.1.0,,direct,16,false,split-K,132,800,3000,1.500,1,device,"
-                "none,,,,false,0,false,\n" +
+                "none,,,,false,,0,false,,\n" +
                 layer +
                 "tiled,,unsupported,\"too wide, sorry\",,,,,screen,cold,,,,,,,,4.000,,H100,580.1,9.19.0,0.1.0,,,,,,132,"
-                "800,3000,1.500,1,device,none,,,,false,,,\n");
+                "800,3000,1.500,1,device,none,,,,false,,,,,\n");
 }
 
 TEST(ResultsCsv, OnlyARowThatAReaderOfFormatOneWouldMisreadHasFormatTwo) {
@@ -61,9 +61,28 @@ TEST(ResultsCsv, OnlyARowThatAReaderOfFormatOneWouldMisreadHasFormatTwo) {
   result.candidates.resize(1);
   result.candidates[0].plan->any_size = true;
   result.candidates[0].second_size = "41x43";
-  EXPECT_THAT(results_rows(result), testing::EndsWith(",1,device,none,,,,false,0,true,41x43\n"));
+  EXPECT_THAT(results_rows(result), testing::EndsWith(",1,device,none,,,,false,,0,true,41x43,\n"));
   result.layer.problem.slices.y = 1024;
-  EXPECT_THAT(results_rows(result), testing::EndsWith(",2,device,none,,1024,,false,0,true,41x43\n"));
+  EXPECT_THAT(results_rows(result), testing::EndsWith(",2,device,none,,1024,,false,,0,true,41x43,\n"));
+}
+
+TEST(ResultsCsv, OnlyAnEightBitRowNeedsTheColumnOfTheOutputsType) {
+  std::string header = results_header();
+  header.insert(header.find("output_dtype"), "_");
+  LayerResult result = plain_result();
+  result.layer.problem.constant_filter = true;
+  EXPECT_THAT(parse_results(header + results_rows(result), "in"), ElementsAre(result));
+  result.layer.problem.dtype = DataType::int8;
+  result.layer.problem.output_dtype = DataType::bf16;
+  EXPECT_THAT(parse_results(results_header() + results_rows(result), "in"), ElementsAre(result));
+  EXPECT_THAT(error_of([&] { parse_results(header + results_rows(result), "in"); }),
+              HasSubstr("need the column output_dtype"));
+}
+
+TEST(ResultsCsv, KeepsTheTimeUnderContinuousLoad) {
+  LayerResult result = plain_result();
+  result.candidates[0].sustained_us = 9.25;
+  EXPECT_THAT(parse_results(results_header() + results_rows(result), "in"), ElementsAre(result));
 }
 
 TEST(ResultsCsv, RoundTripsRandomResults) {

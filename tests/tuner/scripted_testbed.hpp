@@ -20,7 +20,9 @@ struct Script {
   double error = 0;
   int repeats = -1;  ///< checks of determinism before the only one that fails
   bool is_disturbed = false;
-  double exponent = 0;  ///< its time goes with the pixels to this power; 0 for no estimate
+  double exponent = 0;       ///< its time goes with the pixels to this power; 0 for no estimate
+  double hot_us = final_us;  ///< its time once it has run for half a second with no rest
+  bool crashes_when_hot = false;
 };
 
 class ScriptedTestbed : public Testbed {
@@ -30,7 +32,8 @@ class ScriptedTestbed : public Testbed {
   std::map<std::string, std::vector<std::vector<Proposal>>> rounds;
   SearchOptions options{.providers = {{.name = "vendor", .vendor = true}, {.name = "ours"}}};
   std::function<void(const Problem&)> on_load = [](const Problem& /*problem*/) {};
-  std::map<std::string, int> runs;  ///< requests that run the candidate
+  std::map<std::string, int> runs;          ///< requests that run the candidate
+  std::map<std::string, double> loaded_us;  ///< in bursts
   Feedback last_feedback;
   std::map<std::string, int> verifications;
   std::set<int> final_launches;
@@ -90,6 +93,14 @@ class ScriptedTestbed : public Testbed {
     for (int i = 0; i < count; ++i)
       samples.push_back((in_finals_ ? script.final_us : script.screen_us) + (i % 3 - 1) * script.spread_us);
     return samples;
+  }
+  double burst_us(const CandidateId& candidate, int launches, int replays) override {
+    const Script& script = run_script(candidate);
+    const bool is_hot = loaded_us[candidate.config] > 500'000;
+    if (is_hot && script.crashes_when_hot) throw DeviceFault("illegal address");
+    const double time_us = is_hot ? script.hot_us : script.final_us;
+    loaded_us[candidate.config] += time_us * launches * replays;
+    return time_us;
   }
   std::string disturbance() override { return std::exchange(is_disturbed_, false) ? "it was hot" : ""; }
   bool is_repeatable(const CandidateId& candidate, int /*runs*/) override {
