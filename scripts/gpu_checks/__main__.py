@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from gpu_checks import consumers, correctness, passes, pytorch, runtime, speed, unattended, workflows
+from gpu_checks import consumers, correctness, eight_bits, passes, pytorch, runtime, speed, unattended, workflows
 from gpu_checks.checker import ROOT, Checker
 
 STAGES: dict[str, Callable[[Checker], None]] = {
@@ -38,6 +38,7 @@ STAGES: dict[str, Callable[[Checker], None]] = {
         passes.generative,
         passes.cliffs,
         passes.slow,
+        eight_bits.eight,
         workflows.capture,
         workflows.hard,
         workflows.quick,

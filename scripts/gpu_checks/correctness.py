@@ -6,6 +6,8 @@ from collections import Counter
 
 from gpu_checks.checker import Checker, Command, Finished
 
+GPU_TEST_FOLDERS = ("bench", "cache", "providers", "runtime", "tuner")
+
 
 def doctor(check: Checker) -> None:
     """the GPU and the libraries, and a small convolution with every provider"""
@@ -37,27 +39,27 @@ def separate_filters(listing: str) -> list[str]:
     return list(dict.fromkeys(filters))
 
 
+def run_gpu_tests(check: Checker, folder: str, wanted: str) -> bool:
+    """Those of one program that match the filter. False if it has none."""
+    program = check.programs / f"test-{folder}"
+    if not program.exists():
+        return False
+    patterns = separate_filters(
+        check.run("list", [program, f"--gtest_filter={wanted}", "--gtest_list_tests"], 60).output
+    )
+    # A fault kills a process's context, and would take the later tests with it.
+    for pattern in patterns:
+        name = re.sub(r"\W+", "-", pattern).strip("-")
+        problems = "100" if check.quick else "500"
+        google_tests(check, name, [program, f"--gtest_filter={pattern}"], CONVTUNE_TEST_PROBLEMS=problems)
+    return bool(patterns)
+
+
 def tests(check: Checker) -> None:
     """the GoogleTest tests that need a GPU; here a skip is a failure"""
-    for folder in ("bench", "cache", "providers", "runtime", "tuner"):
-        program = check.programs / f"test-{folder}"
-        listing = (
-            check.run("list", [program, "--gtest_filter=*Gpu*", "--gtest_list_tests"], 60).output
-            if program.exists()
-            else ""
-        )
-        patterns = separate_filters(listing)
-        if not patterns:
-            check.expect(False, f"{program.name} is there, and has GPU tests")
-        # A fault kills a process's context, and would take the later tests with it.
-        for pattern in patterns:
-            name = re.sub(r"\W+", "-", pattern).strip("-")
-            google_tests(
-                check,
-                name,
-                [program, f"--gtest_filter={pattern}"],
-                CONVTUNE_TEST_PROBLEMS="100" if check.quick else "500",
-            )
+    for folder in GPU_TEST_FOLDERS:
+        if not run_gpu_tests(check, folder, "*Gpu*"):
+            check.expect(False, f"test-{folder} is there, and has GPU tests")
 
 
 def sanitize(check: Checker, tool: str, option: str, problems: int) -> None:

@@ -58,12 +58,13 @@ def tune(
     record: bool = True,
     in_house: bool = False,
     resume: bool = False,
+    verb: str = "tune",
     name: str = "",
     environment: dict[str, str] | None = None,
     **flags: str,
 ) -> Tuned:
     """Starts from an empty cache, unless it is to `resume`. With `record`, it leaves the finalists and the failures in
-    the output folder."""
+    the output folder. With `bench` for a verb, there is no cache."""
     name = name or "_".join([suite.stem, *flags.values(), *["in_house"] * in_house])
     environment = environment or {}
     cache, results = check.work / f"{name}.jsonl", check.work / f"{name}.results.csv"
@@ -71,10 +72,9 @@ def tune(
         cache.unlink(missing_ok=True)
     command: Command = [
         check.convtune,
-        "tune",
+        verb,
         suite,
-        "--cache",
-        cache,
+        *(["--cache", str(cache)] if verb == "tune" else []),
         *(f"--{flag}={value}" for flag, value in flags.items()),
         *options,
         *["--deny=cudnn", "--skip-excluded"] * in_house,
@@ -86,7 +86,7 @@ def tune(
     tuned.finalists.parent.mkdir(exist_ok=True)
     write_rows(tuned.finalists, [row for row in rows if row["stage"] == "final" or row["status"] in FAULTS])
     layers = sum("winner" in row["roles"] for row in rows)
-    check.expect(done.status == 0, f"tune finishes {name.replace('_', ' ')}: {layers} layers")
+    check.expect(done.status == 0, f"{verb} finishes {name.replace('_', ' ')}: {layers} layers")
     check.say(f"      candidates: {dict(Counter(row['status'] for row in rows).most_common())}")
     ours = {row["status"] for row in rows if not row["provider"].startswith("cudnn")}
     check.expect(not ours & FAULTS, "no in-house candidate is wrong, crashes or hangs")

@@ -107,3 +107,17 @@ def test_a_suite_that_states_its_passes_needs_each_of_them(tmp_path):
     rows = [result(layer, "cudnn-graph", 10, **{"pass": own}) for layer, own in layers]
     assert score(tmp_path, rows, "--suite", suite).returncode == 0
     assert "1 layers are missing, first dense wgrad" in score(tmp_path, rows[:2], "--suite", suite).stdout
+
+
+def test_an_output_type_is_a_class_of_its_own_that_a_suite_can_ask_for(tmp_path):
+    rows = [
+        result(DENSE, provider, time_us, dtype="fp8", output_dtype=output)
+        for output, ours_us in (("", 10), ("bf16", 20))
+        for provider, time_us in (("cudnn-graph", 40), ("hopper", ours_us))
+    ]
+    suite = write_csv(tmp_path / "suite.csv", [DENSE | {"dtype": "fp8", "output_dtype": "bf16"}])
+    run = score(tmp_path, rows, "--suite", suite)
+    lines = [line.partition(" all ") for line in run.stdout.splitlines() if " all " in line]
+    speedups = {variant.strip(): rest.split()[1] for variant, _, rest in lines}
+    assert (run.returncode, speedups) == (0, {"fp8 nhwc": "4.00", "fp8 nhwc out:bf16": "2.00"})
+    assert "first dense fp8 out:bf16" in score(tmp_path, rows[:2], "--suite", suite).stdout
