@@ -70,6 +70,9 @@ struct PointerKernels {
   bool carries_wide_types = false;
   /// Whether `find_obstacle` is asked about every pass and rank. Otherwise the family takes only 2-D forward passes.
   bool judges_pass_and_rank = false;
+  /// Whether the kernel's path has yet to pass its tests on a GPU, and so may run only once it is verified. May be
+  /// null.
+  bool (*is_unproven)(const Problem&, const Config&) = nullptr;
 };
 
 template <class Config>
@@ -128,6 +131,10 @@ class PointerFamily : public KernelFamily {
       if (kernels_.lay_out(problem, device(), config)) texts.push_back(format_config(config));
     }
     return texts;
+  }
+
+  bool is_fit_to_guess(const Problem& problem, const std::string& text) const override {
+    return kernels_.is_unproven == nullptr || !kernels_.is_unproven(problem, parse_config<Config>(text));
   }
 
   std::vector<std::string> launch_variants(const std::string& text) const override {

@@ -33,11 +33,11 @@ Tiling image_tiling(const Problem& problem, const Config& config) {
   return {ceil_div(problem.p(), config.tile_p), ceil_div(problem.q(), config.tile_q)};
 }
 
-/// Over the batch.
+/// Over the batch, and the planes of each image.
 template <class Config>
 std::int64_t output_tiles(const Problem& problem, const Config& config) {
   const Tiling tiling = image_tiling(problem, config);
-  return problem.n * tiling.down * tiling.across;
+  return problem.n * problem.d.output() * tiling.down * tiling.across;
 }
 
 /// For each limit, the least size that covers `extent` in as few tiles.

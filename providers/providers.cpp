@@ -1,11 +1,14 @@
 #include "providers/providers.hpp"
 
 #include "kernels/depthwise/depthwise.hpp"
+#include "kernels/expand/expand.hpp"
 #include "kernels/head/head.hpp"
 #include "kernels/hopper/hopper.hpp"
 #include "kernels/im2col/im2col.hpp"
+#include "kernels/narrow/narrow.hpp"
 #include "kernels/plane/plane.hpp"
 #include "kernels/stem/stem.hpp"
+#include "kernels/strip/strip.hpp"
 #include "kernels/tiled/tiled.hpp"
 #include "kernels/window/window.hpp"
 #include "providers/cpu.hpp"
@@ -18,7 +21,8 @@ namespace convtune {
 std::vector<std::unique_ptr<KernelFamily>> make_families(const Device& device, Compiler& compiler) {
   std::vector<std::unique_ptr<KernelFamily>> families;
   for (const auto make : {make_im2col_family, make_tiled_family, make_hopper_family, make_depthwise_family,
-                          make_window_family, make_stem_family, make_head_family, make_plane_family}) {
+                          make_window_family, make_stem_family, make_head_family, make_plane_family, make_narrow_family,
+                          make_strip_family, make_expand_family}) {
     families.push_back(make(device, compiler));
   }
   return families;

@@ -2,9 +2,9 @@
 
 #include <bit>
 #include <cmath>
-#include <numeric>
 
 #include "kernels/pointer_family.hpp"
+#include "kernels/thread_walk.hpp"
 
 namespace convtune {
 namespace {
@@ -29,27 +29,6 @@ struct DepthwiseConfig {
                                          {"parts", &Self::parts, 1, PartsJoin::kMostParts, true},
                                          {"overlap", &Self::overlap, 0, 1, true},
                                          {"any_size", &Self::any_size, 0, 1, true}});
-  }
-};
-
-/// As `Walk` in the kernel.
-struct ThreadWalk {
-  std::int64_t gap = 1;
-  std::int64_t outputs;
-  std::int64_t inputs;
-  std::int64_t tiles;
-
-  ThreadWalk(const Problem& problem, const Axis& axis, int tile) {
-    const TapWalk walk = tap_walk(problem, axis);
-    outputs = std::int64_t{tile} * walk.phases();
-    if (walk.is_backwards) {
-      inputs = tile + walk.most_offset() - walk.least_offset();
-      tiles = ceil_div(axis.size, outputs);
-    } else {
-      gap = axis.dilation / std::gcd(axis.stride, axis.dilation);
-      inputs = (tile - 1) * gap * axis.stride / axis.dilation + axis.taps;
-      tiles = gap * ceil_div(axis.output(), gap * tile);
-    }
   }
 };
 
@@ -90,10 +69,7 @@ std::optional<std::string> find_depthwise_obstacle(const Problem& problem) {
   if (problem.groups != problem.c || problem.k != problem.c) return "takes only depthwise layers: groups = c = k";
   if (problem.layout != Layout::nhwc) return "takes only nhwc";
   if (problem.depth() > 1024 || problem.w.taps > 51) return "takes filters of up to 1024 taps and 51 columns";
-  if (problem.pass != Pass::dgrad) return std::nullopt;
-  if (problem.h.dilation > 1 || problem.w.dilation > 1) return "takes no dgrad with dilation";
-  if (problem.h.stride * problem.w.stride > 64) return "takes a dgrad of up to 64 phases in a plane";
-  return std::nullopt;
+  return find_thread_walk_obstacle(problem);
 }
 
 std::optional<KernelLayout> lay_out_depthwise(const Problem& problem, const Device& device,

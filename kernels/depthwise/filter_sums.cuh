@@ -3,9 +3,6 @@
 #pragma once
 #include "kernels/depthwise/image_sums.cuh"
 
-constexpr bool kTilesAreWhole = Fixed::p != 0 && Fixed::p % (Config::tile_p * Layout::gap_p) == 0 &&
-                                Fixed::q % (Config::tile_q * Layout::gap_q) == 0;
-
 __device__ inline void write_filter_row(const Sums (&sums)[Shape::s], Element* gradient, int part, int first_channel,
                                         int first_tap) {
   auto* of_threads = reinterpret_cast<Sums*>(shared_memory);

@@ -3,13 +3,27 @@
 #include "kernels/device/sizes.cuh"
 
 struct Tile {
-  int image;
+  int image;  ///< in 3-D, the plane, counted over the batch
   int p;
   int q;
 };
 
+/// A tile's image, and its plane within that.
+struct TileDepth {
+  int image;
+  int o;
+
+  __device__ TileDepth(const Sizes& sizes, const Tile& tile)
+      : image(Shape::rank == 3 ? sizes.o.quotient(tile.image) : tile.image),
+        o(Shape::rank == 3 ? sizes.o.remainder(tile.image) : 0) {}
+
+  /// The input's plane under the filter's first.
+  __device__ int front() const { return o * Shape::stride_d - Shape::pad_d; }
+};
+
 __device__ inline u32 count_tiles(const Sizes& sizes) {
-  return sizes.positions.quotient(static_cast<u32>(sizes.pixels)) * sizes.image_tiles;
+  const u32 images = sizes.positions.quotient(static_cast<u32>(sizes.pixels));
+  return (Shape::rank == 3 ? images * sizes.o : images) * sizes.image_tiles;
 }
 
 __device__ inline Tile tile_at(const Sizes& sizes, u32 index) {

@@ -48,8 +48,9 @@ struct Destination {
   template <int kWidth>
   __device__ void write_planes(const float (&sums)[kColumnBlocks][4], const Tile& tile, int p, int q) const {
     const int channel = first_channel + threadIdx.x % kWarpSize / 4;
+    const TileDepth own(sizes, tile);
     const auto offset = [&](int block, int pitch) {
-      return (Index{tile.image} * pitch + channel) * sizes.positions + Index{p} * sizes.q + q +
+      return (Index{own.image} * pitch + channel) * sizes.positions + (Index{own.o} * sizes.p + p) * sizes.q + q +
              block * 8 * sizes.positions;
     };
 #pragma unroll

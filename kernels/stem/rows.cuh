@@ -1,8 +1,9 @@
 // The input's rows in shared memory, as they are in global memory, and how a lane finds its words in them.
 //
 // One row of a window is a run of s * c neighbouring elements, or with channels first, a run of s in each channel's
-// plane. The depth is counted in quads: four 32-bit words of a run, one for each lane of four. Whatever a quad holds
-// beyond its run is masked, so an Inf or a NaN stays in its windows.
+// plane. In 3-D each tap along the depth has such planes of its own. The depth is counted in quads: four 32-bit words
+// of a run, one for each lane of four. Whatever a quad holds beyond its run is masked, so an Inf or a NaN stays in its
+// windows.
 #pragma once
 
 #include "kernels/device/ampere.cuh"
@@ -13,7 +14,8 @@ constexpr int kThreads = Config::warps_m * Config::warps_n * kWarpSize;
 constexpr int kElementBytes = sizeof(Element);
 constexpr int kPerWord = 4 / kElementBytes;
 constexpr int kPixelElements = Shape::channels_last ? Shape::c : 1;
-constexpr int kPlanes = Shape::c / kPixelElements;
+constexpr int kVolumes = Shape::c / kPixelElements;
+constexpr int kPlanes = kVolumes * Shape::t;
 constexpr int kPlaneRows = Layout::rows / kPlanes;
 constexpr int kRun = Shape::s * kPixelElements;
 constexpr int kPixelStep = Shape::stride_w * kPixelElements;
@@ -32,16 +34,21 @@ __device__ void load_row_pieces(const Element* x, const Sizes& sizes, const Tile
   const int left = tile.q * kPixelStep - Shape::pad_w * kPixelElements - Layout::lead;
   const Index image_row = Index{sizes.w} * kPixelElements;
   const int height = sizes.h;
+  const TileDepth own(sizes, tile);
+  const int depth = Shape::rank == 3 ? int{sizes.d} : 1;
   for_own_row_pieces<Layout::rows, Layout::row_pieces, kThreads, kIsAligned ? 16 : 2>([&](u32 piece) {
     const int along = piece * Layout::piece;
-    const Element* first = x + ((Index{tile.image} * kPlanes * height + top) * image_row + left + along);
+    const Element* first =
+        x + (((Index{own.image} * kVolumes * depth + own.front()) * height + top) * image_row + left + along);
     return [=](int row) {
       const int plane = kPlanes == 1 ? 0 : static_cast<u32>(row) / kPlaneRows;
       const int in_plane = row - plane * kPlaneRows;
+      const int behind = plane % Shape::t * Shape::dilation_d;
       const auto has = [&](int i) {
-        return static_cast<u32>(left + along + i) < image_row && static_cast<u32>(top + in_plane) < height;
+        return static_cast<u32>(left + along + i) < image_row && static_cast<u32>(top + in_plane) < height &&
+               static_cast<u32>(own.front() + behind) < depth;
       };
-      const Element* source = first + (plane * Index{height} + in_plane) * i64{image_row};
+      const Element* source = first + ((plane / Shape::t * Index{depth} + behind) * height + in_plane) * i64{image_row};
       char* target = shared_memory + buffer + row * Layout::row_bytes + along * kElementBytes;
       if constexpr (kIsAligned && kPieceBytes >= 4) {
         copy_async<kPieceBytes>(shared_address(target), source, has(0));

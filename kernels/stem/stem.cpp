@@ -41,7 +41,7 @@ struct StemRuns {
   std::int64_t quads;
 
   StemRuns(const Problem& problem, bool any_size)
-      : pixel(problem.layout == Layout::nhwc ? problem.c : 1), planes(problem.c / pixel) {
+      : pixel(problem.layout == Layout::nhwc ? problem.c : 1), planes(problem.c / pixel * problem.d.taps) {
     const int per_word = 4 / element_bytes(problem.dtype);
     piece = std::gcd(any_size ? 0 : problem.w.size * pixel, 4 * per_word);
     lead = round_up(problem.w.pad * pixel, piece) - problem.w.pad * pixel;
@@ -87,6 +87,9 @@ struct StemWork {
 };
 
 std::optional<std::string> find_stem_obstacle(const Problem& problem) {
+  if (problem.pass != Pass::fwd) return find_pass_or_rank_obstacle(problem);
+  if (problem.is_3d() && problem.layout == Layout::nhwc && problem.d == Axis{.size = problem.d.size})
+    return "takes a flat filter in nhwc only as the 2-D layer that it is";
   if (!has_tensor_core_type(problem)) return "takes only fp16, bf16 and tf32";
   if (problem.groups > 1 || problem.c >= 8 || problem.k % 8 != 0)
     return "takes only one group of under 8 input channels, and output channels in eights";
@@ -97,7 +100,7 @@ std::optional<std::string> find_stem_obstacle(const Problem& problem) {
   if (std::max({problem.pixels(), problem.w_elements(),
                 (problem.w.size + problem.w.pad + problem.w.pad_end) * problem.c}) >= std::int64_t{1} << 30)
     return "takes up to 2^30 output pixels, and as many elements in a row";
-  if (std::max({problem.h.stride, problem.w.stride, problem.h.reach()}) > 4096)
+  if (std::max({problem.h.stride, problem.w.stride, problem.h.reach(), problem.d.stride, problem.d.reach()}) > 4096)
     return "takes strides and spans up to 4096";
   return std::nullopt;
 }
@@ -172,8 +175,16 @@ std::vector<Estimated<StemConfig>> estimate_stem_configs(const Problem& problem,
 }  // namespace
 
 std::unique_ptr<KernelFamily> make_stem_family(const Device& device, Compiler& compiler) {
-  const PointerKernels<StemConfig> kernels{"stem",       1,           {3, 16, 128},         find_stem_obstacle,
-                                           lay_out_stem, stem_clocks, estimate_stem_configs};
+  const PointerKernels<StemConfig> kernels{
+      .name = "stem",
+      .revision = 1,
+      .first_round_sizes = {3, 16, 128},
+      .find_obstacle = find_stem_obstacle,
+      .lay_out = lay_out_stem,
+      .clocks = stem_clocks,
+      .estimate = estimate_stem_configs,
+      .judges_pass_and_rank = true,
+      .is_unproven = [](const Problem& problem, const StemConfig&) { return problem.is_3d(); }};
   return std::make_unique<PointerFamily<StemConfig>>(kernels, device, compiler);
 }
 
