@@ -184,7 +184,7 @@ std::unique_ptr<KernelFamily> make_stem_family(const Device& device, Compiler& c
       .clocks = stem_clocks,
       .estimate = estimate_stem_configs,
       .judges_pass_and_rank = true,
-      .is_unproven = [](const Problem& problem, const StemConfig&) { return problem.is_3d(); }};
+      .is_unproven = [](const Problem& problem) { return problem.is_3d(); }};
   return std::make_unique<PointerFamily<StemConfig>>(kernels, device, compiler);
 }
 
