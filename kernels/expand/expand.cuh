@@ -66,7 +66,7 @@ extern "C" __global__ void __launch_bounds__(Config::warps* kWarpSize, Layout::b
       scale_and_shift<Config::width, 1>(sums[j], steps, k);
 #pragma unroll
       for (int i = 0; i < Config::width; ++i)
-        activate_with<1>(&sums[j][i],
+        activate_with<1>(&sums[j][i], steps,
                          load_residual<1>(steps, offset(Shape::residual_pitch, j, i), is_filter(j) && has(i)));
     }
 #pragma unroll

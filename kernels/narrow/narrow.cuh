@@ -47,7 +47,7 @@ __device__ inline void write_part(const Tables& tables, Element* gradient, i64 f
 
 extern "C" __global__ void __launch_bounds__(kThreads, Layout::blocks)
     convolve(const Element* x, const Element* y, Element* gradient, const __grid_constant__ Sizes sizes,
-             convtune::StepTensorsOf<Element, float>) {
+             convtune::StepTensorsOf<Element, Element, float>) {
   // Neighbouring blocks take the same pixels, so that a line is fetched from memory once.
   constexpr u32 kSlices = Shape::k / kBlockFilters;
   const u32 part = blockIdx.x / kSlices;

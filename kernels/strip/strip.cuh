@@ -41,7 +41,7 @@ __device__ inline void sum_images(const Element* x, const Element* w, Element* y
     tile.for_outputs(sizes, [&](int i, int j, i64 first, i64 apart, bool exists) {
       if (j % kPiece != 0) return;
       scale_and_shift<kPiece, 1>(&sums[i][j], steps, channel);
-      activate_with<kPiece>(&sums[i][j], load_residual<kPiece>(steps, residual_at + first + apart, exists));
+      activate_with<kPiece>(&sums[i][j], steps, load_residual<kPiece>(steps, residual_at + first + apart, exists));
     });
     tile.for_outputs(sizes, [&](int i, int j, i64 first, i64 apart, bool exists) {
       if (j % kPiece != 0 || !exists) return;
@@ -105,8 +105,9 @@ __device__ inline void sum_filters(const Element* x, const Element* y, Element* 
     with_output_piece(sizes, [&](auto piece) {
       constexpr int kPiece = decltype(piece)::value;
       tile.for_outputs(sizes, [&](int i, int j, i64 corner, i64 apart, bool exists) {
-        has_output[i][j] = kTilesAreWhole || (j % kPiece == 0 ? exists : has_output[i][j - j % kPiece]);
         if (j % kPiece != 0) return;
+#pragma unroll
+        for (int v = 0; v < kPiece; ++v) has_output[i][j + v] = kTilesAreWhole || exists;
         Run<kPiece, 0, kPiece> run;
         run.template load<1>(own_y + corner + apart, [&](int) { return has_output[i][j]; });
         run.widen_into(&outputs[i][j]);
