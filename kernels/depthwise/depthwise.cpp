@@ -15,6 +15,7 @@ struct DepthwiseConfig {
   int tile_q = 0;  ///< its output columns
   int lanes = 0;   ///< threads of a block along the channels
   int tiles = 0;   ///< threads of a block along the pixels
+  int rolled = 0;  ///< whether the input's rows are a loop
   int parts = 1;   ///< blocks that divide a weight gradient's tiles
   int overlap = 1;
   int any_size = 0;
@@ -26,11 +27,16 @@ struct DepthwiseConfig {
                                          {"tile_q", &Self::tile_q, 1, 8},
                                          {"lanes", &Self::lanes, 1, 64},
                                          {"tiles", &Self::tiles, 1, 256},
+                                         {"rolled", &Self::rolled, 0, 1, true},
                                          {"parts", &Self::parts, 1, PartsJoin::kMostParts, true},
                                          {"overlap", &Self::overlap, 0, 1, true},
                                          {"any_size", &Self::any_size, 0, 1, true}});
   }
 };
+
+// NVRTC takes about 5 ms for each load of an unrolled patch. A search leaves larger patches to the rolled loop.
+constexpr std::int64_t kMostUnrolledLoads = 512;
+constexpr std::int64_t kLeastRolledTaps = 128;
 
 /// For one tile and one plane of the filter.
 struct ThreadWork {
@@ -38,6 +44,7 @@ struct ThreadWork {
   ThreadWalk columns;
   std::int64_t taps;
   std::int64_t products;
+  std::int64_t unrolled_products, unrolled_loads;
   std::int64_t rows_ahead;
   std::int64_t registers;
   std::int64_t tiles;  ///< of one thread's channels
@@ -48,14 +55,18 @@ struct ThreadWork {
         columns(problem, problem.w, config.tile_q),
         taps(problem.h.taps * problem.w.taps),
         products(taps * config.tile_p * config.tile_q * config.vector),
+        unrolled_products(config.rolled != 0 ? rows.outputs * problem.w.taps * config.tile_q * config.vector
+                                             : products),
+        unrolled_loads((config.rolled != 0 ? 1 : rows.inputs) * columns.inputs),
         tiles(problem.n * (problem.pass == Pass::dgrad ? problem.d.size : problem.d.output()) * rows.tiles *
               columns.tiles),
         slices(problem.c / config.vector / config.lanes) {
     const int bytes = element_bytes(problem.dtype);
     const std::int64_t sum_registers = std::int64_t{config.vector} * (bytes == 8 ? 2 : 1);
     const std::int64_t row_registers = columns.inputs * ceil_div(std::int64_t{config.vector} * bytes, 4);
-    rows_ahead = std::clamp<std::int64_t>(56 / row_registers, 1, rows.inputs);
-    const std::int64_t held_taps = problem.pass == Pass::wgrad ? taps + 4 : config.tile_p * problem.w.taps;
+    rows_ahead = config.rolled != 0 ? 1 : std::clamp<std::int64_t>(56 / row_registers, 1, rows.inputs);
+    const std::int64_t image_taps = config.rolled != 0 ? 8 : config.tile_p * problem.w.taps;
+    const std::int64_t held_taps = problem.pass == Pass::wgrad ? taps + 4 : image_taps;
     registers =
         sum_registers * (rows.outputs * columns.outputs + held_taps + columns.inputs) + rows_ahead * row_registers + 12;
   }
@@ -77,7 +88,7 @@ std::optional<KernelLayout> lay_out_depthwise(const Problem& problem, const Devi
   const int bytes = element_bytes(problem.dtype);
   if (!std::has_single_bit(static_cast<unsigned>(config.vector)) || config.vector * bytes > 16 ||
       problem.c % (std::int64_t{config.vector} * config.lanes) != 0 || config.lanes * config.tiles > 256 ||
-      config.parts > PartsJoin::most_parts(problem)) {
+      config.parts > PartsJoin::most_parts(problem) || (config.rolled != 0 && problem.pass == Pass::wgrad)) {
     return std::nullopt;
   }
   const ThreadWork work(problem, config);
@@ -85,19 +96,20 @@ std::optional<KernelLayout> lay_out_depthwise(const Problem& problem, const Devi
   const auto shared_bytes =
       (sums_filters ? problem.w.taps * config.lanes * config.tiles : problem.depth() * (config.lanes + 1)) *
       config.vector * std::max(bytes, 4);
-  // All loops are unrolled, and the code must stay within reach of the instruction cache.
-  const bool is_small = work.products <= 3000 && work.rows.inputs * work.columns.inputs <= 1024 &&
+  // The unrolled code must stay within reach of the instruction cache.
+  const bool is_small = work.unrolled_products <= 3000 && work.unrolled_loads <= 1024 &&
                         problem.depth() * config.vector <= 64L * config.tiles;
   if (!is_small || work.registers > 230 || shared_bytes > device.block_shared_bytes ||
       round_up(work.tiles, config.tiles) * work.slices >= std::int64_t{1} << 31) {
     return std::nullopt;
   }
-  return KernelLayout{{.grid = static_cast<unsigned>(work.blocks(problem, config)),
-                       .threads = config.lanes * config.tiles,
-                       .shared_bytes = static_cast<int>(shared_bytes)},
-                      {{"gap_p", work.rows.gap}, {"gap_q", work.columns.gap}, {"rows_ahead", work.rows_ahead}},
-                      {work.rows.tiles, work.columns.tiles},
-                      config.parts};
+  return KernelLayout{
+      {.grid = static_cast<unsigned>(work.blocks(problem, config)),
+       .threads = config.lanes * config.tiles,
+       .shared_bytes = static_cast<int>(shared_bytes)},
+      {{"gap_p", work.rows.gap}, {"gap_q", work.columns.gap}, {"rows_ahead", config.rolled != 0 ? 0 : work.rows_ahead}},
+      {work.rows.tiles, work.columns.tiles},
+      config.parts};
 }
 
 /// Clocks on one multiprocessor: issuing instructions, the L1's traffic, the memory's, and the latency of each wave.
@@ -110,7 +122,8 @@ double depthwise_clocks(const Problem& problem, const Device& device, const Dept
                                        : tap_walk(problem, problem.d).most_taps());
   const double loads = patches * static_cast<double>(work.rows.inputs * work.columns.inputs);
   const double stores = (sums_filters ? patches : 1) * static_cast<double>(work.rows.outputs * work.columns.outputs);
-  const auto taps = static_cast<double>(sums_filters ? 3 * work.taps : problem.depth());
+  const std::int64_t filter_reads = config.rolled != 0 ? config.tile_p : 1;
+  const auto taps = static_cast<double>(sums_filters ? 3 * work.taps : filter_reads * problem.depth());
   const double instructions = patches * (static_cast<double>(work.products) + 80) + loads * (2 + config.vector) +
                               stores * (2 + config.vector / 2.0) + taps * (1 + 8.0 * config.vector / config.tiles);
   const double block_warps = std::ceil(config.lanes * config.tiles / 32.0);
@@ -146,7 +159,9 @@ std::vector<Estimated<DepthwiseConfig>> block_variations(const Problem& problem,
     for (const int threads : {128, 256, 64}) {
       config.tiles = threads / config.lanes;
       config.parts = 1;
-      if (!lay_out_depthwise(problem, device, config)) continue;
+      if (!lay_out_depthwise(problem, device, config) ||
+          ThreadWork(problem, config).unrolled_loads > kMostUnrolledLoads)
+        continue;
       if (problem.pass == Pass::wgrad) config.parts = parts_of_one_wave(problem, device, config);
       variations.push_back({depthwise_clocks(problem, device, config), config});
     }
@@ -162,6 +177,9 @@ std::vector<Estimated<DepthwiseConfig>> estimate_depthwise_configs(const Problem
       for (const int tile_q : {1, 2, 3, 4, 7, 8}) {
         if (tile_p > extent[1] || tile_q > extent[2]) continue;
         add_spread_out(all, block_variations(problem, device, {vector, tile_p, tile_q}));
+        if (problem.h.taps * problem.w.taps >= kLeastRolledTaps)
+          add_spread_out(all, block_variations(problem, device,
+                                               {.vector = vector, .tile_p = tile_p, .tile_q = tile_q, .rolled = 1}));
       }
     }
   }
@@ -171,14 +189,16 @@ std::vector<Estimated<DepthwiseConfig>> estimate_depthwise_configs(const Problem
 }  // namespace
 
 std::unique_ptr<KernelFamily> make_depthwise_family(const Device& device, Compiler& compiler) {
-  const PointerKernels<DepthwiseConfig> kernels{.name = "depthwise",
-                                                .revision = 1,
-                                                .first_round_sizes = {3, 18, 128},
-                                                .find_obstacle = find_depthwise_obstacle,
-                                                .lay_out = lay_out_depthwise,
-                                                .clocks = depthwise_clocks,
-                                                .estimate = estimate_depthwise_configs,
-                                                .judges_pass_and_rank = true};
+  const PointerKernels<DepthwiseConfig> kernels{
+      .name = "depthwise",
+      .revision = 1,
+      .first_round_sizes = {3, 18, 128},
+      .find_obstacle = find_depthwise_obstacle,
+      .lay_out = lay_out_depthwise,
+      .clocks = depthwise_clocks,
+      .estimate = estimate_depthwise_configs,
+      .judges_pass_and_rank = true,
+      .is_unproven = [](const Problem&, const DepthwiseConfig& config) { return config.rolled != 0; }};
   return std::make_unique<PointerFamily<DepthwiseConfig>>(kernels, device, compiler);
 }
 

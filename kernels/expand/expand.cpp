@@ -111,7 +111,7 @@ std::unique_ptr<KernelFamily> make_expand_family(const Device& device, Compiler&
                                              .clocks = expand_clocks,
                                              .estimate = estimate_expand_configs,
                                              .judges_pass_and_rank = true,
-                                             .is_unproven = [](const Problem&) { return true; }};
+                                             .is_unproven = [](const Problem&, const ExpandConfig&) { return true; }};
   return std::make_unique<PointerFamily<ExpandConfig>>(kernels, device, compiler);
 }
 

@@ -130,7 +130,7 @@ std::unique_ptr<KernelFamily> make_narrow_family(const Device& device, Compiler&
                                              .estimate = estimate_narrow_configs,
                                              .neighbours = narrow_neighbours,
                                              .judges_pass_and_rank = true,
-                                             .is_unproven = [](const Problem&) { return true; }};
+                                             .is_unproven = [](const Problem&, const NarrowConfig&) { return true; }};
   return std::make_unique<PointerFamily<NarrowConfig>>(kernels, device, compiler);
 }
 

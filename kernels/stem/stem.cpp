@@ -86,10 +86,14 @@ struct StemWork {
   }
 };
 
+bool is_2d_when_reshaped(const Problem& problem) {
+  const auto is_flat = [](const Axis& axis) { return axis == Axis{.size = axis.size}; };
+  return (problem.layout == Layout::nhwc && is_flat(problem.d)) || (is_flat(problem.h) && is_flat(problem.w));
+}
+
 std::optional<std::string> find_stem_obstacle(const Problem& problem) {
   if (problem.pass != Pass::fwd) return find_pass_or_rank_obstacle(problem);
-  if (problem.is_3d() && problem.layout == Layout::nhwc && problem.d == Axis{.size = problem.d.size})
-    return "takes a flat filter in nhwc only as the 2-D layer that it is";
+  if (problem.is_3d() && is_2d_when_reshaped(problem)) return "takes this filter only as the 2-D layer that it is";
   if (!has_tensor_core_type(problem)) return "takes only fp16, bf16 and tf32";
   if (problem.groups > 1 || problem.c >= 8 || problem.k % 8 != 0)
     return "takes only one group of under 8 input channels, and output channels in eights";
@@ -184,7 +188,7 @@ std::unique_ptr<KernelFamily> make_stem_family(const Device& device, Compiler& c
       .clocks = stem_clocks,
       .estimate = estimate_stem_configs,
       .judges_pass_and_rank = true,
-      .is_unproven = [](const Problem& problem) { return problem.is_3d(); }};
+      .is_unproven = [](const Problem& problem, const StemConfig&) { return problem.is_3d(); }};
   return std::make_unique<PointerFamily<StemConfig>>(kernels, device, compiler);
 }
 

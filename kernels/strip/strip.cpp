@@ -183,7 +183,7 @@ std::unique_ptr<KernelFamily> make_strip_family(const Device& device, Compiler& 
                                             .clocks = strip_clocks,
                                             .estimate = estimate_strip_configs,
                                             .judges_pass_and_rank = true,
-                                            .is_unproven = [](const Problem&) { return true; }};
+                                            .is_unproven = [](const Problem&, const StripConfig&) { return true; }};
   return std::make_unique<PointerFamily<StripConfig>>(kernels, device, compiler);
 }
 
