@@ -131,11 +131,11 @@ TEST(GpuLargeTensors, FamiliesIndexPastTwoToThe31) {
   Rig rig(0);
   if (rig.backend->free_bytes() < std::int64_t{40} << 30) GTEST_SKIP() << "needs 40 GiB of GPU memory";
   std::set<std::string> checked;
-  for (const char* text :
-       {"n9c16h4096w4096_k16r3s1_pad1x0", "n5c16h4096w4096_k16r1s1_pre:affine_stats_yof32",
-        "n9c16h4096w4096_k16r3s1_pad1x0_nchw_bias+residual", "n9c16h4096w4096_k16r3s1_pad1x0_g16",
-        "n9c3h4096w4096_k16r3s1_pad1x0", "n9c16h4096w4096_k2r3s1_pad1x0", "n9c16h4096w4096_k16r5s5_pad2_g16_nchw",
-        "n3c16d3h4096w4096_k16t1r2s2_stride1x2x2_dgrad", "n9c16h4096w4096_k16r1s1_wgrad"}) {
+  for (const char* text : {"n9c16h4096w4096_k16r3s1_pad1x0", "n5c16h4096w4096_k16r1s1_pre:affine_stats_yof32",
+                           "n9c16h4096w4096_k16r3s1_pad1x0_nchw_bias+residual", "n9c16h4096w4096_k16r3s1_pad1x0_g16",
+                           "n9c3h4096w4096_k16r3s1_pad1x0", "n9c16h4096w4096_k2r3s1_pad1x0",
+                           "n9c16h4096w4096_k16r5s5_pad2_g16_nchw", "n3c16d3h4096w4096_k16t1r2s2_stride1x2x2_dgrad",
+                           "n9c16h4096w4096_k16r1s1_wgrad", "n9c3h4096w4096_k16r1s1_nchw"}) {
     const Problem problem = parse_problem(text).problem;
     for (const auto& provider : make_own_providers(rig.device, rig.compiler)) {
       if (provider->info().name == "im2col") continue;  // its workspace alone would take 14 GiB more

@@ -40,12 +40,13 @@ TEST_P(EveryTarget, CompilesEachFamilyThatAppliesAndTheVerifier) {
         WinogradStep::source(parse_problem("n2c16h8w8_k32r3s3_fp32_nchw_bias").problem, when, GetParam() == 90));
   std::set<std::string> applied;
   for (const auto& family : make_families(imagined_gpu(GetParam()), compiler)) {
-    for (const char* text : {"n8c64h28w28_k96r3s3_pad1_fp16_nhwc", "n8c3h33w31_k10r5s5_stride2_bf16_nchw",
-                             "n2c24h9w9_k24r3s3_g4_tf32_nhwc", "n2c16h8w8_k32r1s1_fp32_nchw",
-                             "n2c5h9w9_k7r2s3_dil2_fp64_nhwc_silu", "n2c24h9w9_k24r3s3_g24_bf16_bias+relu6",
-                             "n2c3h9w9_k24r3s3_residual+silu", "n2c16h9w9_k3r3s3_tf32", "n1c1h60w60_k1r31s31_fp32",
-                             GetParam() == 80 || GetParam() == 100 ? "n2c16d4h9w9_k16t3r3s3_stride2_g16_dgrad"
-                                                                   : "n9c16h40w40_k16r3s3_g16_bf16_wgrad"}) {
+    for (const char* text :
+         {"n8c64h28w28_k96r3s3_pad1_fp16_nhwc", "n8c3h33w31_k10r5s5_stride2_bf16_nchw",
+          "n2c24h9w9_k24r3s3_g4_tf32_nhwc", "n2c16h8w8_k32r1s1_fp32_nchw", "n2c5h9w9_k7r2s3_dil2_fp64_nhwc_silu",
+          "n2c24h9w9_k24r3s3_g24_bf16_bias+relu6", "n2c3h9w9_k24r3s3_residual+silu", "n2c16h9w9_k3r3s3_tf32",
+          "n1c1h60w60_k1r31s31_fp32", "n2c8h9w9_k8r3s3_g8_nchw", "n2c8h9w9_k8r3s3_g2_wgrad",
+          GetParam() == 80 || GetParam() == 100 ? "n2c16d4h9w9_k16t3r3s3_stride2_g16_dgrad"
+                                                : "n9c16h40w40_k16r3s3_g16_bf16_wgrad"}) {
       const Problem problem = parse_problem(text).problem;
       const auto refusal = error_of<Unsupported>([&] {
         // The last is for any size.
@@ -56,7 +57,8 @@ TEST_P(EveryTarget, CompilesEachFamilyThatAppliesAndTheVerifier) {
     }
   }
   std::set<std::string> expected{"im2col"};
-  if (GetParam() >= 80) expected.insert({"tiled", "depthwise", "window", "stem", "head", "plane"});
+  if (GetParam() >= 80)
+    expected.insert({"tiled", "depthwise", "window", "stem", "head", "plane", "narrow", "strip", "expand"});
   if (GetParam() == 90) expected.insert("hopper");
   EXPECT_EQ(applied, expected);
   expect_all_to_compile(compiler, sources);
@@ -159,7 +161,8 @@ TEST(Families, LetNoTextOfAConfigurationReachTheCompiler) {
   Compiler compiler(90, {});
   for (const auto& family : make_families(imagined_gpu(90), compiler)) {
     const std::map<std::string, const char*> special{
-        {"depthwise", "n1c8h8w8_k8r3s3_g8"}, {"stem", "n1c3h8w8_k8r3s3"}, {"plane", "n1c1h8w8_k1r7s7"}};
+        {"depthwise", "n1c8h8w8_k8r3s3_g8"}, {"stem", "n1c3h8w8_k8r3s3"},          {"plane", "n1c1h8w8_k1r7s7"},
+        {"narrow", "n1c3h8w8_k8r3s3_wgrad"}, {"strip", "n1c8h8w8_k8r3s3_g8_nchw"}, {"expand", "n1c8h8w8_k8r1s1_nchw"}};
     const std::string name = family->info().name;
     const Problem problem = parse_problem(special.contains(name) ? special.at(name) : "n1c16h8w8_k4r3s3").problem;
     const std::string good = family->rank(problem, 1).at(0);
