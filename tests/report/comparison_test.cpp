@@ -17,6 +17,8 @@ TEST(JudgeChange, GoesByTheIntervals) {
   EXPECT_EQ(judge_change(before, {120, 100, 140, 15}), Change::unclear);
   EXPECT_EQ(judge_change(before, {100, 90, 110, 15}), Change::unclear);
   EXPECT_EQ(judge_change({100, 90, 110, 15}, {100, 90, 110, 15}), Change::same);
+  EXPECT_EQ(judge_change({100.0004, 89.9996, 110, 15}, {100, 90, 110, 15}), Change::same) << "a cache and its CSV";
+  EXPECT_EQ(judge_change({100.002, 90, 110, 15}, {100, 90, 110, 15}), Change::unclear);
 }
 
 TEST(JudgeChange, IsTheSameFromEitherSide) {
