@@ -179,7 +179,7 @@ void add_legacy_call(const LoggedPass& pass, LoggedFields fields, ImportedLayers
 }
 
 bool is_logged_reduction(const LoggedStruct& operation) {
-  return operation.type() == "CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR";
+  return operation.type().starts_with("CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR");
 }
 
 void add_graph_convolution(const LoggedStruct& operation, const LoggedPass& pass, std::vector<LoggedStruct> others,

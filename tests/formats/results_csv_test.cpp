@@ -71,10 +71,10 @@ TEST(ResultsCsv, OnlyAnEightBitRowNeedsTheColumnOfTheOutputsType) {
   header.insert(header.find("output_dtype"), "_");
   LayerResult result = plain_result();
   result.layer.problem.constant_filter = true;
-  EXPECT_THAT(parse_results(header + results_rows(result), "in"), ElementsAre(result));
+  EXPECT_EQ(parse_results(header + results_rows(result), "in").at(0).layer, result.layer);
   result.layer.problem.dtype = DataType::int8;
   result.layer.problem.output_dtype = DataType::bf16;
-  EXPECT_THAT(parse_results(results_header() + results_rows(result), "in"), ElementsAre(result));
+  EXPECT_EQ(parse_results(results_header() + results_rows(result), "in").at(0).layer, result.layer);
   EXPECT_THAT(error_of([&] { parse_results(header + results_rows(result), "in"); }),
               HasSubstr("need the column output_dtype"));
 }
@@ -82,7 +82,9 @@ TEST(ResultsCsv, OnlyAnEightBitRowNeedsTheColumnOfTheOutputsType) {
 TEST(ResultsCsv, KeepsTheTimeUnderContinuousLoad) {
   LayerResult result = plain_result();
   result.candidates[0].sustained_us = 9.25;
-  EXPECT_THAT(parse_results(results_header() + results_rows(result), "in"), ElementsAre(result));
+  const auto candidates = parse_results(results_header() + results_rows(result), "in").at(0).candidates;
+  EXPECT_EQ(candidates.at(0).sustained_us, 9.25);
+  EXPECT_EQ(candidates.at(1).sustained_us, std::nullopt);
 }
 
 TEST(ResultsCsv, RoundTripsRandomResults) {

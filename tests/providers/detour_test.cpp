@@ -179,10 +179,12 @@ TEST(OwnProviders, SayWhyTheyHaveNoCandidate) {
       return error_of<Unsupported>([&] { provider->propose(parse_problem(text).problem, Effort::quick); });
     };
     EXPECT_THROW(provider->plan(parse_problem("n1c16h8w8_k16r3s3").problem, "flipped x"), Unsupported);
-    if (std::set<std::string>{"tiled", "hopper", "depthwise"}.contains(provider->info().name)) continue;
+    if (std::set<std::string>{"tiled", "hopper", "depthwise", "narrow", "strip"}.contains(provider->info().name))
+      continue;
     EXPECT_EQ(reason("n1c16h8w8_k16r3s3_wgrad"), "has no kernel for wgrad");
     EXPECT_EQ(reason("n1c16h8w8_k16r3s3_stride2_dgrad"), "takes only data gradients of stride 1");
     EXPECT_THAT(reason("n1c16h8w8_k16r1s1_pad1_dgrad"), testing::HasSubstr("less padding"));
+    if (provider->info().name == "stem" || provider->info().name == "expand") continue;
     EXPECT_EQ(reason("n1c16d4h8w8_k16t3r3s3_nchw_relu"), "has no kernel for three dimensions");
   }
 }

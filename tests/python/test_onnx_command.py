@@ -33,7 +33,7 @@ def test_the_output_is_canonical_whatever_the_names():
         check=True,
     )
     text = run.stdout.decode()
-    assert "\n'=a,1,3,2,5,6,7,2,1,2,3,0,0,0,0,0,0,1,2,1,1,1,1,1,bf16,nhwc,fwd,none,none,,,,false\n" in text
+    assert "\n'=a,1,3,2,5,6,7,2,1,2,3,0,0,0,0,0,0,1,2,1,1,1,1,1,bf16,nhwc,fwd,none,none,,,,false,\n" in text
     assert shapes("-", text=text).stdout == text
 
 

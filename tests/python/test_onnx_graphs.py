@@ -83,13 +83,12 @@ def test_declared_shapes_serve_after_a_custom_operator_until_an_input_is_changed
 
 
 def test_repeats_merge_and_what_cannot_run_is_counted():
-    kinds = ["Conv", "ConvInteger", "QLinearConv", "Conv", "QLinearConv"]
+    kinds = ["Conv", "DeformConv", "DeformConv", "Conv"]
     nodes = [node(kind, "x,w", f"y{i}") for i, kind in enumerate(kinds)]
     (layer,), notes = read(model([*nodes, node("FusedConv", "x,w", "z", domain="custom")], X, w=W))
     assert (layer.name, layer.count) == ("y0", 2)
     assert notes.splitlines() == [
-        "skipped, for the operator ConvInteger (once, at y1)",
-        "skipped, for the operator QLinearConv (2 times, first at y2)",
+        "skipped, for the operator DeformConv (2 times, first at y1)",
         "skipped, for the operator custom.FusedConv (once, at z)",
     ]
 

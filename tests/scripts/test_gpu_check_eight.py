@@ -60,7 +60,7 @@ def test_each_figure_is_reported_and_a_layer_that_cudnn_lacks_is_named(tmp_path)
     for part in [
         "pass  GpuEightBits.AreExact",
         "in 16 bits: 2.000 times as fast, of 1.60 asked",
-        "in fp8: cuDNN has no plan for 1 of 4 layers: wan.02",
+        "in fp8: cuDNN has no plan for 1 of 3 layers: wan.02",
         "in fp8: 1.300 times as fast, of 1.00 asked",
         "continuous load: 1.500 times as fast",
         "ResNet-50 in int8, against cuDNN's best: 1.400 times as fast, of 1.25 asked",

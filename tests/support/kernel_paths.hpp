@@ -128,7 +128,7 @@ inline constexpr auto kKernelPaths = std::to_array<KernelPath>({
      "tile_p=4 tile_q=8 tile_k=8 bundles=2 warps_m=1 warps_p=2 stages=3 parts=3"},
     {"narrow", "n2c3h21w24_k32r7s7_pad3_stride2_wgrad",
      "tile_p=2 tile_q=16 tile_k=16 bundles=1 warps_m=3 warps_p=1 stages=2"},
-    {"narrow", "n2c10d3h6w7_k6t2r2s3_pad1_dil1x2x1_g2_tf32_wgrad_xof11_yof9",
+    {"narrow", "n2c10d3h6w7_k6t2r2s3_pad1_dil1x2x1_g2_tf32_wgrad_xof12_yof10",
      "tile_p=3 tile_q=8 tile_k=3 bundles=2 warps_m=2 warps_p=1 stages=2 parts=2 any_size=1"},
     {"strip", "n2c5h10w16_k5r3s3_pad1_g5_nchw_bias+residual+relu6", "tile_p=4 tile_q=8 tiles=16 channels=2"},
     {"strip", "n2c6d3h9w11_k6t2r3s4_pad1_stride1x2x3_g6_fp32_nchw_dgrad_bias_xof7",

@@ -150,6 +150,16 @@ TEST_F(EmulatedRuntime, PlansInEightBitsOnlyWhatWasVerified) {
     EXPECT_EQ(rig.verify(problem, *make_plain_plan(problem, compiler)).fault, "");
 }
 
+TEST_F(EmulatedRuntime, GuessesNoKernelThatHasNotPassedItsTestsOnAGpu) {
+  Runtime runtime({}, device, {}, make_own_providers);
+  for (const char* text : {"n1c8h8w8_k8r3s3_g2_wgrad", "n1c8h8w8_k8r3s3_g8_nchw", "n1c8h7w7_k12r1s1_nchw",
+                           "n1c3d4h8w8_k8t3r3s3", "n1c4h40w40_k4r31s31_g4"}) {
+    const ChosenPlan plan = runtime.plan(parse_problem(text).problem, {});
+    EXPECT_THAT(plan.provider, testing::AnyOf("tiled", "hopper", "depthwise")) << text;
+    EXPECT_THAT(plan.config, testing::Not(HasSubstr("rolled"))) << text;
+  }
+}
+
 TEST_F(EmulatedRuntime, RefusesAThreadOnAnotherGpu) {
   device.gpu_index = 1;
   Runtime runtime({}, device, {}, make_own_providers);
