@@ -73,7 +73,7 @@ std::optional<Estimated<NarrowConfig>> best_narrow_block(const Problem& problem,
       for (config.stages = 2; config.stages <= 4; ++config.stages) {
         const NarrowWork work(problem, device, config);
         for (std::int64_t resident = 1; work.is_valid && resident <= work.blocks; ++resident) {
-          const std::int64_t parts = std::min<std::int64_t>(
+          const auto parts = std::min<std::int64_t>(
               {resident * device.multiprocessors / work.slices, work.tiles, PartsJoin::most_parts(problem)});
           if (work.least_parts(config) > PartsJoin::most_parts(problem)) continue;
           config.parts = static_cast<int>(std::max(parts, work.least_parts(config)));

@@ -9,33 +9,35 @@
 namespace convtune {
 namespace {
 
+/// The families that take the type. Their kernels must compile, and on the oldest cards that need them, the helpers.
+std::set<std::string> compiled_families(int capability, const std::string& type) {
+  const Problem problem =
+      parse_problem("n2c256h9w9_k128r3s3_" + type + "_tensorscale+scale+bias+residual+relu+outscale").problem;
+  Compiler compiler(capability, {}, bench_sources());
+  std::vector<std::string> sources;
+  if (capability < 80) sources.push_back(task_source(problem.dtype));
+  if (type == "fp8" ? capability == 89 : capability <= 80)
+    sources.push_back(PointwiseStep::source(problem, PointwiseStep::Kind::epilogue));
+  std::set<std::string> names;
+  for (const auto& family : make_families(imagined_gpu(capability), compiler)) {
+    error_of<Unsupported>([&] {
+      sources.push_back(family->source(problem, family->rank(problem, 1).at(0)));
+      names.insert(family->info().name);
+    });
+  }
+  for (const std::string& source : sources) compiler.start(source, Need::soon);
+  for (const std::string& source : sources) EXPECT_THAT(compiler.compile(source), testing::StartsWith("\177ELF"));
+  return names;
+}
+
 TEST(EightBits, CompileWhereTheCardHasThem) {
-  const auto with_steps = [](const std::string& type) {
-    return parse_problem("n2c256h9w9_k128r3s3_" + type + "_tensorscale+scale+bias+residual+relu+outscale").problem;
-  };
-  for (const int capability : {std::max(nvrtc_capabilities().front(), 70), 80, 89, 90}) {
-    Compiler compiler(capability, {}, bench_sources());
-    std::vector<std::string> sources;
-    std::set<std::string> applied;
-    for (const std::string type : {"fp8", "int8"}) {
-      const Problem problem = with_steps(type);
-      if (capability < 80) sources.push_back(task_source(problem.dtype));
-      if (capability == (type == "fp8" ? 89 : 80) || (capability < 80 && type == "int8"))
-        sources.push_back(PointwiseStep::source(problem, PointwiseStep::Kind::epilogue));
-      for (const auto& family : make_families(imagined_gpu(capability), compiler)) {
-        error_of<Unsupported>([&] {
-          sources.push_back(family->source(problem, family->rank(problem, 1).at(0)));
-          applied.insert(family->info().name + " " + type);
-        });
-      }
+  for (const auto& [type, least_capability] : {std::pair{"int8", 80}, std::pair{"fp8", 89}}) {
+    for (const int capability : {std::max(nvrtc_capabilities().front(), 70), 80, 89, 90}) {
+      std::set<std::string> expected;
+      if (capability >= least_capability) expected.insert("tiled");
+      if (capability == 90) expected.insert("hopper");
+      EXPECT_EQ(compiled_families(capability, type), expected) << type << " on " << capability;
     }
-    std::set<std::string> expected;
-    if (capability >= 80) expected.insert("tiled int8");
-    if (capability >= 89) expected.insert("tiled fp8");
-    if (capability == 90) expected.insert({"hopper fp8", "hopper int8"});
-    EXPECT_EQ(applied, expected);
-    for (const std::string& source : sources) compiler.start(source, Need::soon);
-    for (const std::string& source : sources) EXPECT_THAT(compiler.compile(source), testing::StartsWith("\177ELF"));
   }
 }
 

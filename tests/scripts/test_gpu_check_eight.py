@@ -36,8 +36,8 @@ write(results, rows)
 GOOGLE_TEST = """#!/bin/sh
 case "$*" in
   *GpuEightBits*list_tests) printf 'GpuEightBits.\\n  AreExact\\n' ;;
-  *) echo '{"testsuites": [{"testsuite": [{"classname": "GpuEightBits", "name": "AreExact", "result": "COMPLETED"}]}]}' \\
-       >"${2#*json:}" ;;
+  *) echo '{"testsuites": [{"testsuite": [{"classname": "GpuEightBits", "name": "AreExact",
+       "result": "COMPLETED"}]}]}' >"${2#*json:}" ;;
 esac
 """
 
