@@ -3,8 +3,8 @@
 
 namespace convtune {
 
-/// The C API promises these numbers. A new one needs a case below and a row in core/steps.hpp; the verifier's reference
-/// has its own definitions, written apart.
+/// The C API promises these numbers. A new one needs a case below, a row in core/steps.hpp and cuDNN's form in
+/// providers/cudnn/pointwise_chain.cpp. The verifier's reference in bench/ has its own definitions, written apart.
 enum class Activation { none, relu, relu6, silu, gelu, leakyrelu, hardswish, hardsigmoid, sigmoid, tanh, gelutanh };
 
 /// `Math` has `tanh`, `erf` and `sigmoid`, and `gated(x, u)`, which is x * (1 + tanh(u)) / 2, each as accurate as the

@@ -1,4 +1,7 @@
-// A cache together with its compiled kernels, in one file. docs/library.md describes the format.
+// A cache together with its compiled kernels, in one file.
+//
+// The file is the line `convtune-bundle 1`, a line with the 64-bit FNV-1a of the rest in hexadecimal, and then parts:
+// the cache's text, and a key and a cubin for each kernel. A part is a line with its size, and that many bytes.
 #pragma once
 
 #include "cache/contents.hpp"

@@ -58,11 +58,26 @@ STAGES: dict[str, Callable[[Checker], None]] = {
     )
 }
 
+NEEDS = """Some stages need more:
+  memcheck, racecheck, synccheck  compute-sanitizer
+  reference, capture              PyTorch, torchvision and pytest
+  package, optimize, models       those, CuPy, onnx, nanobind, Python's headers and a C++ compiler
+  models                          timm and diffusers too
+  header                          pytest, CMake, Ninja, a C++ compiler, and the headers of CUDA and cuDNN
+  lenet                           those, PyTorch and scikit-learn
+  quick, exhaustive, repeat       the file that `core` leaves in the same --out
+  versions                        --other-cudnn
+
+library, sizes, models and optimize resume the caches that they find in --out's work/: delete them to tune afresh."""
+
 
 def main() -> int:
     listed = "\n".join(f"  {name:12} {stage.__doc__}" for name, stage in STAGES.items())
     parser = argparse.ArgumentParser(
-        "scripts/gpu-check", description=f"{__doc__}\n{listed}", formatter_class=argparse.RawTextHelpFormatter
+        "scripts/gpu-check",
+        description=f"{__doc__}\n{listed}",
+        epilog=NEEDS,
+        formatter_class=argparse.RawTextHelpFormatter,
     )
     parser.add_argument("stages", nargs="*", metavar="STAGE", help="default: all")
     parser.add_argument("--quick", action="store_true", help="every eighth layer, and fewer random problems")
