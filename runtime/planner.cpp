@@ -80,7 +80,8 @@ class Planner {
   const std::vector<ProviderInfo>& installed() const { return providers_.installed(); }
 
   /// In 8 bits, no plan says how it sums or saturates. Only the verifier can tell.
-  bool may_guess() const { return request_.may_guess && !(device_.is_gpu() && has_eight_bits(problem_.dtype)); }
+  bool runs_only_verified() const { return device_.is_gpu() && has_eight_bits(problem_.dtype); }
+  bool may_guess() const { return request_.may_guess && !runs_only_verified(); }
 
   std::function<Record()> record(std::optional<RecordedChoice> choice) const {
     return [entries = entries_, problem = problem_, &providers = providers_, request = request_, choice] {
@@ -214,8 +215,9 @@ class Planner {
       throw Unsupported(fmt::format("it needs {} bytes of workspace",
                                     device_.is_gpu() ? runner.info().workspace_bytes : runner.workspace_bytes()));
     }
-    runner.fall_back_on(make_plain_plan(problem_, providers_.compiler()));
-    notes_.emplace_back("the limit leaves no room to copy under-aligned operands, so they get a plain, slow kernel");
+    runner.forgo_copies(runs_only_verified() ? nullptr : make_plain_plan(problem_, providers_.compiler()));
+    notes_.push_back(fmt::format("the limit leaves no room to copy under-aligned operands, so they {}",
+                                 runs_only_verified() ? "are refused" : "get a plain, slow kernel"));
     return runner;
   }
 

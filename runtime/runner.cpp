@@ -58,7 +58,7 @@ Runner::Part Runner::part_for(Tensor tensor) const {
 std::int64_t Runner::gap_after(const void* pointer) const { return gap_to_multiple(pointer, info().alignment_bytes); }
 
 std::int64_t Runner::workspace_bytes() const {
-  if (plain_) return info().workspace_bytes;
+  if (!makes_copies_) return info().workspace_bytes;
   std::int64_t bytes = info().workspace_bytes;
   for (const Part& part : parts_) bytes += device_.is_gpu() ? copy_bytes(part) : 0;
   return bytes == 0 ? 0 : bytes + info().alignment_bytes - 1;
@@ -120,7 +120,7 @@ void Runner::run(const Operands& operands, std::int64_t workspace_bytes, cudaStr
   for (const Part& part : parts_) copied_bytes += needs_copy(pointer_to(operands, part.tensor)) ? copy_bytes(part) : 0;
   const bool is_direct = copied_bytes == 0 && (info().workspace_bytes == 0 || gap_after(operands.workspace) == 0);
   std::int64_t needed_bytes = info().workspace_bytes;
-  if (!is_direct && !plain_) needed_bytes += gap_after(operands.workspace) + copied_bytes;
+  if (!is_direct && makes_copies_) needed_bytes += gap_after(operands.workspace) + copied_bytes;
   check_memory(operands, needed_bytes, prepared_bytes);
   check_workspace(operands, workspace_bytes, needed_bytes,
                   is_direct ? "this run" : "this run on under-aligned pointers");
@@ -131,10 +131,15 @@ void Runner::run(const Operands& operands, std::int64_t workspace_bytes, cudaStr
     plan_->launch(without_workspace, stream);
   } else if (is_direct) {
     plan_->launch(operands, stream);
+  } else if (makes_copies_) {
+    run_on_copies(operands, stream);
   } else if (plain_) {
     plain_->launch(operands, stream);
   } else {
-    run_on_copies(operands, stream);
+    throw InputError(
+        fmt::format("a pointer is not at a multiple of the plan's alignment_bytes, {}, and max_workspace_bytes leaves "
+                    "no room for a copy",
+                    info().alignment_bytes));
   }
 }
 
@@ -165,8 +170,8 @@ void Runner::prepare(const Operands& operands, std::int64_t workspace_bytes, cud
   const Occupied w = checked(filter, operands);
   const Occupied prepared = checked_prepared(operands, prepared_bytes);
   require_apart(prepared, w);
-  // Every run on this filter goes to the plain kernel, which reads it as it is.
-  if (needs_copy(operands.w) && plain_) return;
+  // Every run on this filter is refused, or goes to the plain kernel, which reads it as it is.
+  if (needs_copy(operands.w) && !makes_copies_) return;
   enter_device(device_);
   Operands aligned{.w = operands.w, .prepared = operands.prepared};
   if (needs_copy(operands.w)) {

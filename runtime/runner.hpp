@@ -14,8 +14,12 @@ class Runner {
  public:
   Runner(const Problem& problem, Device device, std::unique_ptr<Plan> plan);
 
-  /// Has a plan that needs no alignment and no workspace take the place of the copies.
-  void fall_back_on(std::unique_ptr<Plan> plain) { plain_ = std::move(plain); }
+  /// Has a plan that needs no alignment and no workspace take the place of the copies. With none, a run that would need
+  /// them is refused.
+  void forgo_copies(std::unique_ptr<Plan> plain) {
+    makes_copies_ = false;
+    plain_ = std::move(plain);
+  }
 
   const PlanInfo& info() const { return plan_->info(); }
   const Problem& problem() const { return problem_; }
@@ -65,6 +69,7 @@ class Runner {
   std::size_t input_count_;
   std::vector<Tensor> absent_;  ///< the steps' operands that the problem does not have
   std::unique_ptr<Plan> plan_;
+  bool makes_copies_ = true;
   std::unique_ptr<Plan> plain_;
 };
 

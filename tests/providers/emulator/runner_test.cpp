@@ -78,7 +78,7 @@ TEST(Runner, CopiesEveryRoleOrFallsBackAndSparesTheChannelsBesideASlice) {
     };
     expect_to_verify(inputs_of(problem));
     expect_to_verify(outputs_of(problem));
-    runner.fall_back_on(direct_loops(problem));
+    runner.forgo_copies(direct_loops(problem));
     expect_to_verify({Tensor::w});
   }
 }

@@ -142,6 +142,12 @@ TEST_F(EmulatedRuntime, PlansInEightBitsOnlyWhatWasVerified) {
   const CacheEntry entry = tuned("n2c32h6w6_k32r3s3_int8_tensorscale+bias+residual+relu+outscale", "hopper", "tile");
   Runtime runtime(tuning_of({entry}), device, {}, make_own_providers);
   expect_to_verify(runtime.plan(with_batch(entry.problem, 3), {}).runner);
+  const ChosenPlan tight = runtime.plan(entry.problem, {.limits = {.max_workspace_bytes = 0}});
+  const CompoundPlan aligned({}, [&](const Operands& operands, auto stream) { tight.runner.run(operands, 0, stream); });
+  EXPECT_EQ(rig.verify(entry.problem, aligned).fault, "");
+  Operands shifted = rig.arena.operands(0);
+  shifted.x = advanced_by(shifted.x, -1);
+  EXPECT_THAT(error_of([&] { tight.runner.run(shifted, 0, nullptr); }), HasSubstr("no room for a copy"));
   Problem other = entry.problem;
   other.dtype = DataType::fp8;
   EXPECT_THAT(error_of<NotTuned>([&] { runtime.plan(other, {}); }), HasSubstr("run `convtune tune`"));
