@@ -1,5 +1,7 @@
 // What happens to a sum on its way out, in the sum's own precision: the scales, the bias, and the activation with the
 // residual before or after it. The statistics are in moments.cuh.
+//
+// No load here is an __ldg, which the compiler may move ahead of the wait for the kernel that writes the value.
 #pragma once
 #include "kernels/device/activation.cuh"
 
@@ -11,7 +13,7 @@ template <int kCount, int kChannels = kCount>
 __device__ void scale_and_shift(Sum* sums, const StepTensors& steps, int channel, bool present = true) {
   if constexpr (Epilogue::tensor_scale) {
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) sums[i] *= __ldg(steps.tensor_scale);
+    for (int i = 0; i < kCount; ++i) sums[i] *= *steps.tensor_scale;
   }
   if constexpr (Epilogue::scale) {
     const ChannelValues<kChannels, Sum> scale(steps.scale + channel, present);
@@ -30,7 +32,7 @@ template <int kCount, class Residual>
 __device__ void activate_with(Sum* sums, const StepTensors& steps, const Residual& residual) {
   const auto added = [&](int i) {
     if constexpr (sizeof(Result) == 1) {
-      return residual.widened(i) * __ldg(steps.residual_scale);
+      return residual.widened(i) * *steps.residual_scale;
     } else {
       return residual.widened(i);
     }
@@ -40,7 +42,7 @@ __device__ void activate_with(Sum* sums, const StepTensors& steps, const Residua
     if constexpr (Epilogue::residual && !Epilogue::residual_last) sums[i] += added(i);
     sums[i] = activated<Epilogue>(sums[i]);
     if constexpr (Epilogue::residual_last) sums[i] += added(i);
-    if constexpr (Epilogue::output_scale) sums[i] *= __ldg(steps.output_scale);
+    if constexpr (Epilogue::output_scale) sums[i] *= *steps.output_scale;
   }
 }
 

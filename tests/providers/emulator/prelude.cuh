@@ -33,8 +33,6 @@ inline float __fdividef(float a, float b) { return a / b; }
 inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
   return (static_cast<unsigned long>(high) << 32 | low) >> shift % 32;
 }
-inline float __ldg(const float* value) { return *value; }
-inline double __ldg(const double* value) { return *value; }
 inline int __float2int_rn(float x) {
   return x != x ? 0 : x >= 0x1p31f ? 0x7fffffff : x < -0x1p31f ? -0x7fffffff - 1 : __builtin_rintf(x);
 }
