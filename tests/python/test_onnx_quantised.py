@@ -53,6 +53,7 @@ PER_CHANNEL = {"sw": EACH, "zw": np.zeros(6, np.int8)}
     ("proto", "options", "expected"),
     [
         (qdq(), {}, "int8 tensorscale+outscale"),
+        (dynamic(), {"fuse": True, "dtype": "fp16"}, "fp16 bias+relu"),
         (qdq(kind=FP8), {"fuse": True}, "fp8 tensorscale+bias+outscale"),
         (qdq(**PER_CHANNEL), {}, "int8 scale+outscale"),
         (qdq(outputs="y,out"), {}, "int8 fp32 tensorscale"),

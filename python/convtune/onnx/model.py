@@ -12,7 +12,7 @@ import onnx
 import onnx.inliner
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 
-from convtune.onnx.epilogues import Fuser
+from convtune.onnx.epilogues import Chain, Fuser
 from convtune.onnx.fused import spell_out_fused
 from convtune.onnx.geometry import read_problem
 from convtune.onnx.graphs import Runs, WalkedGraph, Walker, all_graphs
@@ -186,7 +186,11 @@ class ModelReader:
             return problem
         if is_float:
             return replace(problem, epilogue=quantised.fuser.epilogue(node))
-        return replace(problem, epilogue="bias" if any(node.input[8:]) else "none")
+        if node.op_type == "QLinearConv":
+            return replace(problem, epilogue="bias" if any(node.input[8:]) else "none")
+        chain = Chain(node.output[0], bias=False)
+        steps = quantised.fuser.extend(chain) if quantised.take_rescaling(chain) else []
+        return replace(problem, epilogue="+".join(steps) or "none")
 
     def with_options(self, problem: Problem, name: str) -> Problem:
         dtype, layout = self.options.dtype or problem.dtype, self.options.layout or problem.layout
