@@ -138,7 +138,6 @@ StatedProblem parse_parts(std::string_view text) {
     for (Axis* axis : {&problem.d, &problem.h, &problem.w}) axis->pad_end = axis->pad;
   }
   stated.make_canonical();
-  if (const auto defect = find_defect(problem)) throw InputError(*defect);
   return stated;
 }
 
@@ -194,9 +193,12 @@ bool looks_like_problem(std::string_view text) {
   return text.starts_with('n') && end > 1 && end != std::string_view::npos && text[end] == 'c';
 }
 
-StatedProblem parse_problem(std::string_view text) {
+StatedProblem parse_problem(std::string_view text, TypeIs type) {
   try {
-    return parse_parts(text);
+    const StatedProblem stated = parse_parts(text);
+    if (const auto defect = find_defect(type == TypeIs::final ? stated.problem : stated.settled_part()))
+      throw InputError(*defect);
+    return stated;
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}", text, error.what()));
   }

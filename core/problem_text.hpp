@@ -30,8 +30,11 @@ struct StatedProblem {
 /// Whether `text` opens as a problem's text does (`n32c`), so that a parse error is the right thing to report for it.
 bool looks_like_problem(std::string_view text);
 
+/// Whether a flag may yet give a type to a text that states none.
+enum class TypeIs { final, open };
+
 /// Reads the canonical text; the parts after the filter may come in any order. Throws InputError, quoting the text, if
 /// it is malformed or the problem is impossible.
-StatedProblem parse_problem(std::string_view text);
+StatedProblem parse_problem(std::string_view text, TypeIs type = TypeIs::final);
 
 }  // namespace convtune

@@ -80,7 +80,7 @@ class InputReader {
       }
       add_text(suite->csv, input);
     } else if (looks_like_problem(input) && error && !looks_like_path(input)) {
-      list_.add({.stated = parse_problem(input)});
+      list_.add({.stated = parse_problem(input, TypeIs::open)});
     } else if (input == "-" || type != std::filesystem::file_type::not_found) {
       add_file(input);
     } else {
@@ -116,7 +116,11 @@ class InputReader {
     for (const StatedLayer& layer : layers) add(layer);
   }
 
-  void add_sweep(const Sweep& sweep) { add_all(expand_sweep(sweep, notes_)); }
+  void add_sweep(const Sweep& sweep) {
+    const auto layers = expand_sweep(sweep, notes_);
+    list_.add_alternatives(layers);
+    added_ += layers.size();
+  }
 
   /// A log or a trace may be larger than the memory, so it is told by its start and never held whole.
   void add_file(const std::string& path) {
@@ -176,7 +180,8 @@ class InputReader {
     for (const auto line : split(text, '\n')) {
       ++number;
       if (is_blank_or_comment(line)) continue;
-      with_place(fmt::format("{}:{}", source, number), [&] { add({.stated = parse_problem(trim_spaces(line))}); });
+      with_place(fmt::format("{}:{}", source, number),
+                 [&] { add({.stated = parse_problem(trim_spaces(line), TypeIs::open)}); });
     }
   }
 

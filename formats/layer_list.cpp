@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
+#include <utility>
 
 #include "core/error.hpp"
 #include "formats/text/cell_text.hpp"
@@ -39,6 +41,11 @@ double image_positions(const StatedLayer& layer) {
   return positions;
 }
 
+/// A name that is the problem's own text would mislead once a flag has changed the problem.
+bool has_own_name(const StatedLayer& layer) {
+  return !layer.name.empty() && layer.name != to_text(layer.stated.problem);
+}
+
 bool is_impossible_in_any_type(Problem problem) {
   problem.dtype = DataType::fp16;
   return find_defect(StatedProblem{.problem = problem}.settled_part()).has_value();
@@ -71,18 +78,15 @@ LayerList::LayerList(const InputRequest& request)
       batches_(flag_values("--batch", Field::n, request.batches, &Problem::n)),
       sizes_(size_flag_values(request.sizes)) {}
 
-void LayerList::add(const StatedLayer& layer) {
-  if (sizes_.empty()) {
-    add_variants(layer, {layer.stated.problem});
-  } else {
-    unsized_.push_back(layer);
-    check_problem_limit(unsized_.size());
-  }
+void LayerList::add_alternatives(std::span<const StatedLayer> layers) {
+  if (sizes_.empty()) return add_sized(layers, [](const Problem& problem) { return std::vector{problem}; });
+  unsized_.emplace_back(layers.begin(), layers.end());
+  check_problem_limit(unsized_count_ += layers.size());
 }
 
 void LayerList::end_input(std::string_view source, std::vector<std::string>& notes) {
   if (unsized_.empty()) return;
-  const Problem largest = std::ranges::max_element(unsized_, {}, image_positions)->stated.problem;
+  const Problem largest = std::ranges::max(unsized_ | std::views::join, {}, image_positions).stated.problem;
   // `256,256x256` does not make a layer occur twice.
   std::vector<ImageSize> distinct;
   std::set<Problem> seen;
@@ -92,21 +96,35 @@ void LayerList::end_input(std::string_view source, std::vector<std::string>& not
     notes.push_back(fmt::format("{}: --size {} names an axis that its largest image ({}) lacks, which stays as it is",
                                 source, size.text, size_text(largest)));
   }
-  for (const StatedLayer& layer : unsized_) {
-    std::vector<Problem> sized;
-    sized.reserve(distinct.size());
-    for (const ImageSize& size : distinct) sized.push_back(resized(layer.stated.problem, largest, size));
-    add_variants(layer, std::move(sized));
+  for (const auto& layers : std::exchange(unsized_, {})) {
+    add_sized(layers, [&](const Problem& problem) {
+      std::vector<Problem> sized;
+      sized.reserve(distinct.size());
+      for (const ImageSize& size : distinct) sized.push_back(resized(problem, largest, size));
+      return sized;
+    });
   }
-  unsized_.clear();
+  unsized_count_ = 0;
 }
 
-void LayerList::add_variants(const StatedLayer& layer, std::vector<Problem> problems) {
+void LayerList::add_sized(std::span<const StatedLayer> layers, const AtEachSize& at_each_size) {
+  Impossible impossible;
+  bool any_possible = false;
+  for (const StatedLayer& layer : layers)
+    any_possible |= add_variants(layer, at_each_size(layer.stated.problem), impossible);
+  if (!any_possible) {
+    const std::string name = has_own_name(layers.front()) ? excerpt(layers.front().name) : "a layer";
+    impossible.combinations.fail(
+        impossible.flags.empty() ? name : fmt::format("{} with {}", name, flags_text(impossible.flags)));
+  }
+  skipping_flags_.merge(impossible.flags);
+}
+
+bool LayerList::add_variants(const StatedLayer& layer, std::vector<Problem> problems, Impossible& impossible) {
   dtype_was_open_ |= !layer.stated.has_dtype;
   layout_was_open_ |= !layer.stated.has_layout;
   pass_was_open_ |= !layer.stated.has_pass;
-  // A name that is the problem's own text would mislead once a flag has changed the problem.
-  const bool has_name = !layer.name.empty() && layer.name != to_text(layer.stated.problem);
+  const bool has_name = has_own_name(layer);
   const Axis& height = layer.stated.problem.h;
   if (height.size == 1 && height.taps == 1 && height.pad > 0 && padded_row_.empty()) {
     padded_row_ = has_name ? layer.name : to_text(layer.stated.problem);
@@ -117,23 +135,17 @@ void LayerList::add_variants(const StatedLayer& layer, std::vector<Problem> prob
   if (!layer.stated.has_pass) multiply_problems(problems, &Problem::pass, passes_);
   combinations_ += problems.size();
   check_problem_limit(combinations_);
-  SkippedCombinations own;
-  std::set<Flag> own_flags;
   bool any_possible = false;
   for (const Problem& variant : problems) {
     const Problem problem = in_canonical_form(variant);  // the pass decides how many channels the residual has
-    if (own.skips(problem) && skipped_.skips(problem)) {
-      own_flags.merge(varying_flags(layer.stated, problem));
+    if (impossible.combinations.skips(problem) && skipped_.skips(problem)) {
+      impossible.flags.merge(varying_flags(layer.stated, problem));
       continue;
     }
     any_possible = true;
     merge({.name = has_name ? layer.name : to_text(problem), .count = layer.count, .problem = problem});
   }
-  if (!any_possible) {
-    const std::string name = has_name ? excerpt(layer.name) : "a layer";
-    own.fail(own_flags.empty() ? name : fmt::format("{} with {}", name, flags_text(own_flags)));
-  }
-  skipping_flags_.merge(own_flags);
+  return any_possible;
 }
 
 std::set<LayerList::Flag> LayerList::varying_flags(const StatedProblem& stated, const Problem& problem) const {

@@ -43,7 +43,7 @@ std::string header_with_notes(std::span<const CacheEntry> entries, const Limits&
   note(header.unknown_forms, count_of(header.unknown_forms, "candidate"), "of a form that this version does not know");
   note(header.entries_without, count_entries(header.entries_without), "with no cuDNN candidate to export");
   note(header.indescribable, count_entries(header.indescribable),
-       "with steps, slices or a constant filter that the header cannot describe: --format json has them");
+       "with steps, slices, a constant filter or 8 bits that the header cannot describe: --format json has them");
   return header.text;
 }
 

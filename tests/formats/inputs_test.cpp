@@ -68,6 +68,27 @@ TEST(Inputs, AnOutputTypeWaitsForTheFlagThatGivesTheLayers) {
               HasSubstr("'a': n1c1h1w1_k1r1s1_fp16_nhwc_out:bf16: an output type of its own needs"));
 }
 
+TEST(Inputs, ATextWaitsForTheFlagThatGivesItsType) {
+  const std::string text = "n1c1h1w1_k1r1s1_out:bf16_tensorscale";
+  const std::string typed = "n1c1h1w1_k1r1s1_fp8_nhwc_out:bf16_tensorscale";
+  EXPECT_THAT(texts_of(read_inputs({.inputs = {text}, .dtypes = "fp8"})), ElementsAre(typed));
+  EXPECT_THAT(texts_of(read_contents(text + "\n", {.dtypes = "fp16,fp8"})), ElementsAre(typed));
+  EXPECT_THAT(error_of_request({.inputs = {text}}), HasSubstr("fp8 or int8"));
+  EXPECT_THAT(error_of([&] { parse_problem(text); }), HasSubstr("fp8 or int8"));
+}
+
+TEST(Inputs, ASweepSkipsWhatAFlagMakesImpossible) {
+  const std::string sweep = "c = 1\nh = 1\nk = 1\nr = 1\nepilogue = ['stats', 'none']\n";
+  for (const InputRequest& request :
+       std::vector<InputRequest>{{.dtypes = "int8"}, {.passes = "wgrad"}, {.dtypes = "int8", .sizes = "4"}}) {
+    const Inputs inputs = read_contents(sweep, request);
+    EXPECT_THAT(texts_of(inputs), ElementsAre(testing::Not(HasSubstr("stats"))));
+    EXPECT_THAT(inputs.notes, ElementsAre(HasSubstr("skipped 1 impossible combination")));
+  }
+  EXPECT_THAT(error_of([&] { read_contents(sweep + "[[sweep]]\n[[sweep]]\nprologue = 'relu'\n", {.dtypes = "int8"}); }),
+              HasSubstr("with --dtype: "));
+}
+
 TEST(Inputs, AFileMayListProblemTexts) {
   EXPECT_THAT(texts_of(read_contents("# two\nn1c1h1w1_k1r1s1\n\n n2c1h1w1_k1r1s1_fp32\n")),
               ElementsAre("n1c1h1w1_k1r1s1_fp16_nhwc", "n2c1h1w1_k1r1s1_fp32_nhwc"));
