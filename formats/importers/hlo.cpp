@@ -41,6 +41,15 @@ std::string_view hlo_after(std::string_view text, std::string_view opening, std:
   return text.substr(0, text.find_first_of(ends));
 }
 
+/// JAX quotes its own operation's arguments there, some under the names of XLA's attributes and with other values.
+std::string without_hlo_metadata(std::string_view line) {
+  const std::size_t start = std::min(line.find("metadata={"), line.size());
+  std::size_t end = start;
+  for (bool is_quoted = false; end < line.size() && (is_quoted || line[end] != '}'); end += line[end] == '\\' ? 2 : 1)
+    is_quoted ^= line[end] == '"';
+  return std::string(line).erase(start, end - start);
+}
+
 /// A value in backend_config, which is JSON that may be escaped within a string.
 std::string_view hlo_setting(std::string_view line, std::string_view key) {
   std::string_view rest = hlo_after(line, key, ",}");
@@ -153,7 +162,8 @@ class HloReader {
   explicit HloReader(std::string_view source) : layers_(source) {}
 
   void read_line(std::string_view line, std::size_t number) {
-    if (line.find(kHloTarget) != std::string_view::npos) layers_.read_at(number, [&] { add_call(line); });
+    if (line.find(kHloTarget) != std::string_view::npos)
+      layers_.read_at(number, [&] { add_call(without_hlo_metadata(line)); });
     const auto equals = line.find(" = ");
     if (equals == std::string_view::npos) return;
     shapes_[last_word(line.substr(0, equals))] = hlo_after(line, " = ", " ");

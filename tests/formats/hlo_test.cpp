@@ -34,6 +34,8 @@ TEST(Hlo, ReadsEveryPassInDumpsAndLogs) {
            hlo_call("Forward", kY, "%x, w.2"),
        kProblem},
       {forward_with(kW, "f16[6,3,1,2]"), kProblem},
+      {forward_with("window=", R"(metadata={op_name="a\"}[\n feature_group_count=1\n window={size=9}]"}, window=)"),
+       kProblem},
       {hlo_call("Forward", "f32[2,4,8,6]", "s8[2,9,8,4], s8[6,3,1,2]"),
        "n2c4h9w8_k6r3s1_pad1x0_padend2x0_stride2x1_dil2x1_g2_int8_nhwc_out:fp32"},
       {hlo_call("BackwardInput", kX, kY + ", " + kW), kProblem + "_dgrad"},
