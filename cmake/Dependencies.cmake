@@ -5,6 +5,7 @@ if(CONVTUNE_PROGRAMS)
   find_package(CLI11 2.1 REQUIRED)
   find_package(tomlplusplus 3.3 REQUIRED)
   find_package(benchmark REQUIRED)
+  find_package(ZLIB REQUIRED)
 endif()
 
 set(CONVTUNE_NVIDIA_ROOTS "" CACHE STRING "Folders that hold CUDA and cuDNN; if empty, those that scripts/setup chose")

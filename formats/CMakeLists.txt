@@ -1,4 +1,4 @@
-convtune_folder(USES core)
+convtune_folder(USES core PRIVATE ZLIB::ZLIB)
 
 # Only the headers: the target would link toml++'s shared library.
 target_include_directories(convtune_formats SYSTEM

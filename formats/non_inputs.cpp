@@ -39,8 +39,7 @@ std::optional<std::string> explain_non_input(std::string_view start, std::string
   if (opens_as_cache(start)) {
     return "is a selection cache, not a list of problems: name it with --cache, or see it with `convtune cache list`";
   }
-  for (const auto& [magic, program] :
-       {std::pair{"\x1f\x8b", "gzip"}, {"\xfd\x37zXZ", "xz"}, {"\x28\xb5\x2f\xfd", "zstd"}}) {
+  for (const auto& [magic, program] : {std::pair{"\xfd\x37zXZ", "xz"}, {"\x28\xb5\x2f\xfd", "zstd"}}) {
     if (start.starts_with(magic))
       return fmt::format("is compressed: run `{} -dc {} | convtune shapes -`", program, file);
   }

@@ -5,6 +5,7 @@
 #include <iconv.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -13,7 +14,6 @@
 #include <system_error>
 
 #include "core/error.hpp"
-#include "core/files.hpp"
 
 namespace convtune {
 namespace {
@@ -88,26 +88,26 @@ std::string unify_line_ends(std::string_view text) {
 
 std::string source_name(const std::filesystem::path& path) { return path == "-" ? "standard input" : path.string(); }
 
-InputFile::InputFile(const std::filesystem::path& path)
-    : source_(source_name(path)),
-      file_(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
-  if (!file_) fail();
+InputFile::InputFile(const std::filesystem::path& path) : source_(source_name(path)) {
+  const int descriptor =
+      path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  file_ = {gzdopen(descriptor, "r"), gzclose};
+  struct stat status{};
+  if (!file_ || fstat(descriptor, &status) != 0) fail();
+  stored_bytes_ = static_cast<std::uintmax_t>(status.st_size);
 }
 
-void InputFile::fail() const {
-  throw InputError(fmt::format("{}: cannot read: {}", source_, std::generic_category().message(errno)));
+void InputFile::fail(std::string_view cause) const {
+  throw InputError(
+      fmt::format("{}: cannot read: {}", source_, cause.empty() ? std::generic_category().message(errno) : cause));
 }
 
 std::string InputFile::next_block() {
   std::string block(std::size_t{1} << 20, '\0');
-  std::size_t filled = 0;
-  while (file_ && filled < block.size()) {
-    const ssize_t got = read(file_.get(), block.data() + filled, block.size() - filled);
-    if (got < 0 && errno != EINTR) fail();
-    if (got == 0) file_ = FileDescriptor();  // a terminal would wait for a second end of file
-    if (got > 0) filled += static_cast<std::size_t>(got);
-  }
-  block.resize(filled);
+  block.resize(gzfread(block.data(), 1, block.size(), file_.get()));
+  int status = Z_OK;
+  gzerror(file_.get(), &status);
+  if (status != Z_OK) fail(status == Z_ERRNO ? "" : "its compressed data is damaged or cut short");
   return block;
 }
 
@@ -115,8 +115,7 @@ std::string InputFile::text(std::string start) {
   const auto check_size = [&](std::uintmax_t bytes) {
     if (bytes > kMaxFileBytes) throw InputError(fmt::format("{}: is over the limit of 1 GiB", source_));
   };
-  struct stat status{};
-  if (file_ && fstat(file_.get(), &status) == 0) check_size(static_cast<std::uintmax_t>(status.st_size));
+  check_size(stored_bytes_);
   LineLimits limits(source_);
   limits.check(start);
   for (std::string block = next_block(); !block.empty(); block = next_block()) {

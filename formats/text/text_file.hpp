@@ -1,17 +1,20 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <string>
 #include <string_view>
 
-#include "core/files.hpp"
+struct gzFile_s;
 
 namespace convtune {
 
 /// What messages call the file: its path, or "standard input" for `-`.
 std::string source_name(const std::filesystem::path& path);
 
-/// A file, or standard input for `-`, read once from start to end, so that it may be a pipe. All throw InputError.
+/// A file, or standard input for `-`, read once from start to end, so that it may be a pipe. zlib unpacks it if
+/// gzip has packed it. All throw InputError.
 class InputFile {
  public:
   explicit InputFile(const std::filesystem::path& path);
@@ -23,10 +26,11 @@ class InputFile {
   std::string text(std::string start = {});
 
  private:
-  [[noreturn]] void fail() const;
+  [[noreturn]] void fail(std::string_view cause = "") const;
 
   std::string source_;
-  FileDescriptor file_;
+  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_{nullptr, nullptr};
+  std::uintmax_t stored_bytes_ = 0;
 };
 
 /// The file, or standard input for `-`, through decode_text. Throws InputError.

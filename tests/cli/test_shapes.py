@@ -1,4 +1,6 @@
+import gzip
 import itertools
+import json
 import re
 
 from programs import MODEL, OTHER, ROOT, TINY, column, rows_of
@@ -62,3 +64,25 @@ def test_the_output_reads_back_from_standard_input_unchanged(user):
 
 def test_results_serve_as_an_input(tuned):
     assert tuned.run("shapes", "results.csv").stdout == tuned.run("shapes", "model.csv").stdout
+
+
+def test_a_gzipped_file_gives_what_the_plain_one_does(user):
+    call = {
+        "Input Dims": [[2, 4, 9, 9], [6, 4, 3, 3], *[[]] * 7],
+        "Input type": ["c10::Half", "c10::Half", *[""] * 7],
+        "Concrete Inputs": ["", "", "", "[2, 2]", "[1, 1]", "[1, 1]", "False", "[0, 0]", "1"],
+    }
+    events = [{"ph": "X", "cat": "cpu_op", "name": "aten::convolution", "ts": i, "args": call} for i in range(9000)]
+    for text, count in [(json.dumps({"traceEvents": events}), "9000"), (f"{TINY}\n" * 3, "3")]:
+        data = text.encode()
+        packed = gzip.compress(data[:50]) + gzip.compress(data[50:])
+        (user.folder / "plain").write_bytes(data)
+        (user.folder / "packed.gz").write_bytes(packed)
+        output = user.run("shapes", "packed.gz").stdout
+        assert output == user.run("shapes", "plain").stdout
+        assert column(rows_of(output), "count") == [count]
+        for damaged in (packed[:-12], packed[:-8] + bytes(8)):
+            (user.folder / "packed.gz").write_bytes(damaged)
+            assert "packed.gz: cannot read: its compressed data is damaged" in user.error(
+                "shapes", "packed.gz", status=2
+            )
