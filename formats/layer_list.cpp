@@ -79,9 +79,12 @@ LayerList::LayerList(const InputRequest& request)
       sizes_(size_flag_values(request.sizes)) {}
 
 void LayerList::add_alternatives(std::span<const StatedLayer> layers) {
-  if (sizes_.empty()) return add_sized(layers, [](const Problem& problem) { return std::vector{problem}; });
-  unsized_.emplace_back(layers.begin(), layers.end());
-  check_problem_limit(unsized_count_ += layers.size());
+  if (sizes_.empty()) {
+    add_sized(layers, [](const Problem& problem) { return std::vector{problem}; });
+  } else {
+    unsized_.emplace_back(layers.begin(), layers.end());
+    check_problem_limit(unsized_count_ += layers.size());
+  }
 }
 
 void LayerList::end_input(std::string_view source, std::vector<std::string>& notes) {

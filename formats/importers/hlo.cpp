@@ -46,7 +46,7 @@ std::string without_hlo_metadata(std::string_view line) {
   const std::size_t start = std::min(line.find("metadata={"), line.size());
   std::size_t end = start;
   for (bool is_quoted = false; end < line.size() && (is_quoted || line[end] != '}'); end += line[end] == '\\' ? 2 : 1)
-    is_quoted ^= line[end] == '"';
+    is_quoted = is_quoted != (line[end] == '"');
   return std::string(line).erase(start, end - start);
 }
 
