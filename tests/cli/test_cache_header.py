@@ -110,7 +110,7 @@ def test_what_the_header_cannot_describe_is_left_out(user):
     write_cache(user, [relaid, *(entry_of(f"{PLAIN}_{steps}", "9.19.0", "engine=34") for steps in others)])
     run = user.run("cache", "export", "--format", "header")
     assert "0 legacy and 0 graph choices, from 0 entries" in run.stderr
-    assert "6 entries with steps, slices or a constant filter" in run.stderr
+    assert "6 entries with steps, slices, a constant filter or 8 bits" in run.stderr
     assert "1 candidate that cuDNN cannot run alone" in run.stderr
     assert "enum class Activation { none, relu, relu6, silu, gelu };" in run.stdout
 
