@@ -1,5 +1,6 @@
 """Compiles the package's extension module against the ordinary build."""
 
+import fcntl
 import itertools
 import json
 import os
@@ -34,14 +35,20 @@ def cuda_includes(cudart):
 
 
 def build_extension(folder):
+    """Two runs of pytest may ask at once."""
+    folder.mkdir(exist_ok=True)
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        compile_extension(folder)
+
+
+def compile_extension(folder):
     """Compiles it only if a source is newer, and with optimisation, since the benchmark may use it."""
     nanobind = Path(pytest.importorskip("nanobind").__file__).parent
     headers = Path(sysconfig.get_path("include"))
     if not (headers / "Python.h").exists():
         pytest.skip("the extension module needs Python's headers: install python3-dev")
     cudart, major = linked_cudart()
-    folder.mkdir(exist_ok=True)
-    (folder / "cuda-major.txt").write_text(major)
     if not (folder / "bin").exists():
         (folder / "bin").symlink_to(BUILD / "bin")
 
@@ -49,6 +56,7 @@ def build_extension(folder):
     sources = [*(ROOT / "python/native").iterdir(), *(ROOT / "include/convtune").iterdir()]
     if extension.exists() and all(source.stat().st_mtime < extension.stat().st_mtime for source in sources):
         return
+    (folder / "cuda-major.txt").write_text(major)
     includes = cuda_includes(cudart)
     includes += [headers, nanobind / "include", nanobind / "ext/robin_map/include", ROOT / "include"]
     command = [
