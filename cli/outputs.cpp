@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "core/error.hpp"
+#include "core/files.hpp"
 #include "formats/non_inputs.hpp"
 #include "formats/problems/problem_table.hpp"
 #include "formats/results/results_csv.hpp"
