@@ -63,7 +63,7 @@ std::string_view logged_type(const LoggedStruct& tensor) {
 }
 
 std::optional<DataType> find_logged_dtype(std::string_view name) {
-  const std::map<std::string_view, DataType> types{
+  static const std::map<std::string_view, DataType> types{
       {"CUDNN_DATA_HALF", DataType::fp16},    {"CUDNN_DATA_BFLOAT16", DataType::bf16},
       {"CUDNN_DATA_FLOAT", DataType::fp32},   {"CUDNN_DATA_DOUBLE", DataType::fp64},
       {"CUDNN_DATA_FP8_E4M3", DataType::fp8}, {"CUDNN_DATA_INT8", DataType::int8}};

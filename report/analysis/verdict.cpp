@@ -13,15 +13,7 @@ namespace convtune {
 namespace {
 
 void add_layer_time(ChoiceTotal& total, const LayerResult& result, double time_us) {
-  const auto count = static_cast<double>(result.layer.count);
-  total.time_us += count * time_us;
-  const double winner_us = winner_of(result)->cost_us(result.objective);
-  total.winners_us += count * winner_us;
-  ++total.layers;
-  if (time_us / winner_us > total.worst_ratio) {
-    total.worst_ratio = time_us / winner_us;
-    total.worst = &result;
-  }
+  total.add(result, time_us, winner_of(result)->cost_us(result.objective));
 }
 
 /// Of the fastest verified finalist that a limit excludes; infinite if there is none.
@@ -199,6 +191,17 @@ bool has_alternatives(const LayerRefs& layers, const std::function<void(Layer&)>
 }
 
 }  // namespace
+
+void ChoiceTotal::add(const LayerResult& result, double own_us, double winner_us) {
+  const auto count = static_cast<double>(result.layer.count);
+  time_us += count * own_us;
+  winners_us += count * winner_us;
+  ++layers;
+  if (own_us / winner_us > worst_ratio) {
+    worst_ratio = own_us / winner_us;
+    worst = &result;
+  }
+}
 
 std::optional<Role> ModelTotals::baseline() const {
   for (const Role role : {Role::heuristic, Role::get_v7, Role::find, Role::cudnn_best}) {

@@ -20,6 +20,8 @@ struct ChoiceTotal {
   const LayerResult* worst = nullptr;  ///< where it is furthest behind the winner, if anywhere
   double worst_ratio = 1;
 
+  /// Both times are of one call.
+  void add(const LayerResult& result, double own_us, double winner_us);
   double ratio() const { return time_us / winners_us; }
 };
 

@@ -58,17 +58,11 @@ std::string sustained_line(const LayerRefs& solved) {
   ChoiceTotal winners;  // against their times with rests
   ChoiceTotal cudnn;    // against the winners under the same load
   for (const LayerResult* result : solved) {
-    const auto add = [count = static_cast<double>(result->layer.count)](ChoiceTotal& total, double time_us,
-                                                                        double against_us) {
-      total.time_us += count * time_us;
-      total.winners_us += count * against_us;
-      ++total.layers;
-    };
     const Measurement& winner = *winner_of(*result);
     if (!winner.sustained_us) continue;
-    add(winners, *winner.sustained_us, winner.time_us());
+    winners.add(*result, *winner.sustained_us, winner.time_us());
     if (const Measurement* best = timed_role(*result, Role::cudnn_best); best != nullptr && best->sustained_us)
-      add(cudnn, *best->sustained_us, *winner.sustained_us);
+      cudnn.add(*result, *best->sustained_us, *winner.sustained_us);
   }
   if (winners.layers == 0) return "";
   const auto scope = [&](const ChoiceTotal& total) {

@@ -4,6 +4,7 @@
 #include "kernels/steps/pointwise.hpp"
 #include "providers/cudnn/legacy_calls.hpp"
 #include "providers/cudnn/operation.hpp"
+#include "support/compiles.hpp"
 #include "support/eight_bit_cases.hpp"
 
 namespace convtune {
@@ -25,8 +26,7 @@ std::set<std::string> compiled_families(int capability, const std::string& type)
       names.insert(family->info().name);
     });
   }
-  for (const std::string& source : sources) compiler.start(source, Need::soon);
-  for (const std::string& source : sources) EXPECT_THAT(compiler.compile(source), testing::StartsWith("\177ELF"));
+  expect_all_to_compile(compiler, sources);
   return names;
 }
 

@@ -11,17 +11,13 @@
 #include "kernels/steps/winograd.hpp"
 #include "providers/providers.hpp"
 #include "support/awkward_problems.hpp"
+#include "support/compiles.hpp"
 #include "support/gpu.hpp"
 #include "support/random_cases.hpp"
 #include "support/throws.hpp"
 
 namespace convtune {
 namespace {
-
-void expect_all_to_compile(Compiler& compiler, const std::vector<std::string>& sources) {
-  for (const auto& source : sources) compiler.start(source, Need::soon);
-  for (const auto& source : sources) EXPECT_THAT(compiler.compile(source), testing::StartsWith("\177ELF"));
-}
 
 class EveryTarget : public testing::TestWithParam<int> {};
 

@@ -46,14 +46,13 @@ inline std::vector<KernelCase> draw_eight_bit_cases(Provider& provider, std::siz
 /// Products of one sign are the worst for the short accumulator: in one run, these 9216 would come out 14% short.
 inline void expect_deep_fp8_sums_to_stay_accurate(Rig& rig, const Device& device, Compiler& compiler) {
   const Problem problem = parse_problem("n1c1024h3w3_k16r3s3_fp8_out:fp32").problem;
-  const Providers providers = make_own_providers(device, compiler);
   for (const auto& [family, config] : {std::pair{"hopper", "tile_m=64 tile_n=16 tile_c=128 warpgroups=1 stages=3"},
                                        {"tiled", "tile_m=32 tile_n=16 tile_k=64 warps_m=2 warps_n=1 stages=2"}}) {
-    const auto provider = std::ranges::find(providers, family, [](const auto& own) { return own->info().name; });
+    const auto provider = take_named(make_own_providers(device, compiler), family);
     rig.arena.load(problem, 1);
     rig.arena.fill_inputs(0, {{.seed = 1, .largest = 4, .centre = 4}, {.seed = 2, .largest = 4, .centre = 4}});
     compute_reference_in(*rig.backend, rig.arena, 0);
-    (*provider)->plan(problem, config)->launch(rig.arena.operands(0), rig.backend->stream());
+    provider->plan(problem, config)->launch(rig.arena.operands(0), rig.backend->stream());
     const auto given = rig.download(rig.arena.operands(0).y, problem.y_bytes());
     const auto exact = rig.download(rig.arena.reference(0), 8 * problem.k);
     for (std::int64_t i = 0; i < problem.k; ++i)
