@@ -27,6 +27,8 @@ constexpr BlockLayout kBlock(Config{}, kWork);
 
 constexpr bool kReadsPlanes = kWork.form == InputForm::planes;
 constexpr bool kReadsHalo = kWork.form == InputForm::halo;
+constexpr bool kReadsRowHalo = kWork.form == InputForm::row_halo;
+constexpr int kHaloPitch = kBlock.tile_width + kWork.halo_width;  ///< in pixels
 constexpr int kSteps = kWork.steps;
 constexpr int kChannelSteps = ceil_div(Shape::group_c, Config::tile_c);  ///< under one tap
 constexpr int kConsumerWarps = kBlock.consumer_warps;
@@ -72,8 +74,12 @@ using StageRing = Ring<Config::stages>;
 
 static_assert(kBlock.fits && kBlock.shared_bytes <= Gpu::kSharedBytes - Gpu::kReservedSharedBytes);
 static_assert(kIsWeightGradient || kSteps * kWork.step_taps == Shape::depth / Shape::group_c * kChannelSteps);
-static_assert(!kReadsHalo || (Shape::stride_h == 1 && Shape::stride_w == 1 && !kFilterIsNMajor),
+static_assert(Config::halo == 0 ||
+                  (Shape::stride_h == 1 && Shape::stride_w == 1 && !kHasPhases && kReadsRowHalo == kIsWeightGradient),
               "an MMA reads eight neighbouring pixels of the halo for eight neighbouring outputs");
+static_assert(!kReadsRowHalo || (Fixed::p == Fixed::tiles_down * kBlock.tile_height &&
+                                 Fixed::q == Fixed::tiles_across * kBlock.tile_width && Fixed::q != 0),
+              "the zero of a missing output would not clear a NaN in its halo");
 static_assert(kFilterIsNMajor == (Shape::data_gradient || kIsWeightGradient));
 static_assert(!kFilterIsNMajor || (sizeof(Element) == 2 && Config::tile_n % kWork.box_columns == 0),
               "wgmma transposes only 16-bit operands");

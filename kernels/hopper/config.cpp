@@ -15,6 +15,7 @@ constexpr std::int64_t kLongestHopperSum = 1 << 17;
 /// The widest that TMA swizzles, and that keeps each box of a weight gradient under one tap.
 int box_columns(const Problem& problem, const HopperConfig& config) {
   if (problem.pass == Pass::fwd) return 0;
+  if (problem.pass == Pass::wgrad && config.halo != 0) return config.tile_n / static_cast<int>(problem.w.taps);
   const bool has_taps = problem.pass == Pass::wgrad && problem.depth() > problem.group_c();
   return static_cast<int>(std::gcd(std::gcd(config.tile_n, 64), has_taps ? problem.group_c() : 0));
 }
@@ -30,13 +31,16 @@ int piece_columns(const Problem& problem) { return 16 / element_bytes(problem.ou
 
 HopperWork work_of(const Problem& problem, const ProductShape& product, const HopperConfig& config) {
   const bool writes_rows = element_bytes(problem.output_type()) <= 2 && problem.layout == Layout::nhwc;
-  const bool has_halo = config.halo != 0;
+  const InputForm form = config.halo == 0              ? input_form(problem, config.any_size != 0)
+                         : problem.pass == Pass::wgrad ? InputForm::row_halo
+                                                       : InputForm::halo;
+  const bool has_halo = form == InputForm::halo;
   const std::int64_t step_taps = has_halo ? problem.h.taps * problem.w.taps : 1;
   const std::int64_t steps = product.taps / step_taps * ceil_div(product.channels, config.tile_c);
   const std::int64_t run_steps = kLongestFp8Sum / step_products(problem, config);
   const bool has_runs =
       problem.dtype == DataType::fp8 && problem.depth() > kLongestFp8Sum && ceil_div(steps, config.split) > run_steps;
-  return {.form = has_halo ? InputForm::halo : input_form(problem, config.any_size != 0),
+  return {.form = form,
           .element_bytes = element_bytes(problem.dtype),
           .result_bytes = element_bytes(problem.output_type()),
           .steps = problem.pass == Pass::wgrad ? 0 : static_cast<int>(steps),
@@ -48,7 +52,7 @@ HopperWork work_of(const Problem& problem, const ProductShape& product, const Ho
           .box_columns = box_columns(problem, config),
           .step_taps = static_cast<int>(step_taps),
           .halo_height = has_halo ? static_cast<int>(problem.h.reach() - 1) : 0,
-          .halo_width = has_halo ? static_cast<int>(problem.w.reach() - 1) : 0,
+          .halo_width = config.halo != 0 ? static_cast<int>(problem.w.reach() - 1) : 0,
           .run_steps = has_runs ? static_cast<int>(run_steps) : 0};
 }
 
@@ -61,13 +65,23 @@ bool suits_channels(const Problem& problem, const ProductShape& product, const H
   return config.multicast != 2 || ceil_div(product.columns, config.tile_n) % 2 == 0;
 }
 
+/// A tile is one box of channels under each tap of a row. The rectangles must fill the image exactly: the zero of a
+/// missing output would not clear a NaN in its halo.
+bool suits_row_halo(const Problem& problem, const HopperConfig& config) {
+  const int box = box_columns(problem, config);
+  const int width = config.halo * BlockLayout::kSquareSide;
+  return (box == 16 || box == 32 || box == 64) && box * problem.w.taps == config.tile_n &&
+         problem.group_c() % box == 0 && config.any_size == 0 && config.tile_c % width == 0 &&
+         problem.q() % width == 0 && problem.p() % (config.tile_c / width) == 0;
+}
+
 bool suits_pass(const Problem& problem, const ProductShape& product, const HopperConfig& config) {
   const bool is_weight_gradient = problem.pass == Pass::wgrad;
   if ((is_weight_gradient || hopper_phases(problem) > 1) && config.resident + config.bulk_store > 0) return false;
   if (config.parts > PartsJoin::most_parts(problem) || (config.halo != 0 && !suits_halo(problem))) return false;
   if (problem.dtype == DataType::fp8 && step_products(problem, config) > kLongestFp8Sum) return false;
-  return !is_weight_gradient ||
-         (config.multicast == 0 && product.channels <= kLongestHopperSum * config.parts * config.split);
+  return !is_weight_gradient || (config.multicast == 0 && (config.halo == 0 || suits_row_halo(problem, config)) &&
+                                 product.channels <= kLongestHopperSum * config.parts * config.split);
 }
 
 bool assign_grid(const Problem& problem, const ProductShape& product, const Device& device, const HopperConfig& config,
@@ -78,8 +92,10 @@ bool assign_grid(const Problem& problem, const ProductShape& product, const Devi
   const std::int64_t segments = problem.epilogue.statistics == Per::image ? problem.n : 1;
   std::int64_t segment_rows = ceil_div(tiled_rows(problem, layout.work.form) / segments, config.tile_m);
   if (config.halo != 0) {
-    layout.tiling = {ceil_div(problem.p(), layout.block.tile_height), ceil_div(problem.q(), layout.block.tile_width)};
-    segment_rows = problem.n * problem.d.output() * layout.tiling.down * layout.tiling.across;
+    const auto [depth, height, width] = counted_shape(problem).extent;
+    layout.tiling = {ceil_div(height, layout.block.tile_height), ceil_div(width, layout.block.tile_width)};
+    if (layout.work.form == InputForm::halo)
+      segment_rows = problem.n * depth * layout.tiling.down * layout.tiling.across;
   }
   if (problem.epilogue.statistics == Per::image) layout.tiling.down = segment_rows;
   layout.items = ceil_div(segments * segment_rows, pair_rows) * columns * phases * config.parts;
@@ -115,9 +131,7 @@ std::optional<HopperConfig> with_most_stages(const Problem& problem, const Devic
   if (!layout) return std::nullopt;
   const auto block_steps = static_cast<std::int64_t>(layout->block_steps) * ceil_div(layout->items, layout->clusters);
   // Beyond this many bytes in flight, more stages only take room from a neighbouring block.
-  const int filter_bytes =
-      config.resident != 0 ? 0 : layout->work.step_taps * config.tile_n * step_row_bytes(problem, config);
-  const int stage_bytes = layout->block.input_bytes + filter_bytes;
+  const int stage_bytes = layout->block.input_bytes + (config.resident != 0 ? 0 : layout->block.filter_bytes);
   const int enough = std::clamp(128 * 1024 / stage_bytes, 8, BlockLayout::kMostStages);
   config.stages = static_cast<int>(std::clamp<std::int64_t>(block_steps, 2, enough));
   while (!lay_out(problem, device, config)) --config.stages;

@@ -26,9 +26,11 @@ struct HopperConfig {
   int resident = 0;    ///< the filter stays in shared memory from tile to tile
   int multicast = 0;   ///< a pair of blocks loads the filter (1) or the input (2) once for both
   int bulk_store = 0;  ///< TMA writes the output, rather than the threads
-  int halo = 0;        ///< if not 0, a tile is squares of 8 by 8 outputs, this many across, whose input is loaded once
-  int parts = 1;       ///< clusters that divide a weight gradient's steps, and leave their sums to a second kernel
-  int overlap = 1;     ///< dependent launch
+  /// If not 0, a tile's pixels, or in a weight gradient a step's, are a rectangle 8 times this wide, whose input is
+  /// loaded once for several taps.
+  int halo = 0;
+  int parts = 1;    ///< clusters that divide a weight gradient's steps, and leave their sums to a second kernel
+  int overlap = 1;  ///< dependent launch
   int any_size = 0;
 
   bool operator==(const HopperConfig&) const = default;
@@ -46,7 +48,7 @@ struct HopperConfig {
                                          {"resident", &Self::resident, 0, 1, true},
                                          {"multicast", &Self::multicast, 0, 2, true},
                                          {"bulk_store", &Self::bulk_store, 0, 1, true},
-                                         {"halo", &Self::halo, 0, 4, true},
+                                         {"halo", &Self::halo, 0, 8, true},
                                          {"parts", &Self::parts, 1, PartsJoin::kMostParts, true},
                                          {"overlap", &Self::overlap, 0, 1, true},
                                          {"any_size", &Self::any_size, 0, 1, true}});

@@ -30,18 +30,22 @@ class HopperFamily : public KernelFamily {
     const auto best_of = [&](std::vector<Estimated<HopperConfig>> all, std::size_t most) {
       for (auto& estimated : all) {
         estimated.config.overlap = reads_in_place ? 1 : 0;
+        const bool has_row_halo = problem.pass == Pass::wgrad && estimated.config.halo != 0;
         // The sizes then meet only the loader, once a tile, so fixing them would gain nothing.
-        estimated.config.any_size = reads_in_place && problem.layout == Layout::nhwc ? 1 : 0;
+        estimated.config.any_size = reads_in_place && problem.layout == Layout::nhwc && !has_row_halo ? 1 : 0;
       }
       return cheapest(std::move(all), most);
     };
     const auto all = estimate_hopper_configs(seen, device());
     std::vector<std::string> texts = best_of(all, count);
     if (texts.empty()) throw Unsupported("no tile suits this problem");
-    const auto others = problem.pass == Pass::wgrad ? of_other_heights(all) : estimate_halo_configs(seen, device());
-    for (const std::string& text : best_of(others, count / 3)) {
-      if (std::ranges::count(texts, text) == 0) texts.push_back(text);
-    }
+    const auto add_some = [&](std::vector<Estimated<HopperConfig>> others) {
+      for (const std::string& text : best_of(std::move(others), count / 3)) {
+        if (std::ranges::count(texts, text) == 0) texts.push_back(text);
+      }
+    };
+    if (problem.pass == Pass::wgrad) add_some(of_other_heights(all));
+    add_some(estimate_halo_configs(seen, device()));
     return texts;
   }
 

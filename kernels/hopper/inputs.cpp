@@ -48,7 +48,8 @@ InputForm input_form(const Problem& problem, bool any_size) {
 bool suits_halo(const Problem& problem) {
   constexpr std::int64_t most_taps = 49;  // their MMAs are unrolled
   const std::int64_t taps = problem.h.taps * problem.w.taps;
-  return problem.pass == Pass::fwd && problem.h.stride == 1 && problem.w.stride == 1 && taps > 1 && taps <= most_taps &&
+  const bool has_taps = problem.pass == Pass::wgrad ? problem.w.taps > 1 : taps > 1 && taps <= most_taps;
+  return has_taps && hopper_phases(problem) == 1 && problem.h.stride == 1 && problem.w.stride == 1 &&
          std::max(problem.h.reach(), problem.w.reach()) <= 64;
 }
 

@@ -8,10 +8,11 @@ namespace convtune {
 
 /// How the loader reads the input. TMA takes pieces of 16 bytes, and has im2col only for channels last.
 enum class InputForm {
-  im2col,  ///< channels last, a filter tap at a time
-  rows,    ///< a matrix with one row for each output pixel
-  planes,  ///< channels first, in runs of 128 bytes, for a plain matrix product
-  halo,    ///< channels last, all that lies under a rectangle of outputs, once for all the taps of a plane
+  im2col,    ///< channels last, a filter tap at a time
+  rows,      ///< a matrix with one row for each output pixel
+  planes,    ///< channels first, in runs of 128 bytes, for a plain matrix product
+  halo,      ///< channels last, all that lies under a rectangle of outputs, once for all the taps of a plane
+  row_halo,  ///< the same in a weight gradient, for the taps of one row of the filter
 };
 
 /// What the layout depends on, of the problem. None of it changes with the batch.
@@ -53,9 +54,11 @@ struct BlockLayout {
   int producer_registers = 0;
 
   int row_bytes;   ///< of one pixel or filter in a stage
-  int tile_width;  ///< with a halo, in outputs
+  int tile_width;  ///< with a halo, of the rectangle of outputs
   int tile_height;
+  int halo_pixels;
   int input_bytes;  ///< that one step loads
+  int filter_bytes;
   int input_stage_bytes;
   int filter_stage_bytes;
   int slot_bytes;
@@ -77,11 +80,13 @@ struct BlockLayout {
         cluster(config.multicast != 0 ? 2 : config.split),
         row_bytes(config.tile_c * work.element_bytes),
         tile_width(config.halo * kSquareSide),
-        tile_height(config.halo == 0 ? 0 : config.tile_m / tile_width),
-        input_bytes(row_bytes * (config.halo == 0 ? config.tile_m
-                                                  : (tile_height + work.halo_height) * (tile_width + work.halo_width))),
+        tile_height(config.halo == 0 ? 0 : (work.form == InputForm::halo ? config.tile_m : config.tile_c) / tile_width),
+        halo_pixels((tile_height + work.halo_height) * (tile_width + work.halo_width)),
+        input_bytes(row_bytes * (work.form == InputForm::halo ? halo_pixels : config.tile_m)),
+        filter_bytes(work.form == InputForm::row_halo ? halo_pixels * work.box_columns * work.element_bytes
+                                                      : work.step_taps * config.tile_n * row_bytes),
         input_stage_bytes(aligned(input_bytes)),
-        filter_stage_bytes(aligned(work.step_taps * config.tile_n * row_bytes)),
+        filter_stage_bytes(aligned(filter_bytes)),
         slot_bytes(kWarpRows * kSlotColumns * least(work.result_bytes, 2)),
         filters_at(config.stages * input_stage_bytes) {
     fits = is_consistent(config, work) && assign_registers(config, work) && assign_shared_memory(config, work);
@@ -99,17 +104,19 @@ struct BlockLayout {
   constexpr bool is_consistent(const Config& config, const HopperWork& work) const {
     const int loaded_rows = config.multicast == 2 ? config.tile_m / 2 : config.tile_m;
     const bool is_tiled = config.tile_m == row_blocks * kWarpRows * team_warps && config.tile_n % 16 == 0 &&
-                          (config.halo != 0 || loaded_rows <= HopperGpu::kMostBoxRows) &&
+                          (work.form == InputForm::halo || loaded_rows <= HopperGpu::kMostBoxRows) &&
                           (row_bytes == 32 || row_bytes == 64 || row_bytes == HopperGpu::kSwizzleBytes);
     const bool loads_whole_runs =
         work.form != InputForm::planes || loaded_rows * work.element_bytes % HopperGpu::kSwizzleBytes == 0;
-    const bool has_few_boxes = work.box_columns == 0 || config.tile_n <= kMostBoxes * work.box_columns;
+    const bool has_few_boxes =
+        work.box_columns == 0 || work.form == InputForm::row_halo || config.tile_n <= kMostBoxes * work.box_columns;
     const bool has_whole_squares =
-        config.halo == 0 || (config.tile_m % (HopperGpu::kMmaRows * config.halo) == 0 &&
-                             config.multicast + config.bulk_store == 0 && !work.has_statistics);
+        work.form != InputForm::halo || (config.tile_m % (HopperGpu::kMmaRows * config.halo) == 0 &&
+                                         config.multicast + config.bulk_store == 0 && !work.has_statistics);
+    const bool has_whole_rows = work.form != InputForm::row_halo || tile_height * tile_width == config.tile_c;
     const bool must_persist =
         config.pingpong + config.resident + config.multicast + config.bulk_store > 0 || work.has_statistics;
-    return is_tiled && loads_whole_runs && has_few_boxes && has_whole_squares &&
+    return is_tiled && loads_whole_runs && has_few_boxes && has_whole_squares && has_whole_rows &&
            (config.pingpong == 0 || config.warpgroups == 2) && (config.split == 1 || !must_persist) &&
            (work.steps == 0 || config.split <= work.steps) && (config.resident == 0 || config.multicast != 1) &&
            (config.bulk_store == 0 || (work.writes_rows && config.tile_n >= kSlotColumns));

@@ -10,6 +10,31 @@ struct StageTargets {
   u32 barrier;
 };
 
+/// tile_c channels of one tap, of the tile's filters. Under multicast, `half` rows come before this block's.
+__device__ inline void load_tap(u32 target, const TensorMap& w, u32 barrier, const Tile& tile, int channel, int tap,
+                                int half = 0) {
+  if constexpr (kFilterIsNMajor) {
+    // A data gradient reads the filter where it lies: its rows are the channels that are summed.
+    const int column = tile.channel - tile.group * Shape::group_k;
+#pragma unroll
+    for (int box = 0; box < Config::tile_n / kWork.box_columns; ++box) {
+      tma_load<kShareFilter>(target + box * kBoxBytes + half * kBoxRowBytes, w, barrier,
+                             column + box * kWork.box_columns, tap, tile.group * Shape::group_c + channel + half);
+    }
+  } else {
+    tma_load<kShareFilter>(target + half * kRowBytes, w, barrier, channel, tap, tile.channel + half);
+  }
+}
+
+/// What lies under the rectangle at `corner`, from one row and plane of the window on.
+__device__ inline void load_halo(u32 target, const TensorMap& x, u32 barrier, int channel, const Coordinates& corner,
+                                 int row, int plane) {
+  const int depth = corner.at[kRank - 1] * Axis<2>::kInputStride + Axis<2>::kLeastOffset + plane * Shape::dilation_d;
+  tma_load(target, x, barrier, channel, corner.at[0] + Axis<0>::kLeastOffset,
+           corner.at[1] + Axis<1>::kLeastOffset + row * Shape::dilation_h, kRank == 3 ? depth : 0,
+           static_cast<int>(corner.image));
+}
+
 /// A step of a forward pass or a data gradient is one filter tap and tile_c channels.
 template <InputForm kForm>
 class TapSteps {
@@ -24,19 +49,7 @@ class TapSteps {
   __device__ void load(const TensorMap& x, const TensorMap& w, const StageTargets& to, bool needs_filter) const {
     const int channel = tile_.group * Shape::group_c + walk_.channel;
     input_.load(to.input + input_half_ * kRowBytes, x, to.barrier, channel, walk_);
-    if (!needs_filter) return;
-    if constexpr (kFilterIsNMajor) {
-      // A data gradient reads the filter where it lies: its rows are the channels that are summed.
-      const int column = tile_.channel - tile_.group * Shape::group_k;
-#pragma unroll
-      for (int box = 0; box < Config::tile_n / kWork.box_columns; ++box) {
-        tma_load<kShareFilter>(to.filter + box * kBoxBytes + filter_half_ * kBoxRowBytes, w, to.barrier,
-                               column + box * kWork.box_columns, walk_.tap, channel + filter_half_);
-      }
-    } else {
-      tma_load<kShareFilter>(to.filter + filter_half_ * kRowBytes, w, to.barrier, walk_.channel, walk_.tap,
-                             tile_.channel + filter_half_);
-    }
+    if (needs_filter) load_tap(to.filter, w, to.barrier, tile_, walk_.channel, walk_.tap, filter_half_);
   }
 
   __device__ void advance() { walk_.advance(); }
@@ -58,14 +71,14 @@ class HaloSteps {
   __device__ void load(const TensorMap& x, const TensorMap& w, const StageTargets& to, bool needs_filter) const {
     const int plane = step_ / kChannelSteps;
     const int channel = step_ % kChannelSteps * Config::tile_c;
-    const auto& at = tile_.corner.at;
-    const int depth = kRank == 3 ? at[kRank - 1] * Shape::stride_d - Shape::pad_d + plane * Shape::dilation_d : 0;
-    tma_load(to.input, x, to.barrier, tile_.group * Shape::group_c + channel, at[0] - Shape::pad_w,
-             at[1] - Shape::pad_h, depth, static_cast<int>(tile_.corner.image));
+    load_halo(to.input, x, to.barrier, tile_.group * Shape::group_c + channel, tile_.corner, 0, plane);
     if (!needs_filter) return;
 #pragma unroll
-    for (int tap = 0; tap < kWork.step_taps; ++tap)
-      tma_load(to.filter + tap * kTapBytes, w, to.barrier, channel, plane * kWork.step_taps + tap, tile_.channel);
+    for (int i = 0; i < kWork.step_taps; ++i) {
+      const int place = plane * kWork.step_taps + i;  // in the window, which a data gradient's taps cross backwards
+      load_tap(to.filter + i * kTapBytes, w, to.barrier, tile_, channel,
+               Shape::data_gradient ? kFilterTaps - 1 - place : place);
+    }
   }
 
   __device__ void advance() { ++step_; }
@@ -107,8 +120,34 @@ class PixelSteps {
   u32 pixel_;
 };
 
-using StepCopies =
-    Either<kReadsHalo, HaloSteps, Either<kIsWeightGradient, PixelSteps<kWork.form>, TapSteps<kWork.form>>::Type>::Type;
+/// With a row halo, those pixels are a rectangle, and one box of x serves all of the tile's taps.
+class RectangleSteps {
+ public:
+  __device__ RectangleSteps(const Scheduler& scheduler, const Tile& tile, u32 /*filters*/, u32 first_step)
+      : sizes_(scheduler.sizes), tile_(tile), row_(tile), step_(first_step) {}
+
+  __device__ void load(const TensorMap& y, const TensorMap& x, const StageTargets& to, bool /*needs_filter*/) const {
+    const Coordinates corner = rectangle_corner(sizes_, step_);
+#pragma unroll
+    for (int row = 0; row < Config::tile_m; row += kRunPixels) {
+      tma_load(to.input + row * kRowBytes, y, to.barrier, tile_.pixel + row, corner.at[0], corner.at[1],
+               kRank == 3 ? corner.at[kRank - 1] : 0, static_cast<int>(corner.image));
+    }
+    load_halo(to.filter, x, to.barrier, tile_.group * Shape::group_c + row_.channel, corner, row_.index % Shape::r,
+              row_.index / Shape::r);
+  }
+
+  __device__ void advance() { ++step_; }
+
+ private:
+  const Sizes& sizes_;
+  const Tile& tile_;
+  FilterRow row_;
+  u32 step_;
+};
+
+using StepCopies = Either<kIsWeightGradient, Either<kReadsRowHalo, RectangleSteps, PixelSteps<kWork.form>>::Type,
+                          Either<kReadsHalo, HaloSteps, TapSteps<kWork.form>>::Type>::Type;
 
 /// Run by a whole warp, which keeps its arithmetic in the uniform registers that TMA reads.
 __device__ void run_loader(const TensorMap& x, const TensorMap& w, u32 pixels, const Scheduler& scheduler,
@@ -132,7 +171,7 @@ __device__ void run_loader(const TensorMap& x, const TensorMap& w, u32 pixels, c
       const StageTargets targets{input_stage(block, ring), filter_stage(block, ring, step), ring.full()};
       if (!is_first || step - steps.first >= Config::stages) ring.wait_until_empty();
       if (!elect_one()) continue;
-      arrive_expecting(ring.full(), kBlock.input_bytes + (needs_filter ? kWork.step_taps * kTapBytes : 0));
+      arrive_expecting(ring.full(), kBlock.input_bytes + (needs_filter ? kBlock.filter_bytes : 0));
       copies.load(x, w, targets, needs_filter);
     }
   }

@@ -10,9 +10,25 @@ constexpr int kBlockBytes = Gpu::kMmaRows * kRowBytes;
 /// The MMAs along one step's channels.
 constexpr int kSlices = kRowBytes / Gpu::kMmaDepthBytes;
 constexpr int kSliceRunBytes = Gpu::kMmaDepthBytes / sizeof(Element) * kRunBytes;
-constexpr int kFilterSliceBytes =
-    kFilterIsNMajor ? Gpu::kMmaDepthBytes / sizeof(Element) * kBoxRowBytes : Gpu::kMmaDepthBytes;
 static_assert(kSlices * Gpu::kMmaDepthBytes == kRowBytes);
+
+/// Of the second operand. In a row halo, each tap's box is the one before it, a few pixels further on.
+__device__ inline u64 filter_descriptor(u32 stage) {
+  if constexpr (kReadsRowHalo) {
+    return matrix_descriptor < kBoxRowBytes, Shape::dilation_w * kBoxRowBytes,
+           Config::halo == 1 ? kHaloPitch : 8 > (stage);
+  } else {
+    return matrix_descriptor<kFilterIsNMajor ? kBoxRowBytes : kRowBytes, kFilterIsNMajor ? kBoxBytes : 16>(stage);
+  }
+}
+
+/// Where one MMA's part of it starts.
+__device__ constexpr int filter_slice_bytes(int slice) {
+  if (!kFilterIsNMajor) return slice * Gpu::kMmaDepthBytes;
+  const int row = slice * Gpu::kMmaDepthBytes / sizeof(Element);
+  const int width = kReadsRowHalo ? kBlock.tile_width : Config::tile_c;
+  return (row / width * kHaloPitch + row % width) * kBoxRowBytes;
+}
 
 /// A stage that a pair shares may be refilled only when both blocks are done with it.
 __device__ inline void release(u32 empty_barrier) {
@@ -36,7 +52,7 @@ __device__ void multiply_in_place(Blocks& sums, const StageRing& ring, u64 filte
     for (int block = 0; block < kRowBlocks; ++block) {
       wgmma(sums[block],
             advanced(inputs, block * kBlockBytes + slice * (kInputIsMMajor ? kSliceRunBytes : Gpu::kMmaDepthBytes)),
-            advanced(filters, slice * kFilterSliceBytes), accumulates || slice > 0);
+            advanced(filters, filter_slice_bytes(slice)), accumulates || slice > 0);
     }
   }
   wgmma_commit();
@@ -48,25 +64,24 @@ __device__ void multiply_in_place(Blocks& sums, const StageRing& ring, u64 filte
 template <class Blocks, class Then>
 __device__ void multiply_under_halo(Blocks& sums, const StageRing& ring, u64 filters, int team_warp, bool accumulates,
                                     Then after_last_step) {
-  constexpr int kPitch = kBlock.tile_width + kWork.halo_width;
   u64 inputs[kRowBlocks];
 #pragma unroll
   for (int block = 0; block < kRowBlocks; ++block) {
     const TilePlace square((team_warp / kWarpgroupWarps * kRowBlocks + block) * Gpu::kMmaRows);
-    inputs[block] = matrix_descriptor<kRowBytes, 16, kPitch>(input_stage(shared_address(shared_memory), ring) +
-                                                             (square.down * kPitch + square.across) * kRowBytes);
+    inputs[block] = matrix_descriptor<kRowBytes, 16, kHaloPitch>(
+        input_stage(shared_address(shared_memory), ring) + (square.down * kHaloPitch + square.across) * kRowBytes);
   }
   ring.wait_until_full();
   wgmma_fence();
 #pragma unroll
   for (int tap = 0; tap < kWork.step_taps; ++tap) {
     const int corner_bytes =
-        (tap / Shape::s * Shape::dilation_h * kPitch + tap % Shape::s * Shape::dilation_w) * kRowBytes;
+        (tap / Shape::s * Shape::dilation_h * kHaloPitch + tap % Shape::s * Shape::dilation_w) * kRowBytes;
 #pragma unroll
     for (int i = 0; i < kSlices * kRowBlocks; ++i) {
-      const int along = i / kRowBlocks * Gpu::kMmaDepthBytes;
-      wgmma(sums[i % kRowBlocks], advanced(inputs[i % kRowBlocks], corner_bytes + along),
-            advanced(filters, tap * kTapBytes + along), accumulates || tap > 0 || along > 0);
+      const int slice = i / kRowBlocks;
+      wgmma(sums[i % kRowBlocks], advanced(inputs[i % kRowBlocks], corner_bytes + slice * Gpu::kMmaDepthBytes),
+            advanced(filters, tap * kTapBytes + filter_slice_bytes(slice)), accumulates || tap > 0 || slice > 0);
     }
     if (tap > 0) continue;
     // A step is long, so the stage before it is given back after its first tap.
@@ -144,8 +159,7 @@ __device__ inline u32 run_mainloop(Accumulators& sums, Steps steps, StageRing& r
 #pragma unroll 1
   for (int step = steps.first; step < steps.end; ++step, ring.advance()) {
     const bool is_first = step == steps.first;
-    const u64 filters = matrix_descriptor<kFilterIsNMajor ? kBoxRowBytes : kRowBytes, kFilterIsNMajor ? kBoxBytes : 16>(
-        filter_stage(shared_address(shared_memory), ring, step));
+    const u64 filters = filter_descriptor(filter_stage(shared_address(shared_memory), ring, step));
     const auto release_last_stage = [&] {
       if (!is_first) release(in_use);
     };

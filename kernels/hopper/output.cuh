@@ -19,6 +19,16 @@ static_assert(!kIsWeightGradient || kGroupColumns % 8 == 0);
 using Staged = Either<kIsStaged, Result, Half>::Type;
 constexpr int kPieceColumns = 16 / sizeof(Staged);
 
+/// The output channel in one of a tile's columns.
+__device__ inline int channel_in(const Tile& tile, int column) {
+  if constexpr (kReadsRowHalo) {
+    constexpr u32 kBox = Config::tile_n / Shape::s;
+    const FilterRow row(tile);
+    return (row.index * Shape::s + column / kBox) * Shape::group_c + row.channel + column % kBox;
+  }
+  return tile.channel + column;
+}
+
 struct Output {
   const TensorMap& map;
   Result* y;
@@ -31,7 +41,7 @@ struct Output {
     if constexpr (kIsWeightGradient) {
       return {{Index{pixel} * kGroupColumns, 0, 1},
               pixel < (tile.group + 1) * Shape::group_k,
-              tile.channel + column,
+              channel_in(tile, column),
               tile.channel_end};
     }
     if constexpr (kReadsHalo) {
@@ -73,7 +83,7 @@ struct Output {
   __device__ void write(const Tile& tile, int row, int column, const Vector<u32, kWords>& words) const {
     constexpr int kPerWord = 4 / sizeof(Staged);
     const int pixel = tile.pixel + row;
-    const int channel = tile.channel + column;
+    const int channel = channel_in(tile, column);
     if ((kRowsLieApart ? !pair(tile, row, column).has_pixel : pixel >= pixels) || channel >= tile.channel_end) return;
     const i64 start = kRowsLieApart ? pair(tile, row, column).pixel.y : i64{pixel} * Shape::y_pitch;
     auto* target = reinterpret_cast<decltype(Staged::bits)*>(y + start + channel);

@@ -87,23 +87,29 @@ class HopperPlan : public Plan {
                      {{sizes_.positions.value, run_elements()}, {planes_, channels, pitch}, {problem_.n, 1}});
   }
 
+  /// A box has `channels` channels of a rectangle of outputs, or of its halo.
+  CUtensorMap rectangle_map(const Operands& operands, Tensor tensor, int channels, bool is_halo) const {
+    const TensorShape shape = shape_of(problem_, tensor);
+    return tiled_map(problem_.dtype, pointer_to(operands, tensor),
+                     {{shape.channels, channels, is_halo ? steps_.input_pitch : pitch_},
+                      {shape.extent[2], block_.tile_width + (is_halo ? work_.halo_width : 0)},
+                      {shape.extent[1], block_.tile_height + (is_halo ? work_.halo_height : 0)},
+                      {shape.extent[0], 1},
+                      {problem_.n, 1}});
+  }
+
   CUtensorMap first_map(const Operands& operands) const {
+    if (work_.form == InputForm::halo) return rectangle_map(operands, input_of(problem_.pass), config_.tile_c, true);
+    if (work_.form == InputForm::row_halo) return rectangle_map(operands, Tensor::y, run_elements(), false);
     if (problem_.pass == Pass::wgrad)
       return tiled_map(problem_.dtype, operands.y,
                        {{problem_.k, run_elements(), pitch_}, {sizes_.pixels, config_.tile_c}});
-    if (work_.form == InputForm::halo) {
-      return tiled_map(problem_.dtype, operands.x,
-                       {{problem_.c, config_.tile_c, steps_.input_pitch},
-                        {problem_.w.size, block_.tile_width + work_.halo_width},
-                        {problem_.h.size, block_.tile_height + work_.halo_height},
-                        {problem_.d.size, 1},
-                        {problem_.n, 1}});
-    }
     return image_map(pointer_to(operands, input_of(problem_.pass)), config_.tile_c,
                      config_.tile_m / (config_.multicast == 2 ? 2 : 1));
   }
 
   CUtensorMap second_map(const Operands& operands) const {
+    if (work_.form == InputForm::row_halo) return rectangle_map(operands, Tensor::x, work_.box_columns, true);
     if (problem_.pass == Pass::wgrad) return image_map(operands.x, work_.box_columns, config_.tile_c);
     const bool is_forward = problem_.pass == Pass::fwd;
     const int filters = (is_forward ? config_.tile_n : config_.tile_c) / (config_.multicast == 1 ? 2 : 1);

@@ -43,7 +43,7 @@ double step_clocks(const Problem& problem, const HopperConfig& config, const Hop
   const double taps = layout.work.step_taps;
   const double row_bytes = step_row_bytes(problem, config);
   const double input_rows = layout.block.input_bytes / row_bytes;
-  const double filter_rows = config.resident != 0 ? 0 : taps * width;
+  const double filter_rows = config.resident != 0 ? 0 : layout.block.filter_bytes / row_bytes;
   const double multiplying = taps * rows * width * row_bytes / HopperGpu::kMmaBytesPerClock;
   const double reading =
       (taps * rows / 64 * (64 + width) + (input_rows + filter_rows) / 2) * row_bytes / HopperGpu::kSharedBytesPerClock;
@@ -138,42 +138,58 @@ void add_variations(const Problem& problem, const Device& device, HopperConfig c
   }
 }
 
-}  // namespace
-
-std::vector<Estimated<HopperConfig>> estimate_hopper_configs(const Problem& problem, const Device& device) {
-  const ProductShape product = product_shape(problem);
+/// Every height of tile and every way to divide its sum, for one width.
+void add_tiles(const Problem& problem, const Device& device, int tile_n, std::initializer_list<int> halos,
+               std::vector<Estimated<HopperConfig>>& all) {
   const std::int64_t rows = tiled_rows(problem, input_form(problem, false));
-  std::vector<Estimated<HopperConfig>> all;
-  for (const int tile_n : tile_widths(product.columns)) {
-    for (const int split : {1, 2, 3, 4, 6, 8}) {
-      std::map<int, std::vector<Estimated<HopperConfig>>> by_height;
-      for (const auto& [tile_m, warpgroups, pingpong] : kHopperTeams) {
-        const auto blocks = ceil_div(rows, tile_m) * problem.groups * ceil_div(product.columns, tile_n) *
-                            hopper_phases(problem) * split;
-        if (split > 1 && blocks > std::int64_t{2} * device.multiprocessors) continue;
-        for (const int parts : part_counts(problem, device, blocks, split)) {
+  const std::int64_t columns =
+      problem.groups * ceil_div(product_shape(problem).columns, tile_n) * hopper_phases(problem);
+  for (const int split : {1, 2, 3, 4, 6, 8}) {
+    std::map<int, std::vector<Estimated<HopperConfig>>> by_height;
+    for (const auto& [tile_m, warpgroups, pingpong] : kHopperTeams) {
+      const auto blocks = ceil_div(rows, tile_m) * columns * split;
+      if (split > 1 && blocks > std::int64_t{2} * device.multiprocessors) continue;
+      for (const int parts : part_counts(problem, device, blocks, split)) {
+        for (const int halo : halos) {
           add_variations(problem, device,
                          {.tile_m = tile_m,
                           .tile_n = tile_n,
                           .warpgroups = warpgroups,
                           .split = split,
                           .pingpong = pingpong,
+                          .halo = halo,
                           .parts = parts},
                          by_height[tile_m]);
         }
       }
-      for (auto& [tile_m, variations] : by_height) add_spread_out(all, std::move(variations), 0.05);
     }
+    for (auto& [tile_m, variations] : by_height) add_spread_out(all, std::move(variations), 0.05);
   }
+}
+
+}  // namespace
+
+std::vector<Estimated<HopperConfig>> estimate_hopper_configs(const Problem& problem, const Device& device) {
+  std::vector<Estimated<HopperConfig>> all;
+  for (const int tile_n : tile_widths(product_shape(problem).columns)) add_tiles(problem, device, tile_n, {0}, all);
   return all;
 }
 
 std::vector<Estimated<HopperConfig>> estimate_halo_configs(const Problem& problem, const Device& device) {
-  // With more filters, a tile's MMAs hide the loading of each tap's input.
-  constexpr int most_filters = 128;
-  if (!suits_halo(problem) || problem.group_k() > most_filters) return {};
+  if (!suits_halo(problem)) return {};
   std::vector<Estimated<HopperConfig>> all;
-  for (const int tile_n : tile_widths(problem.group_k())) {
+  if (problem.pass == Pass::wgrad) {
+    for (const int box : {64, 32, 16}) {
+      if (box * problem.w.taps <= HopperGpu::kMostMmaColumns)
+        add_tiles(problem, device, box * static_cast<int>(problem.w.taps), {8, 4, 2, 1}, all);
+    }
+    return all;
+  }
+  // With more columns, a tile's MMAs hide the loading of each tap's input.
+  constexpr int most_columns = 128;
+  const std::int64_t columns = product_shape(problem).columns;
+  if (columns > most_columns) return {};
+  for (const int tile_n : tile_widths(columns)) {
     for (const auto& [tile_m, warpgroups, pingpong] : kHopperTeams) {
       std::vector<Estimated<HopperConfig>> variations;
       for (const int halo : {1, 2, 3, 4})

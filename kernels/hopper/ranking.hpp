@@ -8,7 +8,8 @@ namespace convtune {
 /// Every valid configuration worth compiling. The cheapest few are of different tile shapes.
 std::vector<Estimated<HopperConfig>> estimate_hopper_configs(const Problem& problem, const Device& device);
 
-/// Those with a halo, for layers with few filters. The cost model was fitted without them, so they are ranked apart.
+/// Those with a halo, for weight gradients and for layers with few output channels. The cost model was fitted without
+/// them, so they are ranked apart.
 std::vector<Estimated<HopperConfig>> estimate_halo_configs(const Problem& problem, const Device& device);
 
 /// The configuration's time on `to` over its time on `from`. Nothing unless it suits both.

@@ -18,6 +18,28 @@ struct Tile {
   Coordinates corner;  ///< with a halo, of its first output
 };
 
+/// With a row halo, a tile's columns are the same channels under each tap of one row of the filter.
+struct FilterRow {
+  u32 index;  ///< counting through the filter's planes
+  u32 channel;
+
+  __device__ explicit FilterRow(const Tile& tile)
+      : index(static_cast<u32>(tile.channel) / (Shape::s * Shape::group_c)),
+        channel(static_cast<u32>(tile.channel) / Shape::s % Shape::group_c) {}
+};
+
+/// With a halo, the first output of one of the batch's rectangles. Neighbouring planes go together, since they read the
+/// same halos.
+__device__ inline Coordinates rectangle_corner(const Sizes& sizes, u32 rectangle) {
+  const u32 place = kRank == 3 ? sizes.o.quotient(rectangle) : rectangle;
+  Coordinates corner{
+      static_cast<Index>(sizes.image_tiles.quotient(place)),
+      {static_cast<int>(sizes.tiles_across.remainder(place) * kBlock.tile_width),
+       static_cast<int>(sizes.tiles_down.remainder(sizes.tiles_across.quotient(place)) * kBlock.tile_height)}};
+  if constexpr (kRank == 3) corner.at[kRank - 1] = sizes.o.remainder(rectangle);
+  return corner;
+}
+
 struct Steps {
   int first;
   int end;
@@ -72,14 +94,8 @@ struct Scheduler {
       return {filter, group, within_group, kGroupColumns, 0, 0, down / kFilterTiles, phase};
     }
     if constexpr (kReadsHalo) {
-      // Neighbouring planes go together, since they read the same halos.
-      const u32 place = kRank == 3 ? sizes.o.quotient(down) : down;
-      Coordinates corner{
-          static_cast<Index>(sizes.image_tiles.quotient(place)),
-          {static_cast<int>(sizes.tiles_across.remainder(place) * kBlock.tile_width),
-           static_cast<int>(sizes.tiles_down.remainder(sizes.tiles_across.quotient(place)) * kBlock.tile_height)}};
-      int plane = corner.image;
-      if constexpr (kRank == 3) plane = plane * sizes.o + (corner.at[kRank - 1] = sizes.o.remainder(down));
+      const Coordinates corner = rectangle_corner(sizes, down);
+      const int plane = kRank == 3 ? corner.image * sizes.o + corner.at[kRank - 1] : corner.image;
       const int pixel = (plane * sizes.p + corner.at[1]) * sizes.q + corner.at[0];
       return {pixel, group, group * Shape::group_k + within_group, (group + 1) * Shape::group_k, 0, 0, 0,
               phase, corner};

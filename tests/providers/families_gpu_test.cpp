@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "support/eight_bit_cases.hpp"
+#include "support/halo_cases.hpp"
 
 namespace convtune {
 namespace {
@@ -92,6 +93,18 @@ TEST(GpuEightBits, HaveCeilings) {
   Rig rig(0);
   if (rig.device.capability < 89) GTEST_SKIP() << "needs compute capability 8.9";
   for (const DataType type : {DataType::fp8, DataType::int8}) EXPECT_GT(rig.backend->measure_ceilings(type).tflops, 0);
+}
+
+TEST(GpuHopper, GradientsByHalosMatchTheReferenceOnRandomProblems) {
+  SKIP_WITHOUT_GPU();
+  Rig rig(0);
+  if (rig.device.capability != 90) GTEST_SKIP() << "needs compute capability 9.0";
+  const auto hopper = take_named(make_families(rig.device, rig.compiler), "hopper");
+  const auto cases = draw_halo_gradients(*hopper, random_case_count(500) / 2 + 1, 2e9);
+  expect_cases_to_verify(rig, cases, [&](const Problem& problem, const Plan& plan) {
+    expect_same_bits_in_tight_memory(rig, problem, plan);
+    EXPECT_TRUE(Verifier(*rig.backend, rig.arena).is_repeatable(plan, 10));
+  });
 }
 
 /// A block that ends while its partner's arrivals are on their way lets another take over its shared memory, which

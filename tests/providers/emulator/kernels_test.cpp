@@ -7,6 +7,7 @@
 #include "providers/cpu.hpp"
 #include "providers/detour.hpp"
 #include "support/eight_bit_cases.hpp"
+#include "support/halo_cases.hpp"
 #include "support/throws.hpp"
 
 namespace convtune {
@@ -35,6 +36,11 @@ INSTANTIATE_TEST_SUITE_P(All, Emulated, testing::ValuesIn(families_without_cubla
 
 TEST_F(Emulated, EveryPathOfTheKernelsMatchesTheReference) {
   expect_kernel_paths_to_verify(rig, imagined_gpu(90), compiler);
+}
+
+TEST_F(Emulated, GradientsByHalosMatchTheReferenceOnRandomProblems) {
+  const auto hopper = take_named(make_families(imagined_gpu(90), compiler), "hopper");
+  expect_cases_to_verify(rig, draw_halo_gradients(*hopper, random_case_count(4), 1e7));
 }
 
 TEST_F(Emulated, EveryEightBitPathMatchesTheReference) {
