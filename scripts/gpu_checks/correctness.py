@@ -1,12 +1,17 @@
 """The stages that check that things work."""
 
 import json
+import os
 import re
 from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from gpu_checks.checker import Checker, Command, Finished
 
 GPU_TEST_FOLDERS = ("bench", "cache", "providers", "runtime", "tuner")
+# They time kernels, need two to overlap, or fill the card.
+NEED_THE_GPU_ALONE = ("GpuDependentLaunch.", "RecheckGpu.", "GpuWorker.")
 
 
 def doctor(check: Checker) -> None:
@@ -16,10 +21,15 @@ def doctor(check: Checker) -> None:
     check.expect(done.status == 0, "doctor finds a usable GPU")
 
 
-def google_tests(check: Checker, name: str, command: Command, **environment: str) -> Finished:
+def run_google_tests(check: Checker, name: str, command: Command, problems: int) -> Finished:
     report = check.work / f"{name}.json"
     report.unlink(missing_ok=True)
-    done = check.run(name, [*command, f"--gtest_output=json:{report}"], 60 if check.quick else 150, **environment)
+    limit_s = 150 if check.quick else 900
+    return check.run(name, [*command, f"--gtest_output=json:{report}"], limit_s, CONVTUNE_TEST_PROBLEMS=str(problems))
+
+
+def judge_google_tests(check: Checker, name: str, done: Finished) -> None:
+    report = check.work / f"{name}.json"
     suites = json.loads(report.read_text())["testsuites"] if report.exists() else []
     tests = [test for suite in suites for test in suite["testsuite"]]
     for test in tests:
@@ -28,7 +38,6 @@ def google_tests(check: Checker, name: str, command: Command, **environment: str
         check.expect(not verdict and "failures" not in test, f"{verdict}{test['classname']}.{test['name']}{problems}")
     if done.status != 0 or not tests:
         check.expect(False, f"{name} ends well (status {done.status}): see work/{name}.log")
-    return done
 
 
 def separate_filters(listing: str) -> list[str]:
@@ -39,27 +48,34 @@ def separate_filters(listing: str) -> list[str]:
     return list(dict.fromkeys(filters))
 
 
-def run_gpu_tests(check: Checker, folder: str, wanted: str) -> bool:
-    """Those of one program that match the filter. False if it has none."""
-    program = check.programs / f"test-{folder}"
-    if not program.exists():
-        return False
-    patterns = separate_filters(
-        check.run("list", [program, f"--gtest_filter={wanted}", "--gtest_list_tests"], 60).output
-    )
-    # A fault kills a process's context, and would take the later tests with it.
-    for pattern in patterns:
+def run_gpu_tests(check: Checker, wanted: str) -> Sequence[str]:
+    """Those that match the filter, side by side where they can be. Returns the folders whose programs have none."""
+    commands: dict[str, Command] = {}
+    lacking = []
+    for folder in GPU_TEST_FOLDERS:
+        program = check.programs / f"test-{folder}"
+        listing: Command = [program, f"--gtest_filter={wanted}", "--gtest_list_tests"]
+        patterns = separate_filters(check.run("list", listing, 60).output) if program.exists() else []
+        # A fault kills a process's context, and would take the later tests with it.
+        commands |= {pattern: [program, f"--gtest_filter={pattern}"] for pattern in patterns}
+        lacking += [] if patterns else [folder]
+
+    def run(pattern: str) -> tuple[str, Finished]:
         name = re.sub(r"\W+", "-", pattern).strip("-")
-        problems = "100" if check.quick else "500"
-        google_tests(check, name, [program, f"--gtest_filter={pattern}"], CONVTUNE_TEST_PROBLEMS=problems)
-    return bool(patterns)
+        return name, run_google_tests(check, name, commands[pattern], 100 if check.quick else 500)
+
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        for name, done in pool.map(run, [one for one in commands if not one.startswith(NEED_THE_GPU_ALONE)]):
+            judge_google_tests(check, name, done)
+    for name, done in map(run, [one for one in commands if one.startswith(NEED_THE_GPU_ALONE)]):
+        judge_google_tests(check, name, done)
+    return lacking
 
 
 def tests(check: Checker) -> None:
     """the GoogleTest tests that need a GPU; here a skip is a failure"""
-    for folder in GPU_TEST_FOLDERS:
-        if not run_gpu_tests(check, folder, "*Gpu*"):
-            check.expect(False, f"test-{folder} is there, and has GPU tests")
+    for folder in run_gpu_tests(check, "*Gpu*"):
+        check.expect(False, f"test-{folder} is there, and has GPU tests")
 
 
 def sanitize(check: Checker, tool: str, option: str, problems: int) -> None:
@@ -69,7 +85,8 @@ def sanitize(check: Checker, tool: str, option: str, problems: int) -> None:
         check.programs / "test-providers",
         "--gtest_filter=GpuKernels.*" + (":*GpuFamily.Matches*" if problems else ""),
     ]
-    done = google_tests(check, tool, command, CONVTUNE_TEST_PROBLEMS=str(problems))
+    done = run_google_tests(check, tool, command, problems)
+    judge_google_tests(check, tool, done)
     summary = re.search(r"(?:ERROR|RACECHECK) SUMMARY: (.*)", done.output)
     said = summary[1] if summary else "nothing"
     check.expect(said.startswith("0 "), f"compute-sanitizer's {tool} reports {said}")

@@ -78,8 +78,8 @@ def resnet(check: Checker, dtype: str) -> None:
 
 def eight(check: Checker) -> None:
     """the 8-bit tests; the wide layers of `generative` in fp8, also under load; ResNet-50 in int8 and fp8"""
-    found = [run_gpu_tests(check, folder, "*GpuEightBits*") for folder in GPU_TEST_FOLDERS]
-    check.expect(any(found), "the test programs have the suite GpuEightBits")
+    lacking = run_gpu_tests(check, "*Gpu*EightBit*")
+    check.expect(len(lacking) < len(GPU_TEST_FOLDERS), "the test programs have 8-bit tests")
     wide_layers(check)
     for dtype in ("int8", "fp8"):
         resnet(check, dtype)

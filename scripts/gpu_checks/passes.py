@@ -3,7 +3,7 @@
 import scoreboard
 from gpu_checks.checker import Checker, write_rows
 from gpu_checks.speed import expect_no_layer_under, expect_speedup
-from gpu_checks.tuning import score, suite_file, tune, winners
+from gpu_checks.tuning import own_kernel_caches, score, suite_file, tune, winners
 
 NEAR_THE_LIMIT = ("cliffs.depthwise_nchw", "cliffs.pointwise_odd_plane")
 ONE_LARGE_FILTER = {
@@ -48,11 +48,18 @@ def cliffs(check: Checker) -> None:
 
 
 def slow(check: Checker) -> None:
-    """how long each of those and of the hard cases takes to tune by itself, at quick effort"""
+    """how long each of those and of the hard cases takes to tune from empty caches, at quick effort"""
     suite = check.work / "slow.csv"
     rows = [row for name in ("cliffs", "hard_cases") for row in scoreboard.read_rows(suite_file(check, name))]
     for row in (*rows, ONE_LARGE_FILTER):
         write_rows(suite, [row])
-        tuned = tune(check, suite, record=False, name=row["name"], effort="quick")
+        tuned = tune(
+            check,
+            suite,
+            record=False,
+            name=row["name"],
+            environment=own_kernel_caches(check, row["name"]),
+            effort="quick",
+        )
         won = ", ".join(f"{own['provider']} in {own['time_us']} us" for own in winners(tuned.rows).values())
         check.expect(tuned.run.seconds <= 20, f"it takes {tuned.run.seconds:.0f} s, of 20 allowed; the winner is {won}")

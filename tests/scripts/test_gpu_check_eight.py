@@ -35,7 +35,7 @@ write(results, rows)
 """
 GOOGLE_TEST = """#!/bin/sh
 case "$*" in
-  *GpuEightBits*list_tests) printf 'GpuEightBits.\\n  AreExact\\n' ;;
+  *EightBit*list_tests) printf 'GpuEightBits.\\n  AreExact\\n' ;;
   *) echo '{"testsuites": [{"testsuite": [{"classname": "GpuEightBits", "name": "AreExact",
        "result": "COMPLETED"}]}]}' >"${2#*json:}" ;;
 esac
@@ -71,6 +71,6 @@ def test_each_figure_is_reported_and_a_layer_that_cudnn_lacks_is_named(tmp_path)
 
 def test_a_missed_target_fails_and_so_does_what_could_not_be_measured(tmp_path):
     _, failed = rehearse(tmp_path, {"fp16": (15, None), "fp8": (None, 10), "int8": (14, None)}, {})
-    causes = ["the suite GpuEightBits", "16 bits: 1.500", "fp8: there is nothing", "best: 0.000", "there is nothing"]
+    causes = ["have 8-bit tests", "16 bits: 1.500", "fp8: there is nothing", "best: 0.000", "there is nothing"]
     assert len(failed) == len(causes), failed
     assert all(cause in line for cause, line in zip(causes, failed, strict=True)), failed
