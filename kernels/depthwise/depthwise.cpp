@@ -10,24 +10,26 @@ namespace convtune {
 namespace {
 
 struct DepthwiseConfig {
-  int vector = 0;  ///< channels of one thread
-  int tile_p = 0;  ///< its output rows, of each phase
-  int tile_q = 0;  ///< its output columns
-  int lanes = 0;   ///< threads of a block along the channels
-  int tiles = 0;   ///< threads of a block along the pixels
-  int rolled = 0;  ///< whether the input's rows are a loop
-  int parts = 1;   ///< blocks that divide a weight gradient's tiles
+  int vector = 0;   ///< channels of one thread
+  int tile_p = 0;   ///< its output rows, of each phase
+  int tile_q = 0;   ///< its output columns
+  int lanes = 0;    ///< threads of a block along the channels
+  int tiles = 0;    ///< threads of a block along the pixels
+  int rolled = 0;   ///< whether the input's rows are a loop
+  int sliding = 0;  ///< if the tile is a band that the filter slides down, how many rows are read ahead
+  int parts = 1;    ///< blocks that divide a weight gradient's tiles
   int overlap = 1;
   int any_size = 0;
 
   static constexpr auto settings() {
     using Self = DepthwiseConfig;
     return std::to_array<Setting<Self>>({{"vector", &Self::vector, 1, 8},
-                                         {"tile_p", &Self::tile_p, 1, 8},
+                                         {"tile_p", &Self::tile_p, 1, 128},
                                          {"tile_q", &Self::tile_q, 1, 8},
                                          {"lanes", &Self::lanes, 1, 64},
                                          {"tiles", &Self::tiles, 1, 256},
                                          {"rolled", &Self::rolled, 0, 1, true},
+                                         {"sliding", &Self::sliding, 0, 4, true},
                                          {"parts", &Self::parts, 1, PartsJoin::kMostParts, true},
                                          {"overlap", &Self::overlap, 0, 1, true},
                                          {"any_size", &Self::any_size, 0, 1, true}});
@@ -69,6 +71,13 @@ struct ThreadWork {
     const std::int64_t held_taps = problem.pass == Pass::wgrad ? taps + 4 : image_taps;
     registers =
         sum_registers * (rows.outputs * columns.outputs + held_taps + columns.inputs) + rows_ahead * row_registers + 12;
+    if (config.sliding == 0) return;
+    rows_ahead = config.sliding;
+    unrolled_products = rows_ahead * taps * config.tile_q * config.vector;
+    unrolled_loads = rows_ahead * columns.inputs;
+    const std::int64_t streamed = columns.inputs + (problem.pass == Pass::wgrad ? config.tile_q : 0);
+    registers = sum_registers * (problem.h.taps * config.tile_q + taps + columns.inputs) +
+                rows_ahead * streamed * ceil_div(std::int64_t{config.vector} * bytes, 4) + 24;
   }
 
   std::int64_t blocks(const Problem& problem, const DepthwiseConfig& config) const {
@@ -83,12 +92,17 @@ std::optional<std::string> find_depthwise_obstacle(const Problem& problem) {
   return find_thread_walk_obstacle(problem);
 }
 
+bool can_slide(const Problem& problem) {
+  return !problem.is_3d() && problem.h.stride == 1 && problem.w.stride == 1 && problem.h.taps > 1;
+}
+
 std::optional<KernelLayout> lay_out_depthwise(const Problem& problem, const Device& device,
                                               const DepthwiseConfig& config) {
   const int bytes = element_bytes(problem.dtype);
   if (!std::has_single_bit(static_cast<unsigned>(config.vector)) || config.vector * bytes > 16 ||
       problem.c % (std::int64_t{config.vector} * config.lanes) != 0 || config.lanes * config.tiles > 256 ||
-      config.parts > PartsJoin::most_parts(problem) || (config.rolled != 0 && problem.pass == Pass::wgrad)) {
+      config.parts > PartsJoin::most_parts(problem) || (config.rolled != 0 && problem.pass == Pass::wgrad) ||
+      (config.sliding != 0 ? !can_slide(problem) || config.rolled != 0 : config.tile_p > 8)) {
     return std::nullopt;
   }
   const ThreadWork work(problem, config);
@@ -135,8 +149,16 @@ double depthwise_clocks(const Problem& problem, const Device& device, const Dept
   const double caching = warps * ((loads + stores) * std::max(lines, 2.0) + taps * config.vector);
   const double streaming = problem.traffic_bytes() / (13.0 * device.multiprocessors) * std::max(1.0, 48 / run_bytes);
   const double waves = std::ceil(warps / (4 * std::min(std::floor(512.0 / static_cast<double>(work.registers)), 16.0)));
-  const double waiting =
-      waves * patches * 900 * std::sqrt(static_cast<double>(work.rows.inputs) / static_cast<double>(work.rows_ahead));
+  const double fetches = static_cast<double>(work.rows.inputs) / static_cast<double>(work.rows_ahead);
+  if (config.sliding != 0) {
+    // Its loads overlap its arithmetic. A forward band also multiplies the rows that it shares with its neighbours.
+    const std::int64_t shared_rows = sums_filters ? 0 : std::min(problem.h.taps - 1, problem.h.size - config.tile_p);
+    const double busy = issuing * (1.1 + static_cast<double>(std::max<std::int64_t>(shared_rows, 0)) / config.tile_p);
+    const double waiting = waves * patches * 900 * (fetches + 1);
+    return std::max({busy, caching, streaming, waiting}) + 0.1 * (busy + caching) + 0.02 * waiting +
+           0.1 * static_cast<double>(work.unrolled_products) + PartsJoin::clocks(problem, device, config.parts);
+  }
+  const double waiting = waves * patches * 900 * std::sqrt(fetches);
   return std::max({issuing, caching, streaming}) + 0.3 * (issuing + caching + waiting) +
          PartsJoin::clocks(problem, device, config.parts);
 }
@@ -169,10 +191,28 @@ std::vector<Estimated<DepthwiseConfig>> block_variations(const Problem& problem,
   return variations;
 }
 
+/// For each width of band, its few best heights.
+void add_sliding_configs(std::vector<Estimated<DepthwiseConfig>>& all, const Problem& problem, const Device& device,
+                         int vector) {
+  const auto extent = counted_shape(problem).extent;
+  for (const int tile_q : even_tiles(extent[2], {2, 4, 7})) {
+    std::vector<Estimated<DepthwiseConfig>> bands;
+    for (const int tile_p : even_tiles(extent[1], {8, 14, 20, 32, 64, 128})) {
+      for (const int sliding : {1, 2, 4}) {
+        const auto blocks = block_variations(
+            problem, device, {.vector = vector, .tile_p = tile_p, .tile_q = tile_q, .sliding = sliding});
+        add_spread_out(bands, blocks, 0.2);
+      }
+    }
+    add_spread_out(all, std::move(bands));
+  }
+}
+
 std::vector<Estimated<DepthwiseConfig>> estimate_depthwise_configs(const Problem& problem, const Device& device) {
   const auto extent = counted_shape(problem).extent;
   std::vector<Estimated<DepthwiseConfig>> all;
   for (const int vector : {1, 2, 4, 8}) {
+    if (can_slide(problem)) add_sliding_configs(all, problem, device, vector);
     for (const int tile_p : {1, 2, 3, 4, 7, 8}) {
       for (const int tile_q : {1, 2, 3, 4, 7, 8}) {
         if (tile_p > extent[1] || tile_q > extent[2]) continue;
@@ -189,16 +229,17 @@ std::vector<Estimated<DepthwiseConfig>> estimate_depthwise_configs(const Problem
 }  // namespace
 
 std::unique_ptr<KernelFamily> make_depthwise_family(const Device& device, Compiler& compiler) {
-  const PointerKernels<DepthwiseConfig> kernels{
-      .name = "depthwise",
-      .revision = 1,
-      .first_round_sizes = {3, 18, 128},
-      .find_obstacle = find_depthwise_obstacle,
-      .lay_out = lay_out_depthwise,
-      .clocks = depthwise_clocks,
-      .estimate = estimate_depthwise_configs,
-      .judges_pass_and_rank = true,
-      .is_unproven = [](const Problem&, const DepthwiseConfig& config) { return config.rolled != 0; }};
+  const PointerKernels<DepthwiseConfig> kernels{.name = "depthwise",
+                                                .revision = 1,
+                                                .first_round_sizes = {3, 18, 128},
+                                                .find_obstacle = find_depthwise_obstacle,
+                                                .lay_out = lay_out_depthwise,
+                                                .clocks = depthwise_clocks,
+                                                .estimate = estimate_depthwise_configs,
+                                                .judges_pass_and_rank = true,
+                                                .is_unproven = [](const Problem&, const DepthwiseConfig& config) {
+                                                  return config.rolled != 0 || config.sliding != 0;
+                                                }};
   return std::make_unique<PointerFamily<DepthwiseConfig>>(kernels, device, compiler);
 }
 

@@ -12,6 +12,6 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   if constexpr (Shape::weight_gradient) {
     sum_filters(first, second, output, sizes);
   } else {
-    sum_images(first, second, output, sizes, steps);
+    sum_images<(Config::sliding > 0)>(first, second, output, sizes, steps);
   }
 }

@@ -28,6 +28,26 @@ __device__ inline void write_filter_row(const Sums (&sums)[Shape::s], Element* g
   }
 }
 
+/// Both tensors point at the thread's channels.
+__device__ inline void add_tile(const Element* x, const Element* y, const Sizes& sizes, const ThreadTile& tile,
+                                int plane, Sums (&sums)[Shape::r][Shape::s]) {
+  Elements outputs[Rows::kOutputs][Columns::kOutputs];
+  bool has_output[Rows::kOutputs][Columns::kOutputs];
+  tile.for_outputs(sizes, [&](int i, int j, i64 corner, i64 apart, bool exists) {
+    has_output[i][j] = kTilesAreWhole || exists;
+    outputs[i][j] = Elements::load_or_zero(y + corner * Shape::y_pitch + apart * Shape::y_pitch, has_output[i][j]);
+  });
+  const auto nothing = [] {};
+  for_products(x, sizes, tile, plane, nothing, nothing, [&](int i, int r, int s, int j, const Elements& inputs) {
+#pragma unroll
+    for (int v = 0; v < Config::vector; ++v) {
+      // The zero of a missing output would not clear a NaN in the input.
+      const Sum added = sums[r][s].at[v] + inputs.widened(v) * outputs[i][j].widened(v);
+      sums[r][s].at[v] = has_output[i][j] ? added : sums[r][s].at[v];
+    }
+  });
+}
+
 __device__ inline void sum_filters(const Element* x, const Element* y, Element* gradient, const Sizes& sizes) {
   const int first_channel = blockIdx.x % kSlices * kBlockChannels;
   const int channel = first_channel + threadIdx.x % Config::lanes * Config::vector;
@@ -43,23 +63,11 @@ __device__ inline void sum_filters(const Element* x, const Element* y, Element* 
     const ThreadTile tile(sizes, first + threadIdx.x / Config::lanes);
     const int plane = tile.input_plane(sizes, t);
     if (plane < 0 || !tile.is_used) continue;
-    Elements outputs[Rows::kOutputs][Columns::kOutputs];
-    bool has_output[Rows::kOutputs][Columns::kOutputs];
-    tile.for_outputs(sizes, [&](int i, int j, i64 corner, i64 apart, bool exists) {
-      has_output[i][j] = kTilesAreWhole || exists;
-      outputs[i][j] =
-          Elements::load_or_zero(y + (corner * Shape::y_pitch + channel) + apart * Shape::y_pitch, has_output[i][j]);
-    });
-    const auto nothing = [] {};
-    for_products(x + channel, sizes, tile, plane, nothing, nothing,
-                 [&](int i, int r, int s, int j, const Elements& inputs) {
-#pragma unroll
-                   for (int v = 0; v < Config::vector; ++v) {
-                     // The zero of a missing output would not clear a NaN in the input.
-                     const Sum added = sums[r][s].at[v] + inputs.widened(v) * outputs[i][j].widened(v);
-                     sums[r][s].at[v] = has_output[i][j] ? added : sums[r][s].at[v];
-                   }
-                 });
+    if constexpr (Config::sliding > 0) {
+      slide_filters(x + channel, y + channel, sizes, tile, sums);
+    } else {
+      add_tile(x + channel, y + channel, sizes, tile, plane, sums);
+    }
   }
 #pragma unroll
   for (int r = 0; r < Shape::r; ++r)

@@ -1,9 +1,10 @@
 // How a thread reads the patch of the input under its outputs.
 #pragma once
+#include "kernels/device/epilogue.cuh"
 #include "kernels/device/thread_tile.cuh"
-#include "kernels/device/vectors.cuh"
 
 using Elements = Packed<Element, Config::vector>;
+using Sums = Vector<Sum, Config::vector>;
 
 constexpr int kThreads = Config::lanes * Config::tiles;
 constexpr int kBlockChannels = Config::lanes * Config::vector;

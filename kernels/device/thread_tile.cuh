@@ -86,6 +86,18 @@ struct ThreadTile {
   }
 };
 
+/// Calls visit(tap's column, output's column, input's column) for each product of one row of inputs with one of taps.
+template <class Visit>
+__device__ void for_products_of_filter_row(Visit visit) {
+#pragma unroll
+  for (int s = 0; s < Shape::s; ++s) {
+#pragma unroll
+    for (int j = 0; j < Columns::kOutputs; ++j) {
+      if (Columns::input(j, s) >= 0) visit(s, j, Columns::input(j, s));
+    }
+  }
+}
+
 /// Calls visit(output's row, tap's row, tap's column, output's column, input's column) for one row of the inputs.
 template <class Visit>
 __device__ void for_products_of_row(int row, Visit visit) {
@@ -93,12 +105,6 @@ __device__ void for_products_of_row(int row, Visit visit) {
   for (int i = 0; i < Rows::kOutputs; ++i) {
     const int r = Rows::tap(i, row);
     if (r < 0 || r >= Shape::r) continue;
-#pragma unroll
-    for (int s = 0; s < Shape::s; ++s) {
-#pragma unroll
-      for (int j = 0; j < Columns::kOutputs; ++j) {
-        if (Columns::input(j, s) >= 0) visit(i, r, s, j, Columns::input(j, s));
-      }
-    }
+    for_products_of_filter_row([&](int s, int j, int column) { visit(i, r, s, j, column); });
   }
 }

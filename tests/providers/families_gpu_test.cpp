@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "support/eight_bit_cases.hpp"
-#include "support/halo_cases.hpp"
+#include "support/setting_cases.hpp"
 
 namespace convtune {
 namespace {
@@ -26,6 +26,13 @@ void expect_same_bits_in_tight_memory(Rig& rig, const Problem& problem, const Pl
     EXPECT_TRUE(rig.download(pointer_to(tight, output), bytes_of(problem, output)) ==
                 rig.download(pointer_to(verified, output), bytes_of(problem, output)));
   }
+}
+
+void expect_right_and_repeatable(Rig& rig, const std::vector<KernelCase>& cases) {
+  expect_cases_to_verify(rig, cases, [&](const Problem& problem, const Plan& plan) {
+    expect_same_bits_in_tight_memory(rig, problem, plan);
+    EXPECT_TRUE(Verifier(*rig.backend, rig.arena).is_repeatable(plan, 10));
+  });
 }
 
 /// On any other GPU, a family that takes no problem fails its tests.
@@ -80,11 +87,7 @@ TEST(GpuEightBits, MatchTheReferenceOnRandomProblemsWithTheSameBitsEachTime) {
   for (const char* family : {"hopper", "tiled"}) {
     if (!is_made_for(family, rig.device)) continue;
     const auto provider = take_named(make_own_providers(rig.device, rig.compiler), family);
-    const auto cases = draw_eight_bit_cases(*provider, random_case_count(500) / 4 + 1, 2e9);
-    expect_cases_to_verify(rig, cases, [&](const Problem& problem, const Plan& plan) {
-      expect_same_bits_in_tight_memory(rig, problem, plan);
-      EXPECT_TRUE(Verifier(*rig.backend, rig.arena).is_repeatable(plan, 10));
-    });
+    expect_right_and_repeatable(rig, draw_eight_bit_cases(*provider, random_case_count(500) / 4 + 1, 2e9));
   }
 }
 
@@ -100,11 +103,15 @@ TEST(GpuHopper, GradientsByHalosMatchTheReferenceOnRandomProblems) {
   Rig rig(0);
   if (rig.device.capability != 90) GTEST_SKIP() << "needs compute capability 9.0";
   const auto hopper = take_named(make_families(rig.device, rig.compiler), "hopper");
-  const auto cases = draw_halo_gradients(*hopper, random_case_count(500) / 2 + 1, 2e9);
-  expect_cases_to_verify(rig, cases, [&](const Problem& problem, const Plan& plan) {
-    expect_same_bits_in_tight_memory(rig, problem, plan);
-    EXPECT_TRUE(Verifier(*rig.backend, rig.arena).is_repeatable(plan, 10));
-  });
+  expect_right_and_repeatable(rig, draw_halo_gradients(*hopper, random_case_count(500) / 2 + 1, 2e9));
+}
+
+TEST(GpuDepthwise, SlidingFiltersMatchTheReferenceOnRandomProblems) {
+  SKIP_WITHOUT_GPU();
+  Rig rig(0);
+  if (!is_made_for("depthwise", rig.device)) GTEST_SKIP() << "depthwise is not for " << rig.device.name;
+  const auto depthwise = take_named(make_families(rig.device, rig.compiler), "depthwise");
+  expect_right_and_repeatable(rig, draw_sliding_cases(*depthwise, random_case_count(500) / 2 + 1, 2e9));
 }
 
 /// A block that ends while its partner's arrivals are on their way lets another take over its shared memory, which

@@ -7,7 +7,7 @@
 #include "providers/cpu.hpp"
 #include "providers/detour.hpp"
 #include "support/eight_bit_cases.hpp"
-#include "support/halo_cases.hpp"
+#include "support/setting_cases.hpp"
 #include "support/throws.hpp"
 
 namespace convtune {
@@ -41,6 +41,11 @@ TEST_F(Emulated, EveryPathOfTheKernelsMatchesTheReference) {
 TEST_F(Emulated, GradientsByHalosMatchTheReferenceOnRandomProblems) {
   const auto hopper = take_named(make_families(imagined_gpu(90), compiler), "hopper");
   expect_cases_to_verify(rig, draw_halo_gradients(*hopper, random_case_count(4), 1e7));
+}
+
+TEST_F(Emulated, SlidingFiltersMatchTheReferenceOnRandomProblems) {
+  const auto depthwise = take_named(make_families(imagined_gpu(90), compiler), "depthwise");
+  expect_cases_to_verify(rig, draw_sliding_cases(*depthwise, random_case_count(6), 1e7));
 }
 
 TEST_F(Emulated, EveryEightBitPathMatchesTheReference) {
@@ -92,8 +97,9 @@ TEST_F(Emulated, AReshapedProblemIsTheSameProblem) {
       if (random.between(0, 2) > 0) *axis = {.size = taps * random.between(1, 2), .taps = taps, .stride = taps};
     }
     if (problem.flops() > 3e6) continue;
-    error_of<Unsupported>(
-        [&] { cases.push_back({provider.get(), problem, provider->propose(problem, Effort::quick).at(0).config}); });
+    error_of<Unsupported>([&] {
+      cases.push_back({provider.get(), problem, provider->propose(problem, Effort::quick).at(0).config});
+    });
   }
   for (const char* how : {"matrix", "channels", "images", "rows"})
     EXPECT_THAT(cases, testing::Contains(testing::Field(&KernelCase::config, testing::HasSubstr(how))));

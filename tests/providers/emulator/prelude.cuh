@@ -46,6 +46,11 @@ auto min(A a, B b) -> decltype(a + b) {
   return a < b ? a : b;
 }
 
+template <class A, class B>
+auto max(A a, B b) -> decltype(a + b) {
+  return a < b ? b : a;
+}
+
 template <class T>
 T __shfl_sync(unsigned, T value, int lane) {
   struct {
