@@ -71,7 +71,8 @@ struct StemWork {
     row_pieces =
         ceil_div(runs.lead + ((config.tile_q - 1) * problem.w.stride + problem.w.taps) * runs.pixel, runs.piece);
     row_bytes = round_up(row_pieces * runs.piece * element_bytes(problem.dtype), 16);
-    table_at = 2 * rows * row_bytes;
+    // The masked words of a last quad may lie past the last row, and must not be those of the other buffer.
+    table_at = 2 * (rows * row_bytes + 16);
     table_pitch = (runs.quads | 1) * 4;  // which puts a fragment's eight filters in different banks
     shared_bytes = table_at + channels * table_pitch * 4;
     filter_registers = runs.quads * config.tile_k / 8;

@@ -61,7 +61,7 @@ __device__ inline void prefetch_residual(const Element* first_channel, const Siz
 extern "C" __global__ void __launch_bounds__(kThreads, Layout::blocks)
     convolve(const Element* x, const Element* w, Element* y, const __grid_constant__ Sizes sizes, StepTensors steps) {
   constexpr u32 kSlices = Shape::k / kBlockChannels;
-  constexpr int kBufferBytes = Layout::rows * Layout::row_bytes;
+  constexpr int kBufferBytes = Layout::table_at / 2;
   const u32 tiles = count_tiles(sizes);
   const u32 warp = threadIdx.x / kWarpSize;
   const int warp_n = warp % Config::warps_n;

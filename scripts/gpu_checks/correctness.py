@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from gpu_checks.checker import Checker, Command, Finished
 
 GPU_TEST_FOLDERS = ("bench", "cache", "providers", "runtime", "tuner")
-# They time kernels, need two to overlap, or fill the card.
-NEED_THE_GPU_ALONE = ("GpuDependentLaunch.", "RecheckGpu.", "GpuWorker.")
+# They time kernels, need two to overlap, look for other processes, or fill the card.
+NEED_THE_GPU_ALONE = ("GpuDependentLaunch.", "RecheckGpu.", "GpuNvml.", "GpuWorker.")
 
 
 def doctor(check: Checker) -> None:

@@ -24,6 +24,8 @@ constexpr std::array kChainedProblems{"n1c256h14w14_k256r3s3_pad1_bias",
                                       "n4c1h200w200_k1r9s9_pad4_bias",
                                       "n1c32d4h16w16_k32t3r3s3_pad1_bias",
                                       "n4c32h14w14_k128r2s2_stride2_dgrad_bias",
+                                      "n4c32h28w28_k32r3s3_pad1_g32_nchw_bias",
+                                      "n4c16h27w27_k16r1s1_nchw_bias",
                                       "n8c64h28w28_k64r3s3_pad1_wgrad",
                                       "n8c32h28w28_k32r3s3_pad1_g32_wgrad"};
 
@@ -47,7 +49,7 @@ struct Rewrite {
 };
 
 /// Seven launches, each of which reads what the one before wrote, and overwrites what that one read. Weight gradients
-/// share only their workspace.
+/// share only their workspace, and the first keeps its output, since no other depends on it.
 class Chain {
  public:
   Chain(Rig& rig, const Problem& problem, const Plan& plan) : rig_(rig), problem_(problem), plan_(plan) {
@@ -94,7 +96,8 @@ class Chain {
     Operands link = live_;
     for (int i = 0; i < 7; ++i) {
       if (waits) rig_.backend->synchronize();
-      pointer_to(link, written) = i % 2 == 0 ? pointer_to(live_, written) : other_output_;
+      const bool writes_live = problem_.pass == Pass::wgrad ? i == 0 : i % 2 == 0;
+      pointer_to(link, written) = writes_live ? pointer_to(live_, written) : other_output_;
       plan_.launch(link, rig_.backend->stream());
       if (problem_.pass == Pass::wgrad) continue;
       pointer_to(link, input_of(problem_.pass)) = link.residual = pointer_to(link, written);
@@ -103,6 +106,7 @@ class Chain {
 
   std::vector<std::vector<char>> outputs() {
     std::vector<std::vector<char>> all;
+    if (problem_.pass == Pass::wgrad) all.push_back(rig_.download(other_output_, problem_.w_bytes()));
     for (const Tensor output : outputs_of(problem_))
       all.push_back(rig_.download(pointer_to(live_, output), bytes_of(problem_, output)));
     return all;
