@@ -30,7 +30,6 @@ class KernelFamily : public Provider {
   struct Needs {
     Relaying relaid = Relaying::never;
     bool winograd = false;
-    bool winograd_1d = false;
     bool folded = false;  ///< it takes strided data gradients
   };
   virtual Needs needs() const { return {}; }

@@ -89,8 +89,4 @@ std::unique_ptr<Detour> make_reshaped_detour(Compiler& compiler);
 /// `winograd`: a 3x3 layer in fp32 or fp64, as 36 products of transformed tensors.
 std::unique_ptr<Detour> make_winograd_detour(Compiler& compiler);
 
-/// `winograd1d`: a wide 16-bit layer with a constant filter 3 taps wide, as four layers with half its outputs and one
-/// tap.
-std::unique_ptr<Detour> make_winograd_1d_detour(Compiler& compiler);
-
 }  // namespace convtune

@@ -38,7 +38,6 @@ Providers make_own_providers(const Device& device, Compiler& compiler) {
     if (needs.relaid != never)
       provider = with_detour(std::move(provider), make_relaid_detour(compiler, needs.relaid == as_last_resort));
     if (needs.winograd) provider = with_detour(std::move(provider), make_winograd_detour(compiler));
-    if (needs.winograd_1d) provider = with_detour(std::move(provider), make_winograd_1d_detour(compiler));
     provider = with_detour(std::move(provider), make_unfused_detour(device, compiler, Fusion::trusted));
     if (needs.folded) provider = with_detour(std::move(provider), make_folded_detour(compiler));
     providers.push_back(with_detour(std::move(provider), make_flipped_detour(compiler)));

@@ -49,7 +49,7 @@ class HopperFamily : public KernelFamily {
     return texts;
   }
 
-  Needs needs() const override { return {.relaid = Relaying::as_last_resort, .winograd_1d = true, .folded = true}; }
+  Needs needs() const override { return {.relaid = Relaying::as_last_resort, .folded = true}; }
 
   std::string source(const Problem& problem, const std::string& text) const override {
     auto config = parse_config<HopperConfig>(text);

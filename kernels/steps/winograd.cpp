@@ -29,17 +29,19 @@ std::int64_t winograd_blocks(const Problem& problem, WinogradStep::When when, st
 
 }  // namespace
 
-bool WinogradStep::suits(const Problem& problem) {
+bool suits_winograd(const Problem& problem) {
   const auto is_plain = [](const Axis& axis) { return axis.taps == 3 && axis.stride == 1 && axis.dilation == 1; };
   // Narrower types would lose too much in the transformed tensors, and have tensor cores instead.
   const bool is_wide = !has_tensor_core_type(problem);
   const bool is_bounded = std::max({problem.c, problem.k}) <= 1 << 20 &&
                           std::max(problem.x_elements(), problem.y_elements()) < std::int64_t{1} << 34;
-  return is_wide && is_bounded && has_only_an_epilogue(problem) && problem.pass == Pass::fwd && !problem.is_3d() &&
+  const bool has_its_steps =
+      problem.prologue == Prologue{} && problem.epilogue.statistics == Per::none && problem.slices == Slices{};
+  return is_wide && is_bounded && has_its_steps && problem.pass == Pass::fwd && !problem.is_3d() &&
          is_plain(problem.h) && is_plain(problem.w) && problem.groups == 1 && std::min(problem.c, problem.k) >= 16;
 }
 
-Problem WinogradStep::products(const Problem& problem) {
+Problem winograd_products(const Problem& problem) {
   return {.n = ceil_div(winograd_tiles(problem), kWinogradBundle),
           .c = kWinogradPoints * problem.c,
           .k = kWinogradPoints * problem.k,

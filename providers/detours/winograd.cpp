@@ -1,5 +1,6 @@
+#include "kernels/steps/winograd.hpp"
+
 #include "core/tensors.hpp"
-#include "kernels/steps/winograd_1d.hpp"
 #include "providers/detours/parts.hpp"
 
 namespace convtune {
@@ -7,17 +8,18 @@ namespace {
 
 using When = WinogradStep::When;
 
-template <class Step>
 class WinogradDetour : public KernelDetour {
  public:
-  explicit WinogradDetour(Compiler& compiler) : KernelDetour(Step::kName, compiler) {}
+  explicit WinogradDetour(Compiler& compiler) : KernelDetour("winograd", compiler) {}
 
-  std::vector<std::string> files() const override { return {Step::kFile}; }
+  std::vector<std::string> files() const override { return {WinogradStep::kFile}; }
 
   std::unique_ptr<Plan> plan(const Trip& trip, const PlanMaker& make_plan) override {
     const std::shared_ptr<Plan> products = make_plan(trip.inner);
     const bool is_constant = trip.problem.constant_filter;
-    const auto step = [&](When when) { return std::make_shared<Step>(trip.problem, when, trip.any_size, compiler()); };
+    const auto step = [&](When when) {
+      return std::make_shared<WinogradStep>(trip.problem, when, trip.any_size, compiler());
+    };
     PlanInfo info = with_steps_around(*products);
     info.numerics = Numerics::winograd;
     const std::array starts{append_room(info.workspace_bytes, trip.inner.x_bytes()),
@@ -44,14 +46,14 @@ class WinogradDetour : public KernelDetour {
   }
 
  protected:
-  bool applies_to(const Problem& problem) const override { return Step::suits(problem); }
-  Problem rewritten(Problem problem, std::string_view /*word*/) const override { return Step::products(problem); }
+  bool applies_to(const Problem& problem) const override { return suits_winograd(problem); }
+  Problem rewritten(Problem problem, std::string_view /*word*/) const override { return winograd_products(problem); }
 
   std::vector<std::string> sources(const Trip& trip) const override {
     std::vector<std::string> all;
     for (const When when : {When::before, When::after, When::once}) {
       if (when != When::once || trip.problem.constant_filter)
-        all.push_back(Step::source(trip.problem, when, trip.any_size));
+        all.push_back(WinogradStep::source(trip.problem, when, trip.any_size));
     }
     return all;
   }
@@ -59,12 +61,6 @@ class WinogradDetour : public KernelDetour {
 
 }  // namespace
 
-std::unique_ptr<Detour> make_winograd_detour(Compiler& compiler) {
-  return std::make_unique<WinogradDetour<WinogradStep>>(compiler);
-}
-
-std::unique_ptr<Detour> make_winograd_1d_detour(Compiler& compiler) {
-  return std::make_unique<WinogradDetour<Winograd1dStep>>(compiler);
-}
+std::unique_ptr<Detour> make_winograd_detour(Compiler& compiler) { return std::make_unique<WinogradDetour>(compiler); }
 
 }  // namespace convtune

@@ -110,8 +110,6 @@ inline constexpr auto kKernelPaths = std::to_array<KernelPath>({
     {"stem", "n2c3h9w21_k32r3s3_pad1_dil2x1_tf32_nchw_residual", "tile"},
     {"plane", "n2c4h30w41_k4r9s21_pad4x3_g2_tf32_nchw_bias+residual+relu", "tile_p=16 tile_q=16 width=8 chunk=4"},
     {"head", "n2c72h11w19_k3r3s3_pad1_bias+residual+silu", ""},
-    {"hopper", "n1c128d3h3w5_k120t3r3s3_pad0x1x1_const_bias+residual+silu", "winograd1d "},
-    {"hopper", "n2c136d3h3w6_k112t3r3s3_pad0x0x2_padend0x0x0_bf16_const_dgrad", "flipped winograd1d "},
     {"head", "n1c20h9w9_k4r3s2_dil2_tf32", ""},
     {"depthwise", "n2c24h9w9_k24r3s3_pad1_g24_nchw_bias+residual+relu6", "relaid "},
     {"depthwise", "n2c16h9w9_k16r3s3_pad1_g16_fp32_nchw_dgrad", "flipped relaid "},
