@@ -78,8 +78,7 @@ std::vector<std::string> KernelFamily::first_round(const Problem& problem, Effor
 
 std::vector<Proposal> KernelFamily::propose(const Problem& problem, Effort effort) {
   std::vector<Proposal> proposals;
-  for (const auto& config : first_round(problem, effort))
-    proposals.push_back({.config = config, .is_fit_to_guess = is_fit_to_guess(problem, config)});
+  for (const auto& config : first_round(problem, effort)) proposals.push_back({.config = config});
   return proposals;
 }
 

@@ -54,9 +54,6 @@ class KernelFamily : public Provider {
     return {};
   }
 
-  /// As in Proposal.
-  virtual bool is_fit_to_guess(const Problem& /*problem*/, const std::string& /*config*/) const { return true; }
-
   /// Other ways to launch the same cubin.
   virtual std::vector<std::string> launch_variants(const std::string& /*config*/) const { return {}; }
 

@@ -71,8 +71,6 @@ struct PointerKernels {
   /// Whether `find_obstacle` is asked about every pass and rank. Otherwise the family takes only 2-D forward passes.
   bool judges_pass_and_rank = false;
   bool takes_eight_bits = false;
-  /// Whether the kernel has yet to pass its tests on a GPU, and so may run only once it is verified.
-  bool (*is_unproven)(const Problem&, const Config&) = [](const Problem&, const Config&) { return false; };
 };
 
 template <class Config>
@@ -131,10 +129,6 @@ class PointerFamily : public KernelFamily {
       if (kernels_.lay_out(problem, device(), config)) texts.push_back(format_config(config));
     }
     return texts;
-  }
-
-  bool is_fit_to_guess(const Problem& problem, const std::string& text) const override {
-    return !kernels_.is_unproven(problem, parse_config<Config>(text));
   }
 
   std::vector<std::string> launch_variants(const std::string& text) const override {

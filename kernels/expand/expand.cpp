@@ -110,8 +110,7 @@ std::unique_ptr<KernelFamily> make_expand_family(const Device& device, Compiler&
                                              .lay_out = lay_out_expand,
                                              .clocks = expand_clocks,
                                              .estimate = estimate_expand_configs,
-                                             .judges_pass_and_rank = true,
-                                             .is_unproven = [](const Problem&, const ExpandConfig&) { return true; }};
+                                             .judges_pass_and_rank = true};
   return std::make_unique<PointerFamily<ExpandConfig>>(kernels, device, compiler);
 }
 

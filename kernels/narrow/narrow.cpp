@@ -129,8 +129,7 @@ std::unique_ptr<KernelFamily> make_narrow_family(const Device& device, Compiler&
                                              .clocks = narrow_clocks,
                                              .estimate = estimate_narrow_configs,
                                              .neighbours = narrow_neighbours,
-                                             .judges_pass_and_rank = true,
-                                             .is_unproven = [](const Problem&, const NarrowConfig&) { return true; }};
+                                             .judges_pass_and_rank = true};
   return std::make_unique<PointerFamily<NarrowConfig>>(kernels, device, compiler);
 }
 

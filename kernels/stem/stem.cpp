@@ -180,16 +180,14 @@ std::vector<Estimated<StemConfig>> estimate_stem_configs(const Problem& problem,
 }  // namespace
 
 std::unique_ptr<KernelFamily> make_stem_family(const Device& device, Compiler& compiler) {
-  const PointerKernels<StemConfig> kernels{
-      .name = "stem",
-      .revision = 1,
-      .first_round_sizes = {3, 16, 128},
-      .find_obstacle = find_stem_obstacle,
-      .lay_out = lay_out_stem,
-      .clocks = stem_clocks,
-      .estimate = estimate_stem_configs,
-      .judges_pass_and_rank = true,
-      .is_unproven = [](const Problem& problem, const StemConfig&) { return problem.is_3d(); }};
+  const PointerKernels<StemConfig> kernels{.name = "stem",
+                                           .revision = 1,
+                                           .first_round_sizes = {3, 16, 128},
+                                           .find_obstacle = find_stem_obstacle,
+                                           .lay_out = lay_out_stem,
+                                           .clocks = stem_clocks,
+                                           .estimate = estimate_stem_configs,
+                                           .judges_pass_and_rank = true};
   return std::make_unique<PointerFamily<StemConfig>>(kernels, device, compiler);
 }
 

@@ -182,8 +182,7 @@ std::unique_ptr<KernelFamily> make_strip_family(const Device& device, Compiler& 
                                             .lay_out = lay_out_strip,
                                             .clocks = strip_clocks,
                                             .estimate = estimate_strip_configs,
-                                            .judges_pass_and_rank = true,
-                                            .is_unproven = [](const Problem&, const StripConfig&) { return true; }};
+                                            .judges_pass_and_rank = true};
   return std::make_unique<PointerFamily<StripConfig>>(kernels, device, compiler);
 }
 

@@ -70,8 +70,9 @@ class EmulatedRuntime : public testing::Test {
 TEST_F(EmulatedRuntime, ABundleServesOtherBatchesAndAnyPointersWithoutCompiling) {
   const std::vector entries{tuned("n2c32h6w6_k32r3s3_pad1_nchw_bias+residual+relu", "hopper", "tile"),
                             tuned("n2c16h6w6_k16r3s3_pad1_g16_fp32_nchw_dgrad", "depthwise", "flipped relaid")};
-  const Bundle bundle =
-      export_bundle(tuning_of(entries).contents, [&](const auto&) { return device; }, {}, make_own_providers).bundle;
+  const Bundle bundle = export_bundle(
+                            tuning_of(entries).contents, [&](const auto&) { return device; }, {}, make_own_providers)
+                            .bundle;
   Runtime bundled(tuning_of(entries, bundle.cubins), device, {}, make_own_providers);
   Runtime bare(tuning_of(entries), device, {}, make_own_providers);
   for (Problem problem : {entries[0].problem, entries[1].problem}) {
@@ -99,8 +100,9 @@ TEST_F(EmulatedRuntime, ABundleServesOtherSizesWithoutCompiling) {
                       tuned("n2c16h8w8_k16r3s3_pad1_g16_fp32_nchw", "depthwise", "relaid")};
   entries[1].candidates[0].config += kAnySizeSetting;
   for (CacheEntry& entry : entries) entry.candidates[0].second_size = "7x9";
-  const Bundle bundle =
-      export_bundle(tuning_of(entries).contents, [&](const auto&) { return device; }, {}, make_own_providers).bundle;
+  const Bundle bundle = export_bundle(
+                            tuning_of(entries).contents, [&](const auto&) { return device; }, {}, make_own_providers)
+                            .bundle;
   Runtime bundled(tuning_of(entries, bundle.cubins), device, {}, make_own_providers);
   for (Problem problem : {entries[0].problem, entries[1].problem}) {
     problem.h.size = 5;
@@ -154,16 +156,6 @@ TEST_F(EmulatedRuntime, PlansInEightBitsOnlyWhatWasVerified) {
   for (const Problem& problem :
        {entry.problem, parse_problem("n2c5h6w6_k3r3s3_fp8_out:bf16_scale+residual+stats").problem})
     EXPECT_EQ(rig.verify(problem, *make_plain_plan(problem, compiler)).fault, "");
-}
-
-TEST_F(EmulatedRuntime, GuessesNoKernelThatHasNotPassedItsTestsOnAGpu) {
-  Runtime runtime({}, device, {}, make_own_providers);
-  for (const char* text : {"n1c8h8w8_k8r3s3_g2_wgrad", "n1c8h8w8_k8r3s3_g8_nchw", "n1c8h7w7_k12r1s1_nchw",
-                           "n1c3d4h8w8_k8t3r3s3", "n1c4h40w40_k4r31s31_g4"}) {
-    const ChosenPlan plan = runtime.plan(parse_problem(text).problem, {});
-    EXPECT_THAT(plan.provider, testing::AnyOf("tiled", "hopper", "depthwise")) << text;
-    EXPECT_THAT(plan.config, testing::Not(HasSubstr("rolled"))) << text;
-  }
 }
 
 TEST_F(EmulatedRuntime, RefusesAThreadOnAnotherGpu) {
