@@ -26,6 +26,11 @@ constexpr double kWakingUs = 200;
 // Their graph would take seconds to build, and could not make up this factor.
 constexpr double kLongCallUs = 2000;
 constexpr double kMostGraphGain = 20;
+// Where a call launches tens of thousands, as FFT tiling does with a large filter, a graph saves only part of each
+// launch.
+constexpr double kMostHugeGraphGain = 4;
+// On a slow layer, a first call that takes longer is not put down to the loading of its kernels, and is not repeated.
+constexpr double kLongestLoadingUs = 3e6;
 
 // A kernel that hangs mostly does so at once. Seeing that here is quicker than the parent's deadline, which must allow
 // for compiling.
@@ -173,9 +178,13 @@ double LocalTestbed::probe_us(const CandidateId& candidate, double give_up_us) {
     if (waited_us > patience_s * 1e6) throw Hang(fmt::format("still running after {:.3g} s", patience_s));
   }
   backend().synchronize();
+  const double hopeless_call_us =
+      std::max({kLongCallUs, std::min(kMostGraphGain * give_up_us, kLongestProbeUs), kMostHugeGraphGain * give_up_us});
+  if (device_.is_gpu() && give_up_us > kShortestHostTimingUs && call_us > std::max(kLongestLoadingUs, hopeless_call_us))
+    return call_us + waited_us;
   if (waited_us > std::clamp(2 * give_up_us, kShortestHostTimingUs, kLongestProbeUs)) return waited_us;
-  const double hopeless_call_us = std::max(kLongCallUs, kMostGraphGain * give_up_us);
   for (int retakes = 0; device_.is_gpu() && call_us > hopeless_call_us; ++retakes) {
+    if (retakes > 0 && call_us > 5 * kLongestProbeUs) return call_us;
     if (retakes == 2)
       return backend().time_us([&] { plan.launch(arena_->operands(0), backend().stream()); }, 1, l2_).front();
     call_us = host_us(candidate, 1);

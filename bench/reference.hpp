@@ -22,8 +22,9 @@ struct View {
 
   Count outer_step() const { return pitch * positions; }
   Count channel_step() const { return channels_last ? 1 : positions; }
+  Count position_step() const { return channels_last ? pitch : 1; }
   Count at(Count outer, Count channel, Count position) const {
-    return outer * outer_step() + channel * channel_step() + position * (channels_last ? pitch : 1);
+    return outer * outer_step() + channel * channel_step() + position * position_step();
   }
 };
 
@@ -154,6 +155,30 @@ void for_joined_taps(const Reference& r, Count position, Visit visit) {
   }
 }
 
+/// The forward pass, where a row of taps is a longer run than a group's channels.
+template <class Access>
+void sum_rows_of_taps(const Reference& r, Count image, Count k, Count position, ChannelSums<Access>& sums) {
+  const Coordinates at(position, r.h.outputs, r.w.outputs);
+  const Count first_channel = k / (r.y.channels / r.groups) * r.filter.channels;
+  Count first = 0;
+  Count end = r.w.taps;
+  while (first < end && input_under(r.w, at.w, first) < 0) ++first;
+  while (first < end && input_under(r.w, at.w, end - 1) < 0) --end;
+  for (Count plane_tap = 0; plane_tap < r.d.taps; ++plane_tap) {
+    for (Count row_tap = 0; row_tap < r.h.taps; ++row_tap) {
+      const Count d = input_under(r.d, at.d, plane_tap);
+      const Count h = input_under(r.h, at.h, row_tap);
+      if (d < 0 || h < 0) continue;
+      const Count under = (d * r.h.size + h) * r.w.size + input_under(r.w, at.w, first);
+      const Count tap = (plane_tap * r.h.taps + row_tap) * r.w.taps + first;
+      for (Count c = 0; c < r.filter.channels; ++c) {
+        sums.add(end - first, {r.x.data, r.x.at(image, first_channel + c, under), r.w.dilation * r.x.position_step()},
+                 {r.filter.data, r.filter.at(k, c, tap), r.filter.position_step()}, r.filter.outer_step());
+      }
+    }
+  }
+}
+
 template <class Access>
 void sum_weight_gradient(const Reference& r, Count k, Count c, Count tap, Count slice, ChannelSums<Access>& sums) {
   const Coordinates taps(tap, r.h.taps, r.w.taps);
@@ -213,7 +238,9 @@ void compute_reference(const Reference& r, Count item) {
   const Count group_k = r.y.channels / r.groups;
 
   ChannelSums<Access> sums{r.group_channels() - in_group};
-  if (r.of == Reference::Of::y) {
+  if (r.of == Reference::Of::y && group_c < r.w.taps) {
+    sum_rows_of_taps(r, outer, channel, position, sums);
+  } else if (r.of == Reference::Of::y) {
     for_joined_taps(r, position, [&](Count tap, Count under) {
       sums.add(group_c, {r.x.data, r.x.at(outer, group * group_c, under), r.x.channel_step()},
                {r.filter.data, r.filter.at(channel, 0, tap), r.filter.channel_step()}, r.filter.outer_step());

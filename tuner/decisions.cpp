@@ -58,12 +58,14 @@ bool is_costly_loser(double time_us, double best_us) {
 
 bool is_past_hope(Measurements all, std::string_view provider, double best_us) {
   int losers = 0;
+  double spent_us = 0;
   for (const Measurement& candidate : all) {
     if (candidate.provider != provider || !candidate.timing) continue;
     if (candidate.status != Status::pruned || !is_costly_loser(candidate.time_us(), best_us)) return false;
     ++losers;
+    spent_us += candidate.time_us();
   }
-  return losers >= 2;
+  return losers >= 2 || spent_us > std::max(kIntolerableRunUs, kVerySlowFactor * best_us);
 }
 
 double give_up_us(Measurements all, const Measurement& candidate) {

@@ -18,8 +18,8 @@ double best_time_us(Measurements all, std::string_view provider = {});
 /// Whether a run is both long enough to be worth saving, and far too slow to win. One sample of it is enough.
 bool is_costly_loser(double time_us, double best_us);
 
-/// Whether all that a provider has run so far, and at least two candidates, were dropped as such losers. A family ranks
-/// its best first, so the rest need not run.
+/// Whether all that a provider has run so far were dropped as such losers: two candidates, or one that was far slower
+/// still. A provider ranks its best first, so the rest need not run.
 bool is_past_hope(Measurements all, std::string_view provider, double best_us);
 
 /// The time of one run beyond which a planned candidate is dropped at once. It is infinite for one that has a role or

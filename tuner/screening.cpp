@@ -70,7 +70,7 @@ class Screening {
         candidate.reason = kOutOfTime;
       } else if (is_not_worth_a_run(candidate)) {
         candidate.status = Status::pruned;
-        candidate.reason = "not run: this family's first choices took over 10 times as long as the best";
+        candidate.reason = "not run: this provider's first choices took over 10 times as long as the best";
       } else {
         attempt(candidate, [&] { screen(candidate); });
       }
@@ -79,8 +79,14 @@ class Screening {
 
   /// cuDNN's best must be found however slow it is.
   bool is_not_worth_a_run(const Measurement& candidate) const {
-    return candidate.roles.empty() && !is_vendor(options_.providers, candidate.provider) &&
+    return candidate.roles.empty() && !is_of_yardstick(candidate) &&
            judge_.is_past_hope(candidates_, candidate.provider);
+  }
+
+  bool is_of_yardstick(const Measurement& candidate) const {
+    return std::ranges::any_of(options_.providers, [&](const ProviderInfo& provider) {
+      return provider.name == candidate.provider && is_yardstick(provider);
+    });
   }
 
   /// A provider climbs from its best, which should be the best that is allowed. It hears only of what it has proposed:
@@ -163,11 +169,10 @@ class Screening {
 
   /// However fast our kernels are, or cuDNN is by way of our copies, they must not keep its own best from being found.
   double give_up_us(const Measurement& candidate) const {
-    if (!is_vendor(options_.providers, candidate.provider)) return judge_.give_up_us(candidates_, candidate);
+    if (!is_of_yardstick(candidate)) return judge_.give_up_us(candidates_, candidate);
     std::vector<Measurement> theirs;
     std::ranges::copy_if(candidates_, std::back_inserter(theirs), [&](const Measurement& other) {
-      const bool is_rival = other.provider != kRelaidCudnn || candidate.provider == kRelaidCudnn;
-      return other.status == Status::ok && is_vendor(options_.providers, other.provider) && is_rival;
+      return other.status == Status::ok && is_of_yardstick(other);
     });
     return judge_.give_up_us(theirs, candidate);
   }

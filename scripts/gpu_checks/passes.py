@@ -21,8 +21,8 @@ ONE_LARGE_FILTER = {
 
 
 def training(check: Checker) -> None:
-    """both gradients of 40 layers, in bf16 NHWC"""
-    tuned = tune(check, suite_file(check, "training"))
+    """both gradients of 40 layers, in bf16 NHWC, from an empty kernel cache"""
+    tuned = tune(check, suite_file(check, "training"), environment=own_kernel_caches(check, "training"))
     layers = score(check, tuned)
     each_s = tuned.run.seconds / len(layers)
     check.expect(each_s <= 2.5, f"a layer takes {each_s:.1f} s to tune, of 2.5 allowed")

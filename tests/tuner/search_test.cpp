@@ -187,7 +187,10 @@ TEST(Search, SpendsLittleOnWhatIsCostlyAndTenTimesTooSlow) {
   testbed.options.providers = {{.name = "vendor", .vendor = true}, {.name = "general"}, {.name = "special"}};
   testbed.add("vendor", 0, {"library", {Role::get_v7}}, Script{90'000});
   testbed.add("vendor", 1, {.roles = {Role::find}, .why_unknown = "too slow to ask"}, std::nullopt);
-  for (const char* config : {"first", "second", "third"}) testbed.add("general", 0, {config}, Script{500'000});
+  for (const char* config : {"first", "second", "third"}) testbed.add("general", 0, {config}, Script{150'000});
+  testbed.options.providers.push_back({std::string(kRelaidCudnn), true});
+  for (const char* config : {"relaid", "relaid too"})
+    testbed.add(std::string(kRelaidCudnn), 0, {config}, Script{500'000});
   testbed.add("special", 0, {"fast"}, Script{7000});
   const auto all = testbed.run();
   EXPECT_EQ(find_role(all, Role::winner)->config, "fast");
@@ -203,6 +206,8 @@ TEST(Search, SpendsLittleOnWhatIsCostlyAndTenTimesTooSlow) {
   EXPECT_EQ(testbed.runs["first"], 1);
   EXPECT_EQ(testbed.runs["second"], 1);
   EXPECT_EQ(testbed.runs["third"], 0);
+  EXPECT_EQ(testbed.runs["relaid"], 1);
+  EXPECT_EQ(testbed.runs["relaid too"], 0);
   EXPECT_THAT(named(all, "third").reason, testing::StartsWith("not run"));
 }
 
