@@ -180,7 +180,7 @@ double LocalTestbed::probe_us(const CandidateId& candidate, double give_up_us) {
   backend().synchronize();
   const double hopeless_call_us =
       std::max({kLongCallUs, std::min(kMostGraphGain * give_up_us, kLongestProbeUs), kMostHugeGraphGain * give_up_us});
-  if (device_.is_gpu() && give_up_us > kShortestHostTimingUs && call_us > std::max(kLongestLoadingUs, hopeless_call_us))
+  if (device_.is_gpu() && give_up_us > kLongestProbeUs && call_us > std::max(kLongestLoadingUs, hopeless_call_us))
     return call_us + waited_us;
   if (waited_us > std::clamp(2 * give_up_us, kShortestHostTimingUs, kLongestProbeUs)) return waited_us;
   for (int retakes = 0; device_.is_gpu() && call_us > hopeless_call_us; ++retakes) {

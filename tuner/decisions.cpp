@@ -124,7 +124,7 @@ bool was_cut_short(Measurements all, const ProviderInfo& provider) {
   return std::ranges::any_of(all, [&](const Measurement& candidate) {
     if (candidate.provider != provider.name) return false;
     // cuDNN always has a plan that needs no workspace, so if none fitted, something else held the memory.
-    if (candidate.status == Status::over_limit) return has_none && provider.vendor;
+    if (candidate.status == Status::over_limit) return has_none && is_yardstick(provider);
     return (candidate.status == Status::crashed || candidate.status == Status::timeout) &&
            (has_none || candidate.config.empty());
   });

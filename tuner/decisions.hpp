@@ -19,7 +19,7 @@ double best_time_us(Measurements all, std::string_view provider = {});
 bool is_costly_loser(double time_us, double best_us);
 
 /// Whether all that a provider has run so far were dropped as such losers: two candidates, or one that was far slower
-/// still. A provider ranks its best first, so the rest need not run.
+/// still. A family ranks its best first, so the rest need not run.
 bool is_past_hope(Measurements all, std::string_view provider, double best_us);
 
 /// The time of one run beyond which a planned candidate is dropped at once. It is infinite for one that has a role or

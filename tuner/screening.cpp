@@ -77,10 +77,12 @@ class Screening {
     }
   }
 
-  /// cuDNN's best must be found however slow it is.
+  /// cuDNN's best must be found however slow it is. Nor does it always rank its best first, so only a quick search
+  /// gives up on it behind our copies.
   bool is_not_worth_a_run(const Measurement& candidate) const {
-    return candidate.roles.empty() && !is_of_yardstick(candidate) &&
-           judge_.is_past_hope(candidates_, candidate.provider);
+    const bool is_spared = options_.effort == Effort::quick ? is_of_yardstick(candidate)
+                                                            : is_vendor(options_.providers, candidate.provider);
+    return candidate.roles.empty() && !is_spared && judge_.is_past_hope(candidates_, candidate.provider);
   }
 
   bool is_of_yardstick(const Measurement& candidate) const {

@@ -51,7 +51,7 @@ class RowStream {
 #pragma unroll
     for (int j = 0; j < kColumns; ++j) {
       if (has_row(row) && has_column(j))
-        slots_[slot][j] = Elements::load_or_zero(from + j * kColumnStep * kPitch, true);
+        slots_[slot][j] = Elements::load_or_zero(from + i64{j} * kColumnStep * kPitch, true);
     }
   }
 

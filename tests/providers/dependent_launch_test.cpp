@@ -26,7 +26,8 @@ constexpr std::array kChainedProblems{"n1c256h14w14_k256r3s3_pad1_bias",
                                       "n4c32h14w14_k128r2s2_stride2_dgrad_bias",
                                       "n4c32h28w28_k32r3s3_pad1_g32_nchw_bias",
                                       "n4c16h27w27_k16r1s1_nchw_bias",
-                                      "n8c64h28w28_k64r3s3_pad1_wgrad",
+                                      "n4c64h32w32_k64r3s3_pad1_dgrad_bias",
+                                      "n8c64h32w32_k64r3s3_pad1_wgrad",
                                       "n8c32h28w28_k32r3s3_pad1_g32_wgrad"};
 
 /// The worst predecessor there can be: it lets the next kernel start at once, and writes only after a long wait.

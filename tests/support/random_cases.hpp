@@ -49,9 +49,10 @@ inline std::vector<std::string> first_configs(Provider& provider, const Problem&
     for (const auto& proposal : provider.propose(problem, Effort::quick)) {
       const std::string& config = proposal.config;
       const std::size_t settings = config.find('=', config.starts_with("unfused=") ? config.find(' ') : 0);
-      const bool has_halo = config.find("halo=") != std::string::npos;
-      by_route.emplace(config.substr(0, settings) + (is_for_any_size(config) ? "*" : "") + (has_halo ? "o" : ""),
-                       config);
+      std::string route = config.substr(0, settings);
+      for (const char* path : {"any_size=1", "halo=", "sliding="})
+        route += config.find(path) != std::string::npos ? path : "";
+      by_route.emplace(route, config);
     }
   } catch (const Unsupported&) {
     return {};

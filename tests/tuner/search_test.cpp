@@ -207,8 +207,11 @@ TEST(Search, SpendsLittleOnWhatIsCostlyAndTenTimesTooSlow) {
   EXPECT_EQ(testbed.runs["second"], 1);
   EXPECT_EQ(testbed.runs["third"], 0);
   EXPECT_EQ(testbed.runs["relaid"], 1);
-  EXPECT_EQ(testbed.runs["relaid too"], 0);
+  EXPECT_EQ(testbed.runs["relaid too"], 1);
   EXPECT_THAT(named(all, "third").reason, testing::StartsWith("not run"));
+
+  testbed.options.effort = Effort::quick;
+  EXPECT_THAT(named(testbed.run(), "relaid too").reason, testing::StartsWith("not run"));
 }
 
 TEST(Search, MeasuresInFullTheSlowCandidateThatALimitLeaves) {
