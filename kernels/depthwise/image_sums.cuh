@@ -85,9 +85,7 @@ __device__ void sum_images(const Element* x, const Element* w, Element* y, const
       work.share_filters(w);
 #pragma unroll 1
       for (int t = 0; t < Shape::t; ++t) {
-        if (const int plane = work.tile.input_plane(sizes, t); plane >= 0)
-          add_plane(
-              t, plane, [] {}, [] {});
+        if (const int plane = work.tile.input_plane(sizes, t); plane >= 0) add_plane(t, plane, [] {}, [] {});
       }
     }
     work.tile.for_outputs(sizes, [&](int i, int j, i64 first, i64 apart, bool exists) {

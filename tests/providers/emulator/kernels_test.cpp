@@ -97,9 +97,8 @@ TEST_F(Emulated, AReshapedProblemIsTheSameProblem) {
       if (random.between(0, 2) > 0) *axis = {.size = taps * random.between(1, 2), .taps = taps, .stride = taps};
     }
     if (problem.flops() > 3e6) continue;
-    error_of<Unsupported>([&] {
-      cases.push_back({provider.get(), problem, provider->propose(problem, Effort::quick).at(0).config});
-    });
+    error_of<Unsupported>(
+        [&] { cases.push_back({provider.get(), problem, provider->propose(problem, Effort::quick).at(0).config}); });
   }
   for (const char* how : {"matrix", "channels", "images", "rows"})
     EXPECT_THAT(cases, testing::Contains(testing::Field(&KernelCase::config, testing::HasSubstr(how))));

@@ -70,9 +70,8 @@ class EmulatedRuntime : public testing::Test {
 TEST_F(EmulatedRuntime, ABundleServesOtherBatchesAndAnyPointersWithoutCompiling) {
   const std::vector entries{tuned("n2c32h6w6_k32r3s3_pad1_nchw_bias+residual+relu", "hopper", "tile"),
                             tuned("n2c16h6w6_k16r3s3_pad1_g16_fp32_nchw_dgrad", "depthwise", "flipped relaid")};
-  const Bundle bundle = export_bundle(
-                            tuning_of(entries).contents, [&](const auto&) { return device; }, {}, make_own_providers)
-                            .bundle;
+  const Bundle bundle =
+      export_bundle(tuning_of(entries).contents, [&](const auto&) { return device; }, {}, make_own_providers).bundle;
   Runtime bundled(tuning_of(entries, bundle.cubins), device, {}, make_own_providers);
   Runtime bare(tuning_of(entries), device, {}, make_own_providers);
   for (Problem problem : {entries[0].problem, entries[1].problem}) {
@@ -100,9 +99,8 @@ TEST_F(EmulatedRuntime, ABundleServesOtherSizesWithoutCompiling) {
                       tuned("n2c16h8w8_k16r3s3_pad1_g16_fp32_nchw", "depthwise", "relaid")};
   entries[1].candidates[0].config += kAnySizeSetting;
   for (CacheEntry& entry : entries) entry.candidates[0].second_size = "7x9";
-  const Bundle bundle = export_bundle(
-                            tuning_of(entries).contents, [&](const auto&) { return device; }, {}, make_own_providers)
-                            .bundle;
+  const Bundle bundle =
+      export_bundle(tuning_of(entries).contents, [&](const auto&) { return device; }, {}, make_own_providers).bundle;
   Runtime bundled(tuning_of(entries, bundle.cubins), device, {}, make_own_providers);
   for (Problem problem : {entries[0].problem, entries[1].problem}) {
     problem.h.size = 5;
