@@ -31,6 +31,8 @@ constexpr double kMostGraphGain = 20;
 constexpr double kMostHugeGraphGain = 4;
 // On a slow layer, a first call that takes longer is not put down to the loading of its kernels, and is not repeated.
 constexpr double kLongestLoadingUs = 3e6;
+// Nor is a later call this long put down to a stall on the host.
+constexpr double kLongestRetakenCallUs = 500'000;
 
 // A kernel that hangs mostly does so at once. Seeing that here is quicker than the parent's deadline, which must allow
 // for compiling.
@@ -184,7 +186,7 @@ double LocalTestbed::probe_us(const CandidateId& candidate, double give_up_us) {
     return call_us + waited_us;
   if (waited_us > std::clamp(2 * give_up_us, kShortestHostTimingUs, kLongestProbeUs)) return waited_us;
   for (int retakes = 0; device_.is_gpu() && call_us > hopeless_call_us; ++retakes) {
-    if (retakes > 0 && call_us > 5 * kLongestProbeUs) return call_us;
+    if (retakes > 0 && call_us > kLongestRetakenCallUs) return call_us;
     if (retakes == 2)
       return backend().time_us([&] { plan.launch(arena_->operands(0), backend().stream()); }, 1, l2_).front();
     call_us = host_us(candidate, 1);

@@ -48,6 +48,11 @@ bool is_vendor(std::span<const ProviderInfo> providers, std::string_view name) {
                              [&](const ProviderInfo& provider) { return provider.vendor && provider.name == name; });
 }
 
+bool is_yardstick(std::span<const ProviderInfo> providers, std::string_view name) {
+  const auto provider = std::ranges::find(providers, name, &ProviderInfo::name);
+  return provider != providers.end() && is_yardstick(*provider);
+}
+
 double best_time_us(Measurements all, std::string_view provider) {
   return best_among(all, [&](const Measurement& other) { return provider.empty() || other.provider == provider; });
 }

@@ -11,6 +11,7 @@ namespace convtune {
 using Measurements = std::span<const Measurement>;
 
 bool is_vendor(std::span<const ProviderInfo> providers, std::string_view name);
+bool is_yardstick(std::span<const ProviderInfo> providers, std::string_view name);
 
 /// Of the verified candidates, of one provider or of all; infinite if there is none.
 double best_time_us(Measurements all, std::string_view provider = {});

@@ -97,10 +97,7 @@ int Judge::turns_for(Measurements all, const Measurement& finalist, int launches
 void Judge::award_roles(std::vector<Measurement>& all, std::span<const ProviderInfo> providers) const {
   const auto is_allowed = [&](const Measurement& candidate) { return allows(criteria_.limits, candidate); };
   award(all, Role::winner, is_allowed, criteria_.objective);
-  const auto is_theirs = [&](const Measurement& candidate) {
-    const auto provider = std::ranges::find(providers, candidate.provider, &ProviderInfo::name);
-    return provider != providers.end() && is_yardstick(*provider);
-  };
+  const auto is_theirs = [&](const Measurement& candidate) { return is_yardstick(providers, candidate.provider); };
   // Where the time ran out before a vendor's turn, their best is not known.
   const bool is_known = std::ranges::none_of(all, [&](const Measurement& candidate) {
     return is_theirs(candidate) && candidate.reason == kOutOfTime && std::isinf(best_time_us(all, candidate.provider));

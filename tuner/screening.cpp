@@ -80,15 +80,9 @@ class Screening {
   /// cuDNN's best must be found however slow it is. Nor does it always rank its best first, so only a quick search
   /// gives up on it behind our copies.
   bool is_not_worth_a_run(const Measurement& candidate) const {
-    const bool is_spared = options_.effort == Effort::quick ? is_of_yardstick(candidate)
+    const bool is_spared = options_.effort == Effort::quick ? is_yardstick(options_.providers, candidate.provider)
                                                             : is_vendor(options_.providers, candidate.provider);
     return candidate.roles.empty() && !is_spared && judge_.is_past_hope(candidates_, candidate.provider);
-  }
-
-  bool is_of_yardstick(const Measurement& candidate) const {
-    return std::ranges::any_of(options_.providers, [&](const ProviderInfo& provider) {
-      return provider.name == candidate.provider && is_yardstick(provider);
-    });
   }
 
   /// A provider climbs from its best, which should be the best that is allowed. It hears only of what it has proposed:
@@ -171,10 +165,10 @@ class Screening {
 
   /// However fast our kernels are, or cuDNN is by way of our copies, they must not keep its own best from being found.
   double give_up_us(const Measurement& candidate) const {
-    if (!is_of_yardstick(candidate)) return judge_.give_up_us(candidates_, candidate);
+    if (!is_yardstick(options_.providers, candidate.provider)) return judge_.give_up_us(candidates_, candidate);
     std::vector<Measurement> theirs;
     std::ranges::copy_if(candidates_, std::back_inserter(theirs), [&](const Measurement& other) {
-      return other.status == Status::ok && is_of_yardstick(other);
+      return other.status == Status::ok && is_yardstick(options_.providers, other.provider);
     });
     return judge_.give_up_us(theirs, candidate);
   }

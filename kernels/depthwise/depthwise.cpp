@@ -60,8 +60,8 @@ double depthwise_clocks(const Problem& problem, const Device& device, const Dept
   const double caching = warps * ((loads + stores) * std::max(lines, 2.0) + taps * config.vector);
   const double streaming = problem.traffic_bytes() / (13.0 * device.multiprocessors) * std::max(1.0, 48 / run_bytes);
   const double waves = std::ceil(warps / (4 * std::min(std::floor(512.0 / static_cast<double>(work.registers)), 16.0)));
-  const double fetches = static_cast<double>(work.rows.inputs) / static_cast<double>(work.rows_ahead);
-  const double waiting = waves * patches * 900 * std::sqrt(fetches);
+  const double waiting =
+      waves * patches * 900 * std::sqrt(static_cast<double>(work.rows.inputs) / static_cast<double>(work.rows_ahead));
   return std::max({issuing, caching, streaming}) + 0.3 * (issuing + caching + waiting) +
          PartsJoin::clocks(problem, device, config.parts);
 }
@@ -95,20 +95,24 @@ std::vector<Estimated<DepthwiseConfig>> block_variations(const Problem& problem,
 }
 
 /// For each width of band, its few best heights.
-void add_sliding_configs(std::vector<Estimated<DepthwiseConfig>>& all, const Problem& problem, const Device& device,
-                         int vector) {
+std::vector<Estimated<DepthwiseConfig>> estimate_bands(const Problem& problem, const Device& device) {
+  if (!can_slide(problem)) return {};
   const auto extent = counted_shape(problem).extent;
-  for (const int tile_q : even_tiles(extent[2], {2, 4, 7})) {
-    std::vector<Estimated<DepthwiseConfig>> bands;
-    for (const int tile_p : even_tiles(extent[1], {8, 14, 20, 32, 64, 128})) {
-      for (const int sliding : {1, 2, 4}) {
-        const auto blocks = block_variations(
-            problem, device, {.vector = vector, .tile_p = tile_p, .tile_q = tile_q, .sliding = sliding});
-        add_spread_out(bands, blocks, 0.2);
+  std::vector<Estimated<DepthwiseConfig>> all;
+  for (const int vector : {1, 2, 4, 8}) {
+    for (const int tile_q : even_tiles(extent[2], {2, 4, 7})) {
+      std::vector<Estimated<DepthwiseConfig>> bands;
+      for (const int tile_p : even_tiles(extent[1], {8, 14, 20, 32, 64, 128})) {
+        for (const int sliding : {1, 2, 4}) {
+          const auto blocks = block_variations(
+              problem, device, {.vector = vector, .tile_p = tile_p, .tile_q = tile_q, .sliding = sliding});
+          add_spread_out(bands, blocks, 0.2);
+        }
       }
+      add_spread_out(all, std::move(bands), 0.05);
     }
-    add_spread_out(all, std::move(bands), 0.05);
   }
+  return all;
 }
 
 std::vector<Estimated<DepthwiseConfig>> estimate_tiles(const Problem& problem, const Device& device) {
@@ -130,17 +134,13 @@ std::vector<Estimated<DepthwiseConfig>> estimate_tiles(const Problem& problem, c
 
 /// The two models cannot be compared, so tiles and bands take turns. Bands gain most on large filters.
 std::vector<Estimated<DepthwiseConfig>> estimate_depthwise_configs(const Problem& problem, const Device& device) {
-  std::vector<Estimated<DepthwiseConfig>> bands;
-  for (const int vector : {1, 2, 4, 8}) {
-    if (can_slide(problem)) add_sliding_configs(bands, problem, device, vector);
-  }
   std::vector<Estimated<DepthwiseConfig>> all;
   const auto take_turns = [&](std::vector<Estimated<DepthwiseConfig>> kind, double apart) {
     std::ranges::stable_sort(kind, {}, &Estimated<DepthwiseConfig>::cost);
     for (int place = 0; const auto& one : kind) all.push_back({++place * apart, one.config});
   };
   take_turns(estimate_tiles(problem, device), 1);
-  take_turns(std::move(bands), problem.h.taps * problem.w.taps > 9 ? 1 : 3);
+  take_turns(estimate_bands(problem, device), problem.h.taps * problem.w.taps > 9 ? 1 : 3);
   return all;
 }
 

@@ -50,7 +50,7 @@ inline std::vector<std::string> first_configs(Provider& provider, const Problem&
       const std::string& config = proposal.config;
       const std::size_t settings = config.find('=', config.starts_with("unfused=") ? config.find(' ') : 0);
       std::string route = config.substr(0, settings);
-      for (const char* path : {"any_size=1", "halo=", "sliding="})
+      for (const std::string_view path : std::to_array<std::string_view>({kAnySizeSetting, "halo=", "sliding="}))
         route += config.find(path) != std::string::npos ? path : "";
       by_route.emplace(route, config);
     }

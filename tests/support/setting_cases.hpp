@@ -5,10 +5,11 @@
 
 namespace convtune {
 
-/// next(cases so far, random values) gives a problem that may suit the setting.
+/// next(cases so far, random values) gives a problem that may suit the setting. With `varies_sizes`, every other
+/// case has its sizes at run time.
 template <class Next>
 std::vector<KernelCase> draw_with_setting(KernelFamily& family, std::string_view setting, std::size_t count,
-                                          double max_flops, Next next) {
+                                          double max_flops, bool varies_sizes, Next next) {
   RandomValues random(11);
   std::vector<KernelCase> cases;
   for (int drawn = 0; cases.size() < count && drawn < 100'000; ++drawn) {
@@ -20,6 +21,7 @@ std::vector<KernelCase> draw_with_setting(KernelFamily& family, std::string_view
     if (configs.empty()) continue;
     cases.push_back(
         {&family, problem, configs.at(static_cast<std::size_t>(random.between(0, std::ssize(configs) - 1)))});
+    if (varies_sizes && cases.size() % 2 == 0) cases.back().config += kAnySizeSetting;
     family.prepare(problem, {&cases.back().config, 1});
   }
   return cases;
@@ -27,7 +29,7 @@ std::vector<KernelCase> draw_with_setting(KernelFamily& family, std::string_view
 
 inline std::vector<KernelCase> draw_halo_gradients(KernelFamily& hopper, std::size_t count, double max_flops) {
   AwkwardProblems problems(10, max_flops);
-  return draw_with_setting(hopper, "halo=", count, max_flops, [&](std::size_t index, RandomValues& random) {
+  return draw_with_setting(hopper, "halo=", count, max_flops, false, [&](std::size_t index, RandomValues& random) {
     Problem problem = problems.next(index % 2 == 0 ? Pass::wgrad : Pass::dgrad, index % 3 == 0);
     problem.dtype = random.coin() ? DataType::fp16 : DataType::bf16;
     problem.layout = Layout::nhwc;
@@ -41,21 +43,15 @@ inline std::vector<KernelCase> draw_halo_gradients(KernelFamily& hopper, std::si
   });
 }
 
-/// Every other one has its sizes at run time.
 inline std::vector<KernelCase> draw_sliding_cases(KernelFamily& depthwise, std::size_t count, double max_flops) {
   AwkwardProblems problems(12, max_flops);
-  auto cases = draw_with_setting(depthwise, "sliding=", count, max_flops, [&](std::size_t index, RandomValues&) {
+  return draw_with_setting(depthwise, "sliding=", count, max_flops, true, [&](std::size_t index, RandomValues&) {
     Problem problem = problems.next(static_cast<Pass>(index % 3), false);
     problem.layout = Layout::nhwc;
     problem.groups = problem.k = problem.c;
     problem.h.stride = problem.w.stride = 1;
     return problem;
   });
-  for (std::size_t i = 1; i < cases.size(); i += 2) {
-    cases[i].config += kAnySizeSetting;
-    depthwise.prepare(cases[i].problem, {&cases[i].config, 1});
-  }
-  return cases;
 }
 
 }  // namespace convtune
