@@ -49,8 +49,9 @@ class Backend {
 /// The device sources of bench/, which the GPU backend's compiler must have been given.
 std::span<const EmbeddedFile> bench_sources();
 
-/// The source of the GPU backend's kernels for one data type.
+/// The sources of the GPU backend's kernels: the verifier's for one data type, and the timer's.
 std::string task_source(DataType type);
+std::string timer_source();
 
 std::unique_ptr<Backend> make_gpu_backend(const Device& device, Compiler& compiler);
 std::unique_ptr<Backend> make_cpu_backend(const Device& device);

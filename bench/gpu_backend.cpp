@@ -18,7 +18,7 @@ class GpuBackend : public Backend {
       : device_(std::move(device)),
         compiler_(compiler),
         stream_(make_stream()),
-        flush_l2_(compiler.compile(task_source(DataType::fp16)), "flush_l2"),
+        flush_l2_(compiler.compile(timer_source()), "flush_l2"),
         // The L2 does not evict strictly by age, so its own size would not be enough.
         flushed_bytes_(round_up(device_.l2_bytes * 16 / 5, 256)),
         flushed_(allocate_on_gpu(flushed_bytes_)),
@@ -184,7 +184,7 @@ class GpuBackend : public Backend {
 
   double empty_launch_us() {
     constexpr int launches = 16;
-    const Kernel do_nothing(compiler_.compile(task_source(DataType::fp16)), "do_nothing");
+    const Kernel do_nothing(compiler_.compile(timer_source()), "do_nothing");
     const auto launch_all = [&] {
       for (int i = 0; i < launches; ++i) do_nothing.launch({.threads = 32}, stream());
     };
@@ -205,6 +205,8 @@ class GpuBackend : public Backend {
 }  // namespace
 
 std::string task_source(DataType type) { return element_definition(type) + include_line("bench/task.cuh"); }
+
+std::string timer_source() { return element_definition(DataType::fp32) + include_line("bench/timer.cuh"); }
 
 std::unique_ptr<Backend> make_gpu_backend(const Device& device, Compiler& compiler) {
   try {

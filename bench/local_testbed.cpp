@@ -93,6 +93,9 @@ Provider& LocalTestbed::provider_named(const std::string& name) {
 }
 
 void LocalTestbed::anticipate(const std::string& provider, const Problem& problem, Effort effort) {
+  if (device_.is_gpu()) {
+    for (const DataType type : {problem.dtype, problem.output_type()}) compiler_.start(task_source(type), Need::soon);
+  }
   backend();  // makes the right GPU current
   provider_named(provider).anticipate(problem, effort);
 }

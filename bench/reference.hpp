@@ -125,6 +125,12 @@ struct ChannelSums {
   double sums[kReferenceChannels] = {};
 
   void add(Count length, const Run& shared, const Run& own, Count channel_step) {
+    if (channels == 1) {  // as in a depthwise layer, where the other seven would take most of the time
+      for (Count j = 0; j < length; ++j)
+        sums[0] += Access::load(shared.data, shared.first + j * shared.step) *
+                   Access::load(own.data, own.first + j * own.step);
+      return;
+    }
     for (Count j = 0; j < length; ++j) {
       const double factor = Access::load(shared.data, shared.first + j * shared.step);
       for (int i = 0; i < kReferenceChannels; ++i) {

@@ -1,4 +1,4 @@
-// The GPU side of the timer and the verifier. All sizes come at run time, so it is compiled once for each data type.
+// The GPU side of the verifier. All sizes come at run time, so it is compiled once for each data type.
 #include "bench/eight_bits.hpp"
 #include "bench/task.hpp"
 
@@ -58,12 +58,3 @@ extern "C" __global__ void __launch_bounds__(256) run_task(const __grid_constant
     atomicMax(reinterpret_cast<u64*>(&all->worst_error), static_cast<u64>(__double_as_longlong(own.worst_error)));
   }
 }
-
-/// Fills the L2 with clean lines of a buffer of zeros. Writing instead would leave the timed kernel their write-back.
-extern "C" __global__ void flush_l2(Vector<int, 4>* zeros, i64 count) {
-  int seen = 0;
-  for (i64 i = first_item(); i < count; i += item_stride()) seen |= zeros[i].at[0];
-  if (seen != 0) zeros[0].at[0] = 0;  // never, but the compiler cannot know
-}
-
-extern "C" __global__ void do_nothing() {}

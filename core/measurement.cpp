@@ -92,6 +92,15 @@ void award(std::vector<Measurement>& candidates, Role role, const CandidateFilte
   }
 }
 
+double best_time_us(std::span<const Measurement> all, std::string_view provider) {
+  double best_us = std::numeric_limits<double>::infinity();
+  for (const Measurement& candidate : all) {
+    if (candidate.status == Status::ok && (provider.empty() || candidate.provider == provider))
+      best_us = std::min(best_us, candidate.time_us());
+  }
+  return best_us;
+}
+
 bool ran_out_of_time(const std::vector<Measurement>& candidates) {
   return std::ranges::count(candidates, kOutOfTime, &Measurement::reason) > 0;
 }

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -163,6 +164,9 @@ struct LayerResult {
 
   bool operator==(const LayerResult&) const = default;
 };
+
+/// Of the verified candidates, of one provider or of all; infinite if there is none.
+double best_time_us(std::span<const Measurement> all, std::string_view provider = {});
 
 /// The candidate that has `role`, whatever its status, or null.
 const Measurement* find_role(const std::vector<Measurement>& candidates, Role role);

@@ -13,6 +13,8 @@ namespace {
 /// The word of the route that takes no detour.
 constexpr std::string_view kDirect;
 
+bool is_rationed(const Route& route, Effort effort) { return route.is_long_shot && effort != Effort::exhaustive; }
+
 class DetouredMemory : public TrialMemory {
  public:
   DetouredMemory(const Detour& detour, const Trip& trip, TrialMemory& memory)
@@ -53,8 +55,8 @@ class DetouringProvider : public Provider {
 
   std::vector<Proposal> propose(const Problem& problem, Effort effort) override {
     std::vector<Proposal> proposals;
-    for_routes(problem, [&](const std::string& word) {
-      append(proposals, word, provider_->propose(inner(problem, word), effort));
+    for_routes(problem, effort, [&](const std::string& word, Effort own_effort) {
+      append(proposals, word, provider_->propose(inner(problem, word), own_effort));
     });
     return proposals;
   }
@@ -68,6 +70,11 @@ class DetouringProvider : public Provider {
       route.round = feedback.round;
       route.measured.push_back(std::move(candidate));
     }
+    for (const Route& route : detour_->routes_for(problem)) {
+      if (is_rationed(route, effort) && by_word.contains(route.word) &&
+          best_time_us(by_word.at(route.word).measured) > best_time_us(feedback.measured))
+        by_word.erase(route.word);
+    }
     std::vector<Proposal> proposals;
     for (const auto& [word, own] : by_word) {
       const Trip trip{problem, inner(problem, word)};
@@ -78,8 +85,8 @@ class DetouringProvider : public Provider {
   }
 
   void anticipate(const Problem& problem, Effort effort) override {
-    for_routes(problem, [&](const std::string& word) {
-      provider_->anticipate(inner(problem, word), effort);
+    for_routes(problem, effort, [&](const std::string& word, Effort own_effort) {
+      provider_->anticipate(inner(problem, word), own_effort);
       if (word == kDirect) return;
       for (const bool any_size : {false, true})
         detour_->prepare({problem, inner(problem, word), any_size}, Need::later);
@@ -133,13 +140,15 @@ class DetouringProvider : public Provider {
   }
 
   /// Does `work` for each route that a search tries. Throws the last refusal if all are refused.
-  void for_routes(const Problem& problem, const std::function<void(const std::string& word)>& work) const {
+  void for_routes(const Problem& problem, Effort effort,
+                  const std::function<void(const std::string& word, Effort own_effort)>& work) const {
     std::vector<Route> routes = detour_->routes_for(problem);
     routes.insert(routes.begin(), {std::string(kDirect)});
     bool is_served = false;
     for (const Route& route : routes) {
       try {
-        if (!is_served || !route.is_last_resort) work(route.word);
+        if (!is_served || !route.is_last_resort)
+          work(route.word, is_served && is_rationed(route, effort) ? Effort::quick : effort);
         is_served = true;
       } catch (const Unsupported&) {
         if (!is_served && &route == &routes.back()) throw;

@@ -16,6 +16,8 @@ using PlanMaker = std::function<std::unique_ptr<Plan>(const Problem&)>;
 struct Route {
   std::string word;
   bool is_last_resort = false;  ///< only for a provider that has taken the problem by no earlier route
+  /// Seldom faster than an earlier route. Beside one it gets a quick search, which goes on only while it leads.
+  bool is_long_shot = false;
 };
 
 /// A problem on its way through a detour.

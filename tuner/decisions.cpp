@@ -53,10 +53,6 @@ bool is_yardstick(std::span<const ProviderInfo> providers, std::string_view name
   return provider != providers.end() && is_yardstick(*provider);
 }
 
-double best_time_us(Measurements all, std::string_view provider) {
-  return best_among(all, [&](const Measurement& other) { return provider.empty() || other.provider == provider; });
-}
-
 bool is_costly_loser(double time_us, double best_us) {
   return time_us > std::max(kCostlyRunUs, kLoserFactor * best_us);
 }

@@ -13,9 +13,6 @@ using Measurements = std::span<const Measurement>;
 bool is_vendor(std::span<const ProviderInfo> providers, std::string_view name);
 bool is_yardstick(std::span<const ProviderInfo> providers, std::string_view name);
 
-/// Of the verified candidates, of one provider or of all; infinite if there is none.
-double best_time_us(Measurements all, std::string_view provider = {});
-
 /// Whether a run is both long enough to be worth saving, and far too slow to win. One sample of it is enough.
 bool is_costly_loser(double time_us, double best_us);
 

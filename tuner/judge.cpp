@@ -9,6 +9,8 @@
 namespace convtune {
 namespace {
 
+constexpr double kOutclassedFactor = 2;
+
 Measurement timed_by(Objective objective, Measurement candidate) {
   if (candidate.timing) candidate.timing->time_us = candidate.cost_us(objective);
   return candidate;
@@ -62,6 +64,14 @@ bool Judge::is_costly_loser(Measurements all, const Measurement& candidate) cons
 
 bool Judge::is_past_hope(Measurements all, std::string_view provider) const {
   return convtune::is_past_hope(all, provider, best_time_us(rivals(all, {}, criteria_.objective)));
+}
+
+bool Judge::is_outclassed(Measurements all, std::string_view family, std::span<const ProviderInfo> providers) const {
+  if (is_vendor(providers, family)) return false;
+  std::vector<Measurement> ours = rivals(all, {}, criteria_.objective);
+  std::erase_if(ours, [&](const Measurement& other) { return is_vendor(providers, other.provider); });
+  const double own_us = best_time_us(ours, family);
+  return std::isfinite(own_us) && own_us > kOutclassedFactor * best_time_us(ours);
 }
 
 int Judge::final_launches(Measurements all, int operand_sets) const {

@@ -31,6 +31,8 @@ class Judge {
 
   bool is_costly_loser(Measurements all, const Measurement& candidate) const;
   bool is_past_hope(Measurements all, std::string_view provider) const;
+  /// Whether a family of ours is so far behind another that no variation of its candidates will catch up.
+  bool is_outclassed(Measurements all, std::string_view family, std::span<const ProviderInfo> providers) const;
 
   /// The launches in a finalist's sample.
   int final_launches(Measurements all, int operand_sets) const;

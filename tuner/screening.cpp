@@ -50,7 +50,7 @@ class Screening {
     for (; !rounds.empty(); rounds.pop_front()) {
       const Round& round = rounds.front();
       screen_all(round.queue);
-      if (has_time_ && round.number + 1 < kMaxRounds) enlist({round.provider, round.number + 1}, rounds);
+      if (deserves_another(round)) enlist({round.provider, round.number + 1}, rounds);
     }
     return std::move(candidates_);
   }
@@ -59,6 +59,12 @@ class Screening {
   /// Marks the candidate, if it is known to break a limit and such ones are not measured.
   bool skips(Measurement& candidate) const {
     return options_.skips_excluded && exclude(candidate, options_.criteria.limits);
+  }
+
+  bool deserves_another(const Round& round) const {
+    if (!has_time_ || round.number + 1 == kMaxRounds) return false;
+    return options_.effort == Effort::exhaustive ||
+           !judge_.is_outclassed(candidates_, round.provider, options_.providers);
   }
 
   void screen_all(const std::vector<std::size_t>& queue) {

@@ -10,6 +10,13 @@ class FlippedDetour : public KernelDetour {
  public:
   explicit FlippedDetour(Compiler& compiler) : KernelDetour("flipped", compiler) {}
 
+  /// A family that reads the filter in place is spared the copy, which costs nothing only if the filter is constant.
+  std::vector<Route> routes_for(const Problem& problem) const override {
+    std::vector<Route> routes = KernelDetour::routes_for(problem);
+    for (Route& route : routes) route.is_long_shot = !problem.constant_filter;
+    return routes;
+  }
+
   std::vector<std::string> files() const override { return {RearrangeStep::kFile}; }
 
   std::unique_ptr<Plan> plan(const Trip& trip, const PlanMaker& make_plan) override {

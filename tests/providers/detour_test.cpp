@@ -131,6 +131,33 @@ TEST(UnfusedDetour, TriesEveryRouteOnAProviderThatIsDoubted) {
               ElementsAre("fused", "unfused=input", "unfused=statistics", "unfused=input+statistics", "unfused"));
 }
 
+TEST(FlippedDetour, GetsAQuickSearchBesideTheFilterInPlaceAndGoesOnOnlyIfItLeads) {
+  Compiler compiler(90, {});
+  const auto hopper = take_named(make_own_providers(imagined_gpu(90), compiler), "hopper");
+  const auto flipped = [](const std::vector<Proposal>& proposals) {
+    return std::ranges::count_if(proposals, [](const Proposal& own) { return own.config.starts_with("flipped"); });
+  };
+  const auto first_round = [&](const std::string& ending, Effort effort) {
+    return hopper->propose(parse_problem("n8c64h28w28_k64r3s3_pad1_" + ending).problem, effort);
+  };
+  const auto few = flipped(first_round("dgrad", Effort::quick));
+  EXPECT_EQ(flipped(first_round("dgrad", Effort::normal)), few);
+  EXPECT_GT(flipped(first_round("dgrad", Effort::exhaustive)), few);
+  EXPECT_GT(flipped(first_round("dgrad_const", Effort::normal)), few);
+  EXPECT_GT(flipped(first_round("tf32_dgrad", Effort::normal)), few) << "it is the only route";
+
+  const auto proposals = first_round("dgrad", Effort::normal);
+  ChoosyProvider memory(0);
+  for (const double flipped_us : {9.0, 11.0}) {
+    const Feedback feedback{
+        .measured = {
+            {.config = proposals.front().config, .status = Status::ok, .timing = Timing{.time_us = 10}},
+            {.config = proposals.back().config, .status = Status::ok, .timing = Timing{.time_us = flipped_us}}}};
+    const Problem problem = parse_problem("n8c64h28w28_k64r3s3_pad1_dgrad").problem;
+    EXPECT_EQ(flipped(hopper->refine(problem, Effort::normal, feedback, memory)) > 0, flipped_us < 10);
+  }
+}
+
 TEST(Detour, ThatIsAProvidersOnlyRouteHasItsOwnNameAndNoRole) {
   const auto provider = only_by_detour("apart", std::make_unique<ChoosyProvider>(8), make_chunk_detour(300));
   EXPECT_EQ(provider->info().name, "apart");

@@ -81,6 +81,28 @@ TEST(Search, CompilesOurNextRoundWhileTheSecondVendorIsMeasured) {
                                                             "prepare d", "probe b", "probe d"));
 }
 
+TEST(Search, VariesNoFamilyThatAnotherOutclassesUnlessItIsExhaustiveOrALimitLeavesIt) {
+  ScriptedTestbed testbed;
+  testbed.options.providers = {{.name = "vendor", .vendor = true}, {.name = "far"}, {.name = "near"}, {.name = "best"}};
+  for (const auto& [provider, time_us] : {std::pair{"vendor", 1.0}, {"far", 21.0}, {"near", 19.0}, {"best", 10.0}}) {
+    testbed.add(provider, 0, {provider}, Script{time_us});
+    testbed.add(provider, 1, {std::string("varied ") + provider}, Script{time_us});
+  }
+  const auto varied = [&] {
+    std::vector<std::string> providers;
+    for (const Measurement& candidate : testbed.run()) {
+      if (candidate.config.starts_with("varied")) providers.push_back(candidate.provider);
+    }
+    return providers;
+  };
+  EXPECT_THAT(varied(), testing::UnorderedElementsAre("vendor", "near", "best"));
+  testbed.options.effort = Effort::exhaustive;
+  EXPECT_THAT(varied(), testing::Contains("far"));
+  testbed.options.effort = Effort::normal;
+  testbed.options.criteria.limits.denied = {"best"};
+  EXPECT_THAT(varied(), testing::Contains("far"));
+}
+
 TEST(Search, NeverGivesUpOnAVendorBecauseWeAreFast) {
   ScriptedTestbed testbed;
   testbed.options.providers = {{.name = "first", .vendor = true}, {.name = "second", .vendor = true}, {.name = "ours"}};
