@@ -12,14 +12,6 @@ namespace {
 // Tensor cores truncate as they add. Over this many products, that is half of fp16's own rounding.
 constexpr std::int64_t kLongestHopperSum = 1 << 17;
 
-/// The widest that TMA swizzles, and that keeps each box of a weight gradient under one tap.
-int box_columns(const Problem& problem, const HopperConfig& config) {
-  if (problem.pass == Pass::fwd) return 0;
-  if (problem.pass == Pass::wgrad && config.halo != 0) return config.tile_n / static_cast<int>(problem.w.taps);
-  const bool has_taps = problem.pass == Pass::wgrad && problem.depth() > problem.group_c();
-  return static_cast<int>(std::gcd(std::gcd(config.tile_n, 64), has_taps ? problem.group_c() : 0));
-}
-
 /// Of one sum, at most. The zeros past the last channel add nothing.
 std::int64_t step_products(const Problem& problem, const HopperConfig& config) {
   return (config.halo != 0 ? problem.h.taps * problem.w.taps : 1) *
@@ -70,15 +62,15 @@ bool suits_channels(const Problem& problem, const ProductShape& product, const H
 bool suits_row_halo(const Problem& problem, const HopperConfig& config) {
   const int box = box_columns(problem, config);
   const int width = config.halo * BlockLayout::kSquareSide;
-  return (box == 16 || box == 32 || box == 64) && box * problem.w.taps == config.tile_n &&
-         problem.group_c() % box == 0 && config.any_size == 0 && config.tile_c % width == 0 &&
-         problem.q() % width == 0 && problem.p() % (config.tile_c / width) == 0;
+  return (box == 16 || box == 32 || box == 64) && box * problem.w.taps == config.tile_n && config.any_size == 0 &&
+         config.tile_c % width == 0 && problem.q() % width == 0 && problem.p() % (config.tile_c / width) == 0;
 }
 
 bool suits_pass(const Problem& problem, const ProductShape& product, const HopperConfig& config) {
   const bool is_weight_gradient = problem.pass == Pass::wgrad;
   if ((is_weight_gradient || hopper_phases(problem) > 1) && config.resident + config.bulk_store > 0) return false;
-  if (config.parts > PartsJoin::most_parts(problem) || (config.halo != 0 && !suits_halo(problem))) return false;
+  if (config.parts > 1 && config.parts > most_hopper_parts(problem)) return false;
+  if (config.halo != 0 && !suits_halo(problem)) return false;
   if (problem.dtype == DataType::fp8 && step_products(problem, config) > kLongestFp8Sum) return false;
   return !is_weight_gradient || (config.multicast == 0 && (config.halo == 0 || suits_row_halo(problem, config)) &&
                                  product.channels <= kLongestHopperSum * config.parts * config.split);
@@ -86,7 +78,8 @@ bool suits_pass(const Problem& problem, const ProductShape& product, const Hoppe
 
 bool assign_grid(const Problem& problem, const ProductShape& product, const Device& device, const HopperConfig& config,
                  HopperLayout& layout) {
-  const auto columns = problem.groups * ceil_div(product.columns, config.tile_n) / (config.multicast == 2 ? 2 : 1);
+  const auto columns = problem.groups * ceil_div(tiled_columns(problem, layout.work.box_columns), config.tile_n) /
+                       (config.multicast == 2 ? 2 : 1);
   const int pair_rows = config.multicast == 1 ? 2 : 1;
   const std::int64_t phases = hopper_phases(problem);
   const std::int64_t segments = problem.epilogue.statistics == Per::image ? problem.n : 1;
@@ -115,6 +108,14 @@ bool assign_grid(const Problem& problem, const ProductShape& product, const Devi
 }
 
 }  // namespace
+
+int box_columns(const Problem& problem, const HopperConfig& config) {
+  if (problem.pass == Pass::fwd) return 0;
+  if (problem.pass == Pass::wgrad && config.halo != 0) return config.tile_n / static_cast<int>(problem.w.taps);
+  const bool has_taps = problem.pass == Pass::wgrad && problem.depth() > problem.group_c();
+  return static_cast<int>(std::gcd(std::gcd(config.tile_n, 64),
+                                   has_taps ? round_up(problem.group_c(), problem.group_c() > 16 ? 32 : 16) : 0));
+}
 
 std::optional<HopperLayout> lay_out(const Problem& problem, const Device& device, const HopperConfig& config) {
   const ProductShape product = product_shape(problem);

@@ -70,6 +70,10 @@ inline int step_row_bytes(const Problem& problem, const HopperConfig& config) {
   return config.tile_c * element_bytes(problem.dtype);
 }
 
+/// Of a gradient's second operand: the widest that TMA swizzles, and that pads a weight gradient's taps no further than
+/// to a multiple of 32 channels. 0 in a forward pass.
+int box_columns(const Problem& problem, const HopperConfig& config);
+
 /// `problem` is with_tma_channels, here and in ranking.hpp. Nothing if the settings contradict each other, or do not
 /// suit the problem or fit the device.
 std::optional<HopperLayout> lay_out(const Problem& problem, const Device& device, const HopperConfig& config);

@@ -9,6 +9,9 @@
 namespace convtune {
 namespace {
 
+constexpr const char* kTooFewChannels = "a group has too few input channels for TMA";
+constexpr const char* kTooMuchPadding = "padding the channels for TMA would take more room than the operands";
+
 std::int64_t plane_pixels(const Problem& problem) {
   return round_up(problem.pixels() / problem.n, HopperGpu::kSwizzleBytes / element_bytes(problem.dtype));
 }
@@ -20,15 +23,39 @@ bool is_gathered(const Problem& problem) {
          !problem.is_pointwise();
 }
 
-/// The gradients have no copies to fall back on.
+/// Of the 16-bit types that the gradients take, in the 16 bytes that TMA addresses.
+constexpr std::int64_t kPieceChannels = 8;
+
+/// A group's channels as TMA reads them.
+std::int64_t tma_group_channels(const Problem& problem, Tensor input) {
+  const Problem padded = with_tma_channels(problem);
+  return round_up(input == Tensor::y ? padded.group_k() : padded.group_c(),
+                  problem.pass == Pass::fwd ? 1 : kPieceChannels);
+}
+
+/// Where a gradient's step would run into the next group, the filter needs zeros after each group's rows.
+bool lacks_filter_rows(const Problem& problem) {
+  return problem.groups > 1 && with_tma_channels(problem).k != problem.k;
+}
+
+/// Each group's filter as one row, with zeros after it.
+MoveGeometry with_more_filter_rows(const Problem& problem) {
+  return to_channels_last({problem.groups, problem.group_k() * problem.depth(), {1, 1, 1}}, Layout::nhwc, 1,
+                          with_tma_channels(problem).group_k() * problem.depth());
+}
+
+std::int64_t copied_bytes(const Problem& problem) {
+  return RearrangeStep::target_bytes(problem.dtype, tma_inputs(problem, false));
+}
+
 std::optional<std::string> find_gradient_obstacle(const Problem& problem) {
   if (element_bytes(problem.dtype) != 2 || problem.layout != Layout::nhwc)
     return fmt::format("takes {} only in fp16 and bf16 with nhwc", name_of(problem.pass));
   const bool is_data = problem.pass == Pass::dgrad;
-  const int c_unit = !is_data && problem.depth() > problem.group_c() ? 16 : 8;
-  const int k_unit = is_data && problem.groups > 1 ? 16 : 8;
-  if (problem.group_c() % c_unit != 0 || problem.group_k() % k_unit != 0)
-    return fmt::format("needs a group's c to be a multiple of {}, and its k of {}", c_unit, k_unit);
+  if (problem.groups > 1 && (problem.group_c() % kPieceChannels != 0 || problem.group_k() % kPieceChannels != 0))
+    return fmt::format("needs a group's c and k to be multiples of {}", kPieceChannels);
+  if ((is_data ? problem.group_k() : problem.group_c()) < kPieceChannels) return kTooFewChannels;
+  if (copied_bytes(problem) > PartsJoin::room_bytes(problem)) return kTooMuchPadding;
   if (is_data && std::max({problem.d.stride, problem.h.stride, problem.w.stride}) > 32) return "takes strides up to 32";
   if (hopper_phases(problem) > 1 && problem.epilogue.statistics != Per::none)
     return "fuses no statistics with a stride";
@@ -57,6 +84,12 @@ std::int64_t tiled_rows(const Problem& problem, InputForm form) {
   return form == InputForm::planes ? problem.n * plane_pixels(problem) : product_shape(problem).rows;
 }
 
+std::int64_t tiled_columns(const Problem& problem, int box_columns) {
+  const std::int64_t taps = problem.depth() / problem.group_c();
+  if (problem.pass != Pass::wgrad || taps == 1) return product_shape(problem).columns;
+  return taps * round_up(problem.group_c(), box_columns);
+}
+
 std::int64_t hopper_phases(const Problem& problem) {
   return problem.pass == Pass::dgrad ? problem.d.stride * problem.h.stride * problem.w.stride : 1;
 }
@@ -72,35 +105,42 @@ std::optional<std::string> find_hopper_obstacle(const Problem& problem, const De
   }
   if (std::max(problem.pixels(), tiled_rows(problem, input_form(problem, false))) > kMaxHopperCount)
     return "takes up to 2^30 output pixels";
-  const Problem padded = with_tma_channels(problem);
-  if (padded.c >= 2 * problem.c) return "a group has too few input channels for TMA";
-  const bool is_lean = padded.x_bytes() + padded.w_bytes() <= problem.x_bytes() + problem.w_bytes() + problem.y_bytes();
-  if (!is_lean) return "padding the channels for TMA would take more room than the operands";
+  if (problem.pass == Pass::fwd) {
+    const Problem padded = with_tma_channels(problem);
+    if (padded.c >= 2 * problem.c) return kTooFewChannels;
+    if (padded.x_bytes() + padded.w_bytes() > problem.x_bytes() + problem.w_bytes() + problem.y_bytes())
+      return kTooMuchPadding;
+  }
   return find_im2col_obstacle(problem);
 }
 
 Problem with_tma_channels(Problem problem) {
-  if (problem.pass != Pass::fwd) return problem;
+  if (problem.pass == Pass::wgrad) return problem;
   // The narrowest step of 32 bytes may run past the tensor's channels, where it reads zeros, but not into another
   // group.
   const int unit = (problem.groups > 1 ? 32 : 16) / element_bytes(problem.dtype);
-  problem.c = problem.groups * round_up(problem.group_c(), unit);
+  std::int64_t& summed = problem.pass == Pass::fwd ? problem.c : problem.k;
+  summed = problem.groups * round_up(summed / problem.groups, unit);
   return problem;
 }
 
 Rearrangements tma_inputs(const Problem& problem, bool any_size) {
-  const Problem padded = with_tma_channels(problem);
   Rearrangements all;
-  for (const Tensor tensor : {Tensor::x, Tensor::w}) {
+  for (const Tensor tensor : {Tensor::x, Tensor::y, Tensor::w}) {
+    if (tensor == output_of(problem.pass)) continue;
     const bool is_x = tensor == Tensor::x;
+    const std::int64_t channels = tma_group_channels(problem, tensor);
+    const bool is_padded = channels != (tensor == Tensor::y ? problem.group_k() : problem.group_c());
+    if (tensor == Tensor::w && lacks_filter_rows(problem)) all.push_back({tensor, with_more_filter_rows(problem)});
     // One position is the same in both layouts, but only the filter is sure to keep its size and to be packed.
     const bool is_single =
         shape_of(problem, tensor).positions() == 1 && (!is_x || (!any_size && problem.slices.x == 0));
-    if (padded.c == problem.c && (problem.layout == Layout::nhwc || is_single)) continue;
+    if (!is_padded && (problem.layout == Layout::nhwc || is_single)) continue;
     if (is_x && input_form(problem, any_size) == InputForm::planes) continue;
-    const std::int64_t groups = is_x && padded.c != problem.c ? problem.groups : 1;
+    const bool has_groups = tensor != Tensor::w && is_padded;
     all.push_back(rearrangement_of(problem, tensor, any_size, [&](const TensorShape& shape) {
-      return to_channels_last(shape, problem.layout, groups, shape_of(padded, tensor).channels / groups);
+      return to_channels_last(shape, problem.layout, has_groups ? problem.groups : 1,
+                              is_padded ? channels : shape.channels);
     }));
     if (!is_x || !is_gathered(problem)) continue;
     Rearrangement& move = all.back();
@@ -108,6 +148,16 @@ Rearrangements tma_inputs(const Problem& problem, bool any_size) {
     if (move.pattern) move.pattern->line_rows = 1;
   }
   return all;
+}
+
+std::int64_t tma_pitch(const Problem& problem, Tensor input, bool any_size) {
+  if (input == Tensor::w) return tma_group_channels(problem, input);
+  const bool is_copied = std::ranges::count(tma_inputs(problem, any_size), input, &Rearrangement::tensor) > 0;
+  return is_copied ? problem.groups * tma_group_channels(problem, input) : shape_of(problem, input).pitch();
+}
+
+int most_hopper_parts(const Problem& problem) {
+  return problem.pass == Pass::wgrad ? PartsJoin::most_parts(problem, copied_bytes(problem)) : 1;
 }
 
 }  // namespace convtune

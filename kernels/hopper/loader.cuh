@@ -105,16 +105,14 @@ class PixelSteps {
     for (int box = 0; box < Config::tile_n; box += kWork.box_columns) {
       // Columns past the filter's end repeat its first. Their sums are not stored.
       const u32 column = tile_.channel + box < kGroupColumns ? tile_.channel + box : 0;
-      input.load(to.filter + box * kRowBytes, x, to.barrier, tile_.group * Shape::group_c + column % Shape::group_c,
-                 FilterWalk(tile_.phase, column / Shape::group_c * kChannelSteps));
+      input.load(to.filter + box * kRowBytes, x, to.barrier, tile_.group * Shape::group_c + column % kTapColumns,
+                 FilterWalk(tile_.phase, column / kTapColumns * kChannelSteps));
     }
   }
 
   __device__ void advance() { pixel_ += Config::tile_c; }
 
  private:
-  static_assert(!kIsWeightGradient || kFilterTaps == 1 || Shape::group_c % kWork.box_columns == 0, "a box has one tap");
-
   const Sizes& sizes_;
   const Tile& tile_;
   u32 pixel_;

@@ -13,21 +13,35 @@ static_assert(kWritesRows == (kIsStaged && Shape::channels_last));
 /// Otherwise a tile's rows are the output's own pixels, one after another.
 constexpr bool kRowsLieApart = kStepsVary || kReadsHalo;
 static_assert(!kStepsVary || kWritesRows);
-static_assert(!kIsWeightGradient || kGroupColumns % 8 == 0);
 
 /// The result, wherever it is staged. Code that a wider one never reaches must still compile.
 using Staged = Either<kIsStaged, Result, Half>::Type;
 constexpr int kPieceColumns = 16 / sizeof(Staged);
 
-/// The output channel in one of a tile's columns.
-__device__ inline int channel_in(const Tile& tile, int column) {
-  if constexpr (kReadsRowHalo) {
-    constexpr u32 kBox = Config::tile_n / Shape::s;
-    const FilterRow row(tile);
-    return (row.index * Shape::s + column / kBox) * Shape::group_c + row.channel + column % kBox;
+/// The output's channels lie side by side in runs of this many: a group's, or in a weight gradient a tap's.
+constexpr int kRunChannels = kIsWeightGradient ? Shape::group_c : Shape::group_k;
+
+/// The output channel in one of a tile's columns, and how far the columns after it may be stored.
+struct ChannelRun {
+  int first;
+  int end;
+
+  __device__ ChannelRun(const Tile& tile, int column) : first(tile.channel + column), end(tile.channel_end) {
+    if constexpr (kReadsRowHalo) {
+      constexpr u32 kBox = Config::tile_n / Shape::s;
+      const FilterRow row(tile);
+      place_under(row.index * Shape::s + column / kBox, row.channel + column % kBox);
+    } else if constexpr (kTapColumns != Shape::group_c) {
+      place_under(static_cast<u32>(first) / kTapColumns, static_cast<u32>(first) % kTapColumns);
+    }
   }
-  return tile.channel + column;
-}
+
+ private:
+  __device__ void place_under(int tap, int channel) {
+    first = tap * Shape::group_c + channel;
+    if (kTapColumns != Shape::group_c) end = min(tap + 1, kFilterTaps) * Shape::group_c;
+  }
+};
 
 struct Output {
   const TensorMap& map;
@@ -39,10 +53,8 @@ struct Output {
   __device__ OutputPair<> pair(const Tile& tile, int row, int column) const {
     const int pixel = tile.pixel + row;
     if constexpr (kIsWeightGradient) {
-      return {{Index{pixel} * kGroupColumns, 0, 1},
-              pixel < (tile.group + 1) * Shape::group_k,
-              channel_in(tile, column),
-              tile.channel_end};
+      const ChannelRun run(tile, column);
+      return {{Index{pixel} * Shape::depth, 0, 1}, pixel < (tile.group + 1) * Shape::group_k, run.first, run.end};
     }
     if constexpr (kReadsHalo) {
       const TilePlace own(row);
@@ -73,9 +85,14 @@ struct Output {
 
   /// Where a weight gradient has several parts, `y` is the workspace, and takes the sums unrounded.
   __device__ void write_unrounded(const Tile& tile, const OutputPair<>& pair, const Accumulator* sums) const {
-    float* part = reinterpret_cast<float*>(y) + i64{tile.part} * Shape::k * kGroupColumns;
-    if (pair.has_pixel && pair.has(0))
+    float* part = reinterpret_cast<float*>(y) + i64{tile.part} * Shape::k * Shape::depth;
+    if (!pair.has_pixel || !pair.has(0)) return;
+    if constexpr (kRunChannels % 2 == 0) {
       *reinterpret_cast<Vector<Accumulator, 2>*>(part + pair.offset()) = {sums[0], sums[1]};
+    } else {
+      part[pair.offset()] = sums[0];
+      if (pair.channel + 1 < pair.channel_end) part[pair.offset() + 1] = sums[1];
+    }
   }
 
   /// Writes consecutive channels of one pixel, as far as they lie inside the tensor and the tile's group.
@@ -83,16 +100,16 @@ struct Output {
   __device__ void write(const Tile& tile, int row, int column, const Vector<u32, kWords>& words) const {
     constexpr int kPerWord = 4 / sizeof(Staged);
     const int pixel = tile.pixel + row;
-    const int channel = channel_in(tile, column);
-    if ((kRowsLieApart ? !pair(tile, row, column).has_pixel : pixel >= pixels) || channel >= tile.channel_end) return;
+    const ChannelRun run(tile, column);
+    if ((kRowsLieApart ? !pair(tile, row, column).has_pixel : pixel >= pixels) || run.first >= run.end) return;
     const i64 start = kRowsLieApart ? pair(tile, row, column).pixel.y : i64{pixel} * Shape::y_pitch;
-    auto* target = reinterpret_cast<decltype(Staged::bits)*>(y + start + channel);
-    if constexpr (kGroupColumns % (kWords * kPerWord) == 0) {
+    auto* target = reinterpret_cast<decltype(Staged::bits)*>(y + start + run.first);
+    if constexpr (kRunChannels % (kWords * kPerWord) == 0) {
       *reinterpret_cast<Vector<u32, kWords>*>(target) = words;
     } else {
 #pragma unroll
       for (int i = 0; i < kWords * kPerWord; ++i) {
-        if (channel + i < tile.channel_end) target[i] = words.at[i / kPerWord] >> i % kPerWord * (32 / kPerWord);
+        if (run.first + i < run.end) target[i] = words.at[i / kPerWord] >> i % kPerWord * (32 / kPerWord);
       }
     }
   }

@@ -15,11 +15,10 @@ struct HopperSteps {
   std::optional<StatisticsJoin> statistics;
   std::optional<PartsJoin> parts;
   std::int64_t partials_at = 0;  ///< for either join
-  std::int64_t input_pitch;      ///< of the image that TMA unrolls
 
   HopperSteps(const Problem& problem, const HopperConfig& config, const HopperLayout& layout, Compiler& compiler,
               PlanInfo& info)
-      : HopperSteps(problem, tma_inputs(problem, config.any_size != 0), compiler, info) {
+      : inputs(problem, tma_inputs(problem, config.any_size != 0), compiler, info) {
     if (layout.work.has_statistics)
       partials_at = append_room(info.workspace_bytes,
                                 statistics.emplace(problem, layout.statistics_parts, compiler).partial_bytes());
@@ -28,13 +27,6 @@ struct HopperSteps {
       partials_at = append_room(info.workspace_bytes, config.parts * PartsJoin::part_bytes(problem));
     }
   }
-
- private:
-  HopperSteps(const Problem& problem, const Rearrangements& copies, Compiler& compiler, PlanInfo& info)
-      : inputs(problem, copies, compiler, info),
-        input_pitch(!copies.empty() && copies.front().tensor == Tensor::x
-                        ? with_tma_channels(problem).c
-                        : shape_of(problem, input_of(problem.pass)).pitch()) {}
 };
 
 class HopperPlan : public Plan {
@@ -44,7 +36,11 @@ class HopperPlan : public Plan {
       : Plan(std::move(info)),
         problem_(with_tma_channels(problem)),
         planes_(problem.c),
-        pitch_(shape_of(problem, problem.pass == Pass::dgrad ? Tensor::x : Tensor::y).pitch()),
+        filters_(problem.groups > 1 ? problem_.k : problem.k),
+        input_pitch_(tma_pitch(problem, input_of(problem.pass), config.any_size != 0)),
+        filter_pitch_(tma_pitch(problem, Tensor::w, false)),
+        pitch_(problem.pass == Pass::wgrad ? tma_pitch(problem, Tensor::y, config.any_size != 0)
+                                           : shape_of(problem, output_of(problem.pass)).pitch()),
         work_(layout.work),
         block_(layout.block),
         grid_{static_cast<unsigned>(layout.items), static_cast<unsigned>(tiled_rows(problem, work_.form))},
@@ -79,7 +75,7 @@ class HopperPlan : public Plan {
 
   /// A box has `channels` channels of `pixels` pixels.
   CUtensorMap image_map(const void* image, int channels, int pixels) const {
-    const std::int64_t pitch = steps_.input_pitch;
+    const std::int64_t pitch = input_pitch_;
     if (work_.form == InputForm::im2col) return im2col_map(image, problem_, pitch, channels, pixels);
     if (work_.form == InputForm::rows)
       return tiled_map(problem_.dtype, image, {{problem_.input_channels(), channels, pitch}, {sizes_.pixels, pixels}});
@@ -91,7 +87,7 @@ class HopperPlan : public Plan {
   CUtensorMap rectangle_map(const Operands& operands, Tensor tensor, int channels, bool is_halo) const {
     const TensorShape shape = shape_of(problem_, tensor);
     return tiled_map(problem_.dtype, pointer_to(operands, tensor),
-                     {{shape.channels, channels, is_halo ? steps_.input_pitch : pitch_},
+                     {{shape.channels, channels, is_halo ? input_pitch_ : pitch_},
                       {shape.extent[2], block_.tile_width + (is_halo ? work_.halo_width : 0)},
                       {shape.extent[1], block_.tile_height + (is_halo ? work_.halo_height : 0)},
                       {shape.extent[0], 1},
@@ -114,9 +110,9 @@ class HopperPlan : public Plan {
     const bool is_forward = problem_.pass == Pass::fwd;
     const int filters = (is_forward ? config_.tile_n : config_.tile_c) / (config_.multicast == 1 ? 2 : 1);
     return tiled_map(problem_.dtype, operands.w,
-                     {{problem_.group_c(), is_forward ? config_.tile_c : work_.box_columns},
+                     {{problem_.group_c(), is_forward ? config_.tile_c : work_.box_columns, filter_pitch_},
                       {problem_.d.taps * problem_.h.taps * problem_.w.taps, 1},
-                      {problem_.k, filters}});
+                      {filters_, filters}});
   }
 
   CUtensorMap output_map(const void* output) const {
@@ -127,8 +123,11 @@ class HopperPlan : public Plan {
   }
 
   Problem problem_;
-  std::int64_t planes_;  ///< the input's own channels, without padding
-  std::int64_t pitch_;   ///< of the image that TMA does not unroll
+  std::int64_t planes_;       ///< the input's own channels, without padding
+  std::int64_t filters_;      ///< the filter's rows. Only between groups are they padded
+  std::int64_t input_pitch_;  ///< of the image that TMA unrolls
+  std::int64_t filter_pitch_;
+  std::int64_t pitch_;  ///< of the image that TMA does not unroll
   HopperWork work_;
   BlockLayout block_;
   HopperGrid grid_;

@@ -116,8 +116,7 @@ std::set<int> part_counts(const Problem& problem, const Device& device, std::int
       static_cast<std::int64_t>(device.multiprocessors * (split > 2 ? HopperGpu::kShareForWideClusters : 1));
   std::set<int> counts{1};
   for (const int waves : {1, 2})
-    counts.insert(
-        static_cast<int>(std::clamp<std::int64_t>(waves * usable / blocks, 1, PartsJoin::most_parts(problem))));
+    counts.insert(static_cast<int>(std::clamp<std::int64_t>(waves * usable / blocks, 1, most_hopper_parts(problem))));
   return counts;
 }
 
@@ -142,8 +141,8 @@ void add_variations(const Problem& problem, const Device& device, HopperConfig c
 void add_tiles(const Problem& problem, const Device& device, int tile_n, std::initializer_list<int> halos,
                std::vector<Estimated<HopperConfig>>& all) {
   const std::int64_t rows = tiled_rows(problem, input_form(problem, false));
-  const std::int64_t columns =
-      problem.groups * ceil_div(product_shape(problem).columns, tile_n) * hopper_phases(problem);
+  const int box = box_columns(problem, {.tile_n = tile_n, .halo = *halos.begin()});
+  const std::int64_t columns = problem.groups * ceil_div(tiled_columns(problem, box), tile_n) * hopper_phases(problem);
   for (const int split : {1, 2, 3, 4, 6, 8}) {
     std::map<int, std::vector<Estimated<HopperConfig>>> by_height;
     for (const auto& [tile_m, warpgroups, pingpong] : kHopperTeams) {
@@ -171,7 +170,9 @@ void add_tiles(const Problem& problem, const Device& device, int tile_n, std::in
 
 std::vector<Estimated<HopperConfig>> estimate_hopper_configs(const Problem& problem, const Device& device) {
   std::vector<Estimated<HopperConfig>> all;
-  for (const int tile_n : tile_widths(product_shape(problem).columns)) add_tiles(problem, device, tile_n, {0}, all);
+  std::set<int> widths = tile_widths(tiled_columns(problem, 16));
+  if (problem.group_c() > 16) widths.merge(tile_widths(tiled_columns(problem, 32)));
+  for (const int tile_n : widths) add_tiles(problem, device, tile_n, {0}, all);
   return all;
 }
 

@@ -24,8 +24,8 @@ struct FilterRow {
   u32 channel;
 
   __device__ explicit FilterRow(const Tile& tile)
-      : index(static_cast<u32>(tile.channel) / (Shape::s * Shape::group_c)),
-        channel(static_cast<u32>(tile.channel) / Shape::s % Shape::group_c) {}
+      : index(static_cast<u32>(tile.channel) / (Shape::s * kTapColumns)),
+        channel(static_cast<u32>(tile.channel) / Shape::s % kTapColumns) {}
 };
 
 /// With a halo, the first output of one of the batch's rectangles. Neighbouring planes go together, since they read the

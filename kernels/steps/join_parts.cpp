@@ -36,9 +36,13 @@ std::int64_t PartsJoin::part_bytes(const Problem& problem) {
   return problem.w_elements() * part_element_bytes(problem);
 }
 
-int PartsJoin::most_parts(const Problem& problem) {
+std::int64_t PartsJoin::room_bytes(const Problem& problem) {
+  return std::max(problem.x_bytes() + problem.w_bytes() + problem.y_bytes(), std::int64_t{32} << 20);
+}
+
+int PartsJoin::most_parts(const Problem& problem, std::int64_t taken_bytes) {
   if (problem.pass != Pass::wgrad) return 1;
-  const std::int64_t room = std::max(problem.x_bytes() + problem.w_bytes() + problem.y_bytes(), std::int64_t{32} << 20);
+  const std::int64_t room = room_bytes(problem) - taken_bytes;
   return static_cast<int>(std::clamp<std::int64_t>(room / part_bytes(problem), 1, kMostParts));
 }
 

@@ -16,8 +16,11 @@ class PartsJoin {
 
   static std::int64_t part_bytes(const Problem& problem);
 
-  /// As many as fit a workspace of the operands' size, or of 32 MiB if that is more. 1 in any other pass.
-  static int most_parts(const Problem& problem);
+  /// The workspace that a gradient may take: the operands' size, or 32 MiB if that is more.
+  static std::int64_t room_bytes(const Problem& problem);
+
+  /// As many as fit that, beside what is taken already. 1 in any other pass.
+  static int most_parts(const Problem& problem, std::int64_t taken_bytes = 0);
 
   /// What writing and adding the parts costs a multiprocessor, roughly.
   static double clocks(const Problem& problem, const Device& device, int parts);

@@ -132,6 +132,15 @@ std::string RearrangeStep::source(DataType type, const Rearrangements& all) {
   return text + "#define MOVES " + names + "\n" + include_line(kFile);
 }
 
+std::int64_t RearrangeStep::target_bytes(DataType type, const Rearrangements& all) {
+  std::int64_t bytes = 0;
+  for (const Rearrangement& whole : all) {
+    const MoveGeometry& move = whole.geometry;
+    bytes += round_up(move.items * move.parts * move.rows * move.columns * element_bytes(type), kWorkspacePartBytes);
+  }
+  return bytes;
+}
+
 RearrangeStep::RearrangeStep(DataType type, const Rearrangements& all, Compiler& compiler)
     : shape_{.threads = kRearrangeThreads, .shared_bytes = static_cast<int>(kMovedTileElements) * element_bytes(type)},
       kernel_(compiler.kernel(source(type, all), shape_.shared_bytes)) {
@@ -143,8 +152,7 @@ RearrangeStep::RearrangeStep(DataType type, const Rearrangements& all, Compiler&
         move.items * move.parts * ceil_div(move.rows, tile.rows) * ceil_div(move.columns, tile.columns);
     tasks_.at[parts_.size()] = {.tiles = static_cast<unsigned>(tiles), .geometry = move};
     parts_.push_back({whole.tensor, target_bytes_});
-    target_bytes_ +=
-        round_up(move.items * move.parts * move.rows * move.columns * element_bytes(type), kWorkspacePartBytes);
+    target_bytes_ += target_bytes(type, {whole});
     blocks += tiles;
   }
   if (blocks >= std::int64_t{1} << 31) throw Unsupported("the tensors have too many small parts to rearrange");

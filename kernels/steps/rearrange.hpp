@@ -48,6 +48,8 @@ class RearrangeStep {
   static constexpr const char* kFile = "kernels/steps/rearrange.cuh";
   static std::string source(DataType type, const Rearrangements& all);
 
+  static std::int64_t target_bytes(DataType type, const Rearrangements& all);
+
   RearrangeStep(DataType type, const Rearrangements& all, Compiler& compiler);
 
   /// The room for all the targets, one after another.

@@ -80,7 +80,10 @@ class ReshapedDetour : public KernelDetour {
 
   std::vector<Route> routes_for(const Problem& problem) const override {
     if (!applies_to(problem)) return {};
-    return {{.word = "reshaped=" + Reshaping(problem).names, .is_last_resort = true}};
+    const Reshaping simpler(problem);
+    // A gradient that gains channels writes longer runs, which may beat even a family's own way.
+    const bool may_gain = problem.pass != Pass::fwd && simpler.problem.c > problem.c;
+    return {{.word = "reshaped=" + simpler.names, .is_last_resort = !may_gain, .is_long_shot = may_gain}};
   }
 
   std::unique_ptr<Plan> plan(const Trip& trip, const PlanMaker& make_plan) override { return make_plan(trip.inner); }

@@ -4,6 +4,7 @@
 #include "bench/backend.hpp"
 #include "core/problem_text.hpp"
 #include "kernels/hopper/hopper.hpp"
+#include "kernels/hopper/inputs.hpp"
 #include "kernels/im2col/im2col.hpp"
 #include "kernels/steps/pointwise.hpp"
 #include "kernels/steps/rearrange.hpp"
@@ -217,12 +218,15 @@ TEST(Families, KeepAWeightGradientsWorkspaceWithinItsOperands) {
     for (const auto& family : families) {
       std::vector<std::string> configs;
       error_of<Unsupported>([&] { configs = family->rank(problem, 20); });
+      const std::int64_t copied =
+          family->info().name == "hopper" ? RearrangeStep::target_bytes(problem.dtype, tma_inputs(problem, false)) : 0;
       for (const std::string& config : configs) {
+        EXPECT_LE(copied, room) << to_text(problem);
         const std::size_t at = config.find("parts=");
         if (at == std::string::npos) continue;
         ++divided;
         EXPECT_LE(std::stol(config.substr(at + 6)) * problem.w_elements() * std::max(element_bytes(problem.dtype), 4),
-                  room)
+                  room - copied)
             << to_text(problem) << " " << config;
       }
     }

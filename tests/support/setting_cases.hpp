@@ -33,8 +33,10 @@ inline std::vector<KernelCase> draw_halo_gradients(KernelFamily& hopper, std::si
     Problem problem = problems.next(index % 2 == 0 ? Pass::wgrad : Pass::dgrad, index % 3 == 0);
     problem.dtype = random.coin() ? DataType::fp16 : DataType::bf16;
     problem.layout = Layout::nhwc;
-    problem.c = problem.groups * round_up(problem.group_c(), 16);
-    problem.k = problem.groups * round_up(problem.group_k(), 8);
+    if (problem.groups > 1 || random.coin()) {
+      problem.c = problem.groups * round_up(problem.group_c(), 8);
+      problem.k = problem.groups * round_up(problem.group_k(), 8);
+    }
     for (Axis* axis : {&problem.h, &problem.w}) {
       axis->stride = 1;
       if (axis == &problem.w || random.coin()) axis->size += round_up(axis->output(), 8) - axis->output();
