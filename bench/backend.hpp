@@ -49,8 +49,8 @@ class Backend {
 /// The device sources of bench/, which the GPU backend's compiler must have been given.
 std::span<const EmbeddedFile> bench_sources();
 
-/// The sources of the GPU backend's kernels: the verifier's for one data type, and the timer's.
-std::string task_source(DataType type);
+/// The sources of the GPU backend's kernels: the verifier's for one kind of task, and the timer's.
+std::string task_source(DataType type, Task::Kind kind);
 std::string timer_source();
 
 std::unique_ptr<Backend> make_gpu_backend(const Device& device, Compiler& compiler);

@@ -30,7 +30,7 @@ struct HostAccess {
 template <DataType Type>
 Findings run_on_host(const Task& task) {
   Findings findings;
-  for (Count item = 0; item < task.items; ++item) run_item<HostAccess<Type>>(task, item, findings);
+  for (Count item = 0; item < task.items; ++item) run_item<HostAccess<Type>>(task.kind, task, item, findings);
   return findings;
 }
 

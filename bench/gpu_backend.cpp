@@ -50,14 +50,15 @@ class GpuBackend : public Backend {
   }
 
   Findings run(DataType type, const Task& task) override {
-    if (!task_kernels_.contains(type))
-      task_kernels_.try_emplace(type, compiler_.compile(task_source(type)), "run_task");
+    const std::pair key{type, task.kind};
+    if (!task_kernels_.contains(key))
+      task_kernels_.try_emplace(key, compiler_.compile(task_source(type, task.kind)), "run_task");
     const Findings none;
     start_copy(findings_.get(), &none, sizeof none);
     const auto blocks =
         std::clamp<std::int64_t>(ceil_div(task.items, kHelperThreads), 1, std::int64_t{32} * device_.multiprocessors);
-    task_kernels_.at(type).launch({.grid = static_cast<unsigned>(blocks), .threads = kHelperThreads}, stream(), task,
-                                  findings_.get());
+    task_kernels_.at(key).launch({.grid = static_cast<unsigned>(blocks), .threads = kHelperThreads}, stream(), task,
+                                 findings_.get());
     Findings findings;
     copy(&findings, findings_.get(), sizeof findings);
     return findings;
@@ -198,13 +199,16 @@ class GpuBackend : public Backend {
   std::int64_t flushed_bytes_;
   Buffer flushed_;
   Buffer findings_;
-  std::map<DataType, Kernel> task_kernels_;
+  std::map<std::pair<DataType, Task::Kind>, Kernel> task_kernels_;
   std::vector<std::pair<Event, Event>> events_;
 };
 
 }  // namespace
 
-std::string task_source(DataType type) { return element_definition(type) + include_line("bench/task.cuh"); }
+std::string task_source(DataType type, Task::Kind kind) {
+  return element_definition(type) + constants_definition("Chosen", {{"kind", static_cast<int>(kind)}}) +
+         include_line("bench/task.cuh");
+}
 
 std::string timer_source() { return element_definition(DataType::fp32) + include_line("bench/timer.cuh"); }
 

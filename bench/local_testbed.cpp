@@ -94,7 +94,9 @@ Provider& LocalTestbed::provider_named(const std::string& name) {
 
 void LocalTestbed::anticipate(const std::string& provider, const Problem& problem, Effort effort) {
   if (device_.is_gpu()) {
-    for (const DataType type : {problem.dtype, problem.output_type()}) compiler_.start(task_source(type), Need::soon);
+    using enum Task::Kind;
+    for (const auto kind : {fill, reference, find_not_byte, find_altered, compare, fingerprint})
+      compiler_.start(task_source(problem.dtype, kind), Need::soon);
   }
   backend();  // makes the right GPU current
   provider_named(provider).anticipate(problem, effort);
@@ -105,6 +107,7 @@ LoadedProblem LocalTestbed::load(const Problem& problem, L2Mode l2) {
     throw MachineError("NVIDIA_TF32_OVERRIDE=0 is set, so a tf32 problem cannot be timed as one: unset it");
   recordings_.clear();
   uncaptured_.clear();
+  fingerprints_.clear();
   plans_.clear();
   prepared_for_.reset();
   if (!ceilings_.contains(problem.dtype)) {
@@ -253,11 +256,13 @@ Verdict LocalTestbed::verify(const CandidateId& candidate) {
   const Plan& plan = runnable(candidate);
   const auto recorded = recordings_.find(candidate);
   const bool is_recorded = recorded != recordings_.end() && recorded->second.moves == arena_->moves();
-  return verifier_.value().verify(plan, is_recorded ? recorded->second.recording : Recording());
+  Verdict verdict = verifier_.value().verify(plan, is_recorded ? recorded->second.recording : Recording());
+  fingerprints_[candidate] = verdict.fingerprint;
+  return verdict;
 }
 
 bool LocalTestbed::is_repeatable(const CandidateId& candidate, int runs) {
-  return verifier_.value().is_repeatable(runnable(candidate), runs);
+  return verifier_.value().is_repeatable(runnable(candidate), runs, fingerprints_[candidate]);
 }
 
 double LocalTestbed::host_us(const CandidateId& candidate, int calls) {

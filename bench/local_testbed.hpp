@@ -66,7 +66,8 @@ class LocalTestbed : public Testbed, private TrialMemory {
   std::map<CandidateId, std::unique_ptr<Plan>> plans_;
   std::map<CandidateId, Recorded> recordings_;
   std::set<CandidateId> uncaptured_;
-  std::optional<CandidateId> prepared_for_;  ///< whose filters the arena holds
+  std::map<CandidateId, std::optional<Bits>> fingerprints_;  ///< from the last verification
+  std::optional<CandidateId> prepared_for_;                  ///< whose filters the arena holds
 };
 
 }  // namespace convtune

@@ -1,9 +1,12 @@
-// The GPU side of the verifier. All sizes come at run time, so it is compiled once for each data type.
+// The GPU side of the verifier. All sizes come at run time, so it is compiled once for each data type and kind of task.
+// In one kernel, every kind would have the registers of the largest, and too few threads to keep the memory busy.
 #include "bench/eight_bits.hpp"
 #include "bench/task.hpp"
 
 using convtune::Findings;
 using convtune::Task;
+
+constexpr auto kKind = static_cast<Task::Kind>(Chosen::kind);
 
 template <class T>
 struct Conversion {
@@ -43,12 +46,12 @@ __device__ inline i64 item_stride() { return i64{gridDim.x} * blockDim.x; }
 extern "C" __global__ void __launch_bounds__(256) run_task(const __grid_constant__ Task task, Findings* all) {
   Findings own;
   for (i64 item = first_item(); item < task.items; item += item_stride())
-    convtune::run_item<ElementAccess>(task, item, own);
+    convtune::run_item<ElementAccess>(kKind, task, item, own);
   if (own.count > 0) {
     atomicAdd(&all->count, own.count);
     atomicMin(&all->first, own.first);
   }
-  if (task.kind == Task::Kind::fingerprint) {
+  if (kKind == Task::Kind::fingerprint) {
     for (int lanes = kWarpSize / 2; lanes > 0; lanes /= 2)
       own.fingerprint += __shfl_xor_sync(kAllLanes, own.fingerprint, lanes);
     if (threadIdx.x % kWarpSize == 0) atomicAdd(&all->fingerprint, own.fingerprint);

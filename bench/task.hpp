@@ -109,10 +109,10 @@ void compare_element(const Task& task, Count item, Findings& findings) {
 }
 
 /// `Access` loads and stores elements of the task's type as doubles, loads those of the sums' type too, and adds
-/// to a double that other items add to.
+/// to a double that other items add to. `kind` is the task's, given apart so that it can be a constant.
 template <class Access>
-void run_item(const Task& task, Count item, Findings& findings) {
-  switch (task.kind) {
+void run_item(Task::Kind kind, const Task& task, Count item, Findings& findings) {
+  switch (kind) {
     case Task::Kind::fill:
       Access::store(task.tensor, task.index(item), pattern_value(task.pattern, item));
       break;
@@ -145,7 +145,7 @@ void run_item(const Task& task, Count item, Findings& findings) {
       break;
     case Task::Kind::add_means:
     case Task::Kind::add_variances:
-      add_to_statistics<Access>(task.statistics, task.kind == Task::Kind::add_variances, item);
+      add_to_statistics<Access>(task.statistics, kind == Task::Kind::add_variances, item);
       break;
     case Task::Kind::compare_statistics:
       if (!is_statistic_right<Access>(task.statistics, item)) findings.add(item);

@@ -64,7 +64,7 @@ class Testbed {
   /// What troubled the samples since the last call in spite of retakes, such as throttling; empty if nothing.
   virtual std::string disturbance() = 0;
   virtual Verdict verify(const CandidateId& candidate) = 0;
-  /// Whether `runs` calls on the same operands give the same bits.
+  /// Whether `runs` calls on the same operands give the same bits. The last verification's counts as one.
   virtual bool is_repeatable(const CandidateId& candidate, int runs) = 0;
   /// The CPU time to enqueue one call: the median of `calls`.
   virtual double host_us(const CandidateId& candidate, int calls) = 0;

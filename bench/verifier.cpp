@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <utility>
 
 #include "core/element.hpp"
 
@@ -160,52 +159,82 @@ Verdict Verifier::verify(const Plan& plan, const Recording& timed) {
     if (!verdict.fault.empty()) verdict.fault = "on values far from zero, " + verdict.fault;
   }
   if (verdict.fault.empty()) verdict = run_check(plan, Check::random, launch);
+  const Bits fingerprint = fingerprint_of_outputs();
   if (verdict.fault.empty() && timed) {
     verdict = run_check(plan, Check::random, timed);
     if (!verdict.fault.empty()) verdict.fault = "as timed, in a graph: " + verdict.fault;
   }
-  if (!verdict.fault.empty()) arena_.fill_inputs(0, random_patterns(arena_.problem()));
+  if (verdict.fault.empty()) {
+    verdict.fingerprint = fingerprint;
+  } else {
+    arena_.fill_inputs(0, random_patterns(arena_.problem()));
+  }
   return verdict;
 }
 
-bool Verifier::is_repeatable(const Plan& plan, int runs) {
+bool Verifier::is_repeatable(const Plan& plan, int runs, std::optional<Bits> first) {
   arena_.reserve_for(plan.info());
-  const Problem& problem = arena_.problem();
   const Operands operands = arena_.operands(0);
   plan.prepare_filter(operands, backend_.stream());
-  const auto fingerprint = [&] {
-    // The last word may reach into the guard.
-    const auto words = [&](Tensor output) { return ceil_div(bytes_of(problem, output), 8); };
-    for (const Tensor output : outputs_of(problem))
-      backend_.set_bytes(pointer_to(operands, output), kNanByte, 8 * words(output));
+  const auto run = [&] {
+    poison_outputs();
     plan.launch(operands, backend_.stream());
-    Bits sum = 0;
-    for (const Tensor output : outputs_of(problem)) {
-      const Task task{.kind = Task::Kind::fingerprint, .items = words(output), .tensor = pointer_to(operands, output)};
-      sum += backend_.run(problem.dtype, task).fingerprint;
-    }
-    return sum;
+    return fingerprint_of_outputs();
   };
-  const Bits first = fingerprint();
-  for (int run = 1; run < runs; ++run) {
-    if (fingerprint() != first) return false;
+  if (!first) first = run();
+  for (int done = 1; done < runs; ++done) {
+    if (run() != *first) return false;
   }
   return true;
+}
+
+/// The last word may reach into the guard.
+Bits Verifier::fingerprint_of(void* words, std::int64_t bytes) {
+  const Task task{.kind = Task::Kind::fingerprint, .items = ceil_div(bytes, 8), .tensor = words};
+  return backend_.run(arena_.problem().dtype, task).fingerprint;
+}
+
+Bits Verifier::fingerprint_of_outputs() {
+  Bits sum = 0;
+  for (const Tensor output : outputs_of(arena_.problem()))
+    sum += fingerprint_of(pointer_to(arena_.operands(0), output), bytes_of(arena_.problem(), output));
+  return sum;
+}
+
+Bits Verifier::fingerprint_of_reference(Check check) {
+  const Reference reference = describe_reference(arena_, static_cast<int>(check));
+  return fingerprint_of(reference.values, reference.value_count() * 8);
+}
+
+void Verifier::compute_reference(Check check) {
+  compute_reference_in(backend_, arena_, static_cast<int>(check));
+  references_.at(static_cast<std::size_t>(check)) = fingerprint_of_reference(check);
+}
+
+void Verifier::poison_outputs() {
+  const Problem& problem = arena_.problem();
+  for (const Tensor output : outputs_of(problem)) {
+    Task poisoning = task_on(problem, arena_.operands(0), output, Task::Kind::fill_byte);
+    poisoning.byte = poison_of(type_of(problem, output));
+    const bool has_gaps = poisoning.run_length != 0;
+    backend_.set_bytes(poisoning.tensor, has_gaps ? kGuardByte : poisoning.byte, bytes_of(problem, output));
+    if (has_gaps) backend_.run(problem.dtype, on_bytes(poisoning, type_of(problem, output), false));
+  }
 }
 
 Verdict Verifier::run_check(const Plan& plan, Check check, const Recording& run) {
   const Problem& problem = arena_.problem();
   const Numerics numerics = plan.info().numerics;
   const bool is_random = check == Check::random;
-  const int which = static_cast<int>(check);
   const OperandPatterns patterns = is_random ? random_patterns(problem) : integer_patterns(problem);
   // The reference comes first, from inputs that the plan cannot have changed.
-  if (!std::exchange(has_reference_.at(static_cast<std::size_t>(check)), true)) {
+  const std::optional<Bits>& computed = references_.at(static_cast<std::size_t>(check));
+  if (!computed) {
     arena_.fill_inputs(0, patterns);
-    compute_reference_in(backend_, arena_, which);
+    compute_reference(check);
   }
 
-  const Reference reference = describe_reference(arena_, which);
+  const Reference reference = describe_reference(arena_, static_cast<int>(check));
   Verdict verdict{.fault = run_on(plan, patterns, run),
                   .coverage = reference.pixels.listed == nullptr ? Coverage::full : Coverage::sampled};
   if (!verdict.fault.empty()) return verdict;
@@ -217,9 +246,9 @@ Verdict Verifier::run_check(const Plan& plan, Check check, const Recording& run)
                         .bound = (is_random ? error_bound : integer_error_bound)(problem, numerics),
                         .is_bound_before_rounding = has_eight_bits(problem.dtype)};
   Findings findings = backend_.run(problem.output_type(), comparison);
-  if (findings.count > 0) {
-    // An earlier candidate may have written over the reference. The output is not made again.
-    compute_reference_in(backend_, arena_, which);
+  if (findings.count > 0 && fingerprint_of_reference(check) != computed) {
+    // An earlier candidate wrote over the reference. The output is not made again.
+    compute_reference(check);
     findings = backend_.run(problem.output_type(), comparison);
   }
   if (is_random) verdict.error = findings.worst_error;
@@ -233,16 +262,9 @@ Verdict Verifier::run_check(const Plan& plan, Check check, const Recording& run)
 }
 
 std::string Verifier::run_on(const Plan& plan, const OperandPatterns& patterns, const Recording& run) {
-  const Problem& problem = arena_.problem();
   const Operands operands = arena_.operands(0);
   arena_.fill_inputs(0, patterns);
-  for (const Tensor output : outputs_of(problem)) {
-    Task poisoning = task_on(problem, operands, output, Task::Kind::fill_byte);
-    poisoning.byte = poison_of(type_of(problem, output));
-    const bool has_gaps = poisoning.run_length != 0;
-    backend_.set_bytes(poisoning.tensor, has_gaps ? kGuardByte : poisoning.byte, bytes_of(problem, output));
-    if (has_gaps) backend_.run(problem.dtype, on_bytes(poisoning, type_of(problem, output), false));
-  }
+  poison_outputs();
   if (plan.info().prepared_bytes > 0) {
     backend_.set_bytes(operands.prepared, kNanByte, plan.info().prepared_bytes);
     plan.prepare_filter(operands, backend_.stream());

@@ -10,6 +10,7 @@ struct Verdict {
   std::string fault;            ///< in words; empty if the plan passed
   std::optional<double> error;  ///< on random values, if it got that far
   Coverage coverage = Coverage::full;
+  std::optional<Bits> fingerprint;  ///< of the outputs on random values
 };
 
 /// Computes the fp64 reference of the arena's first set of operands, into its reference number `which`.
@@ -25,8 +26,9 @@ class Verifier {
   /// `timed`, if given, is the recording that the timer replays: it must leave the same output, in the first set.
   Verdict verify(const Plan& plan, const Recording& timed = {});
 
-  /// Whether `runs` launches on the same random values all give the same bits.
-  bool is_repeatable(const Plan& plan, int runs);
+  /// Whether `runs` launches on the same random values all give the same bits. `first` is a verdict's fingerprint,
+  /// which then stands for one of them.
+  bool is_repeatable(const Plan& plan, int runs, std::optional<Bits> first = {});
 
  private:
   enum class Check { integers, random };
@@ -34,13 +36,18 @@ class Verifier {
   Verdict run_check(const Plan& plan, Check check, const Recording& run);
   /// Fills the inputs, poisons the outputs, and runs. Says what was written that should not be.
   std::string run_on(const Plan& plan, const OperandPatterns& patterns, const Recording& run);
+  void poison_outputs();
+  Bits fingerprint_of(void* words, std::int64_t bytes);
+  Bits fingerprint_of_outputs();
+  void compute_reference(Check check);
+  Bits fingerprint_of_reference(Check check);
   std::string check_statistics();
   std::string find_stray_write(const Plan& plan, const OperandPatterns& patterns);
   std::string describe_mismatch(const Findings& findings, Check check, double bound);
 
   Backend& backend_;
   Arena& arena_;
-  std::array<bool, 2> has_reference_{};
+  std::array<std::optional<Bits>, 2> references_;  ///< the fingerprint of each, once it is computed
 };
 
 }  // namespace convtune

@@ -147,6 +147,7 @@ class DetouringProvider : public Provider {
     bool is_served = false;
     for (const Route& route : routes) {
       try {
+        if (route.is_last_resort && !own_name_.empty()) throw Unsupported("would run the same as without its detour");
         if (!is_served || !route.is_last_resort)
           work(route.word, is_served && is_rationed(route, effort) ? Effort::quick : effort);
         is_served = true;

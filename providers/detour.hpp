@@ -58,6 +58,7 @@ class Detour {
 std::unique_ptr<Provider> with_detour(std::unique_ptr<Provider> provider, std::unique_ptr<Detour> detour);
 
 /// A provider called `name` that has the detour's candidates alone, with no roles, so that they are judged apart.
+/// `provider` is also searched by itself, so it takes no last resort.
 std::unique_ptr<Provider> only_by_detour(std::string name, std::unique_ptr<Provider> provider,
                                          std::unique_ptr<Detour> detour);
 

@@ -14,9 +14,9 @@ constexpr double kWarmUpUs = 30'000;
 struct Finalist {
   Measurement* candidate;
   int turns;
-  bool is_costly_loser;  ///< it gets one sample, and no second verification
+  bool is_costly_loser;  ///< it gets one sample, and one more run to show that it repeats
   std::vector<double> samples_us;
-  double host_us = 0;
+  std::optional<double> host_us;
   std::string disturbance;
 };
 
@@ -24,7 +24,7 @@ bool get_ready(Testbed& testbed, Finalist& finalist, int launches) {
   const CandidateId id = id_of(*finalist.candidate);
   const int calls = finalist.candidate->time_us() < 300 ? 15 : 3;
   return attempt(*finalist.candidate, [&] {
-    finalist.host_us = testbed.host_us(id, finalist.is_costly_loser ? 1 : calls);
+    if (!finalist.is_costly_loser) finalist.host_us = testbed.host_us(id, calls);
     // Not counted: it builds the graph.
     if (finalist.turns > 1) testbed.sample_us(id, launches, 1);
   });
@@ -77,8 +77,12 @@ bool still_verify(Testbed& testbed, const std::vector<Finalist>& finalists, cons
     const auto before = standing();
     attempt(candidate, [&] {
       refresh_plan(testbed, candidate);
-      if (!finalist.is_costly_loser) verify(testbed, candidate);
-      check_determinism(testbed, candidate);
+      if (finalist.is_costly_loser) {
+        check_determinism(testbed, candidate, 2);
+      } else {
+        verify(testbed, candidate);
+        check_determinism(testbed, candidate);
+      }
     });
     all_hold = all_hold && standing() == before;
   }

@@ -3,9 +3,6 @@
 namespace convtune {
 namespace {
 
-// Sums by atomics differ somewhere in nearly every run, and each run costs every finalist of every layer.
-constexpr int kRepeatedRuns = 4;
-
 constexpr std::string_view kDisturbedNote = "timed while ";
 
 void withdraw_determinism(PlanInfo& plan) {
@@ -44,9 +41,9 @@ void verify(Testbed& testbed, Measurement& candidate) {
   candidate.verified = verdict.coverage;
 }
 
-void check_determinism(Testbed& testbed, Measurement& candidate) {
+void check_determinism(Testbed& testbed, Measurement& candidate, int runs) {
   if (candidate.status != Status::ok || !candidate.plan->deterministic) return;
-  if (!testbed.is_repeatable(id_of(candidate), kRepeatedRuns)) withdraw_determinism(*candidate.plan);
+  if (!testbed.is_repeatable(id_of(candidate), runs)) withdraw_determinism(*candidate.plan);
 }
 
 void refresh_plan(Testbed& testbed, Measurement& candidate) {

@@ -15,8 +15,9 @@ bool attempt(Measurement& candidate, const std::function<void()>& work);
 /// Sets the status from the verifier's verdict.
 void verify(Testbed& testbed, Measurement& candidate);
 
-/// Holds a verified plan to its claim of being deterministic, and withdraws the claim if its runs differ.
-void check_determinism(Testbed& testbed, Measurement& candidate);
+/// Holds a verified plan to its claim of being deterministic, and withdraws the claim if its runs differ. A few are
+/// enough: sums by atomics differ somewhere in nearly every run.
+void check_determinism(Testbed& testbed, Measurement& candidate, int runs = 4);
 
 /// Asks what the plan says of itself now that it has been timed. A claim that was withdrawn stays so.
 void refresh_plan(Testbed& testbed, Measurement& candidate);

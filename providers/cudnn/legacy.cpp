@@ -20,6 +20,15 @@ static_assert(CUDNN_FMA_MATH == 3 && kMathNames.size() == 4);
 // By effort: the longest that one run of each algorithm may take in all, for Find to be asked.
 constexpr std::array kMostFindS{0.5, 5.0, std::numeric_limits<double>::infinity()};
 
+/// FFT tiling launches kernels for each group and each tile of 32x32 inputs, at about 10 us a tile. A filter that
+/// nearly fills a tile leaves it few outputs, and one run can then take ten seconds.
+bool has_countless_fft_tiles(const Problem& problem) {
+  constexpr std::int64_t side = 32;
+  if (problem.is_3d() || std::max(problem.h.reach(), problem.w.reach()) > side || problem.h.size == 1) return false;
+  const auto tiles = [](const Axis& axis) { return ceil_div(axis.output(), side + 1 - axis.reach()); };
+  return problem.h.stride * problem.w.stride == 1 && problem.groups * tiles(problem.h) * tiles(problem.w) > 50'000;
+}
+
 struct LegacyConfig {
   Pass pass;
   int algorithm;
@@ -121,8 +130,9 @@ class LegacyProvider : public Provider {
     std::vector<Proposal> proposals;
     if (problem.epilogue == Epilogue{}) proposals = proposed_by(Role::get_v7, problem, calls.get_v7(handle_.get()));
     for (const auto& config : all_legacy_configs(problem.pass)) {
-      if (effort != Effort::quick || config.math == requested_math(problem.dtype))
-        proposals.push_back({.config = config.text()});
+      const bool is_quick = config.math == requested_math(problem.dtype) &&
+                            !(config.name() == "fft_tiling" && has_countless_fft_tiles(problem));
+      if (effort != Effort::quick || is_quick) proposals.push_back({.config = config.text()});
     }
     for (Proposal& proposal : proposals) proposal.is_fit_to_guess = !has_rarer_steps(problem);
     return proposals;
@@ -132,6 +142,11 @@ class LegacyProvider : public Provider {
   std::vector<Proposal> refine(const Problem& problem, Effort effort, const Feedback& feedback,
                                TrialMemory& memory) override {
     if (feedback.round > 0 || problem.epilogue != Epilogue{}) return {};
+    if (effort == Effort::quick && has_countless_fft_tiles(problem)) {
+      return {{.roles = {Role::find},
+               .why_unknown = "Find runs fft_tiling, which takes seconds with this filter and was left out. A higher "
+                              "--effort runs it"}};
+    }
     std::int64_t workspace_bytes = 0;
     std::map<std::string, double> algorithms_us;
     for (const auto& candidate : feedback.measured) {

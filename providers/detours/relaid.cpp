@@ -27,6 +27,13 @@ class RelaidDetour : public KernelDetour {
  public:
   RelaidDetour(Compiler& compiler, bool is_last_resort) : KernelDetour("relaid", compiler, is_last_resort) {}
 
+  /// With one channel on both sides the layouts agree, and only a family that insists on channels last gains anything.
+  std::vector<Route> routes_for(const Problem& problem) const override {
+    std::vector<Route> routes = KernelDetour::routes_for(problem);
+    for (Route& route : routes) route.is_last_resort = route.is_last_resort || problem.c * problem.k == 1;
+    return routes;
+  }
+
   std::vector<std::string> files() const override { return {RearrangeStep::kFile}; }
 
   std::unique_ptr<Plan> plan(const Trip& trip, const PlanMaker& make_plan) override {

@@ -39,6 +39,8 @@ STAGES: dict[str, Callable[[Checker], None]] = {
         passes.cliffs,
         passes.slow,
         eight_bits.eight,
+        eight_bits.resnet8,
+        eight_bits.folded,
         workflows.capture,
         workflows.hard,
         workflows.quick,

@@ -1,13 +1,14 @@
-"""The stage for fp8 and int8."""
+"""The stages for fp8, int8 and folded upsampling."""
 
 import math
 from collections import defaultdict
 
 import scoreboard
-from gpu_checks.checker import Checker, Row, write_rows
+from gpu_checks.checker import ROOT, Checker, Row, write_rows
 from gpu_checks.correctness import GPU_TEST_FOLDERS, run_gpu_tests
 from gpu_checks.tuning import suite_file, tune
 
+UPSAMPLED = ("sdvae.03", "sdvae.04", "wan.03", "wan.04")
 Times = dict[str, float]  # by the layer's name, and infinite where there is no valid plan
 
 
@@ -77,9 +78,23 @@ def resnet(check: Checker, dtype: str) -> None:
 
 
 def eight(check: Checker) -> None:
-    """the 8-bit tests; the wide layers of `generative` in fp8, also under load; ResNet-50 in int8 and fp8"""
+    """the 8-bit tests, and the wide layers of `generative` in fp8, also under load"""
     lacking = run_gpu_tests(check, "*Gpu*EightBit*")
     check.expect(len(lacking) < len(GPU_TEST_FOLDERS), "the test programs have 8-bit tests")
     wide_layers(check)
+
+
+def resnet8(check: Checker) -> None:
+    """ResNet-50 at batches 1 and 32, in int8 and fp8"""
     for dtype in ("int8", "fp8"):
         resnet(check, dtype)
+
+
+def folded(check: Checker) -> None:
+    """four layers of two decoders from their half-size inputs, against upsampling and then cuDNN"""
+    suite = scoreboard.read_rows(ROOT / "configs" / "suites" / "generative.csv")
+    layers = [layer | {"prologue": "up2hw"} for layer in suite if layer["name"] in UPSAMPLED]
+    results = measure(check, "generative_folded", layers)
+    theirs, ours = (best_times(layers, results, cudnn=cudnn) for cudnn in (True, False))
+    for name in UPSAMPLED:
+        expect_over(check, f"{name}, against cuDNN's best", {name: theirs[name]}, ours, 2.00, by_total=True)

@@ -257,6 +257,19 @@ TEST_P(PlantedFault, OneBitThatDiffersInOneRun) {
   EXPECT_TRUE(repeats(5));
 }
 
+TEST_P(PlantedFault, OneBitThatDiffersFromTheVerifiedRun) {
+  for (const char* text : {"n2c16h6w5_k8r3s3", "n1c2h5w5_k3r3s3"}) {
+    const Problem problem = parse_problem(text).problem;
+    rig().arena.load(problem, 1);
+    Verifier verifier(*rig().backend, rig().arena);
+    const FaultyPlan plan(rig(), problem, [](Launch& /*launch*/) {});
+    const std::optional<Bits> verified = verifier.verify(plan).fingerprint;
+    ASSERT_TRUE(verified);
+    EXPECT_TRUE(verifier.is_repeatable(plan, 2, verified)) << text;
+    EXPECT_FALSE(verifier.is_repeatable(plan, 2, verified.value_or(0) + 1)) << text;
+  }
+}
+
 TEST_P(PlantedFault, OneUnwrittenElement) {
   EXPECT_EQ(verdict_on([](Launch& launch) { launch.y.resize(launch.y.size() - 2); }),
             "on whole numbers, 1 of 480 outputs failed; the first, at n=1 k=7 p=5 q=4, was not written");

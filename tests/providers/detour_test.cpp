@@ -167,6 +167,19 @@ TEST(Detour, ThatIsAProvidersOnlyRouteHasItsOwnNameAndNoRole) {
   EXPECT_THROW(provider->propose(parse_problem("n1c16h2w2_k16r1s1").problem, Effort::normal), Unsupported);
 }
 
+TEST(RelaidDetour, IsOnlyForAFamilyThatInsistsWhereTheLayoutsAgree) {
+  Compiler compiler(90, {});
+  const Device device = imagined_gpu(90);
+  const Problem problem = parse_problem("n2c1h40w40_k1r9s9_nchw").problem;
+  const auto configs = [&](const char* family) {
+    return configs_in(take_named(make_own_providers(device, compiler), family)->propose(problem, Effort::quick));
+  };
+  EXPECT_THAT(configs("tiled"), testing::Each(testing::StartsWith("tile")));
+  EXPECT_THAT(configs("depthwise"), testing::Contains(testing::StartsWith("relaid")));
+  const auto apart = as_relaid_cudnn(std::make_unique<ChoosyProvider>(8), device, compiler);
+  EXPECT_THROW(apart->propose(problem, Effort::quick), Unsupported);
+}
+
 /// So a kernel that was verified at two sizes is the very one that runs at a third.
 TEST(OwnProviders, NeedTheSameKernelsAtEverySizeWithAnySize) {
   std::vector<std::string> started;

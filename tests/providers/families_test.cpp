@@ -24,8 +24,10 @@ class EveryTarget : public testing::TestWithParam<int> {};
 
 TEST_P(EveryTarget, CompilesEachFamilyThatAppliesAndTheVerifier) {
   Compiler compiler(GetParam(), {}, bench_sources());
-  std::vector<std::string> sources{timer_source(), task_source(DataType::fp16),
-                                   task_source(GetParam() == 90 ? DataType::fp64 : DataType::tf32)};
+  std::vector<std::string> sources{
+      timer_source(), task_source(GetParam() == 90 ? DataType::fp64 : DataType::tf32, Task::Kind::compare)};
+  for (int kind = 0; kind <= static_cast<int>(Task::Kind::compare_statistics); ++kind)
+    sources.push_back(task_source(DataType::fp16, static_cast<Task::Kind>(kind)));
   const Problem fused = parse_problem("n2c24h8w8_k24r3s3_pre:imageaffine+silu+up2hw_bias+residual+gelu+stats").problem;
   for (const auto kind : {PointwiseStep::Kind::prologue, PointwiseStep::Kind::epilogue})
     sources.push_back(PointwiseStep::source(fused, kind));
@@ -74,7 +76,7 @@ TEST(EveryKnownTarget, CompilesTheTimerTheVerifierAndTheSteps) {
     Compiler& compiler = compilers.emplace_back(capability, "", bench_sources());
     const auto im2col = make_im2col_family(imagined_gpu(capability), compiler);
     const Problem plain = without_steps(fused);
-    sources.push_back({timer_source(), task_source(DataType::fp16),
+    sources.push_back({timer_source(), task_source(DataType::fp16, Task::Kind::reference),
                        PointwiseStep::source(fused, PointwiseStep::Kind::epilogue),
                        im2col->source(plain, im2col->rank(plain, 1).at(0))});
     for (const std::string& source : sources.back()) compiler.start(source, Need::soon);

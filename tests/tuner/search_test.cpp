@@ -222,6 +222,7 @@ TEST(Search, SpendsLittleOnWhatIsCostlyAndTenTimesTooSlow) {
   EXPECT_EQ(find_role(all, Role::cudnn_best)->config, "library");
   EXPECT_EQ(named(all, "library").timing->samples, 1);
   EXPECT_EQ(testbed.verifications["library"], 1);
+  EXPECT_EQ(testbed.runs["library"], 4) << "a probe, a verification, a sample, and a repetition";
   EXPECT_EQ(find_role(all, Role::find)->status, Status::pruned);
   EXPECT_EQ(find_role(all, Role::find)->reason, "too slow to ask");
 
