@@ -48,8 +48,9 @@ int launches_for(double time_us, double sample_us, int operand_sets) {
   return static_cast<int>(std::clamp<double>(sample_us / time_us, 1, std::min(operand_sets, kMaxLaunches)));
 }
 
-LocalTestbed::LocalTestbed(Device device, const ProviderFactory& make_providers)
-    : device_(std::move(device)), compiler_(device_.capability, default_kernel_cache_folder(), bench_sources()) {
+LocalTestbed::LocalTestbed(Device device, const ProviderFactory& make_providers, OuterCompiler compile)
+    : device_(std::move(device)),
+      compiler_(device_.capability, default_kernel_cache_folder(), bench_sources(), {.outer = std::move(compile)}) {
   for (auto& provider : make_providers(device_, compiler_)) {
     auto name = provider->info().name;
     providers_.emplace_back(std::move(name), std::move(provider));

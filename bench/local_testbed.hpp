@@ -13,7 +13,7 @@ using ProviderFactory = std::function<std::vector<std::unique_ptr<Provider>>(con
 /// A testbed in this process.
 class LocalTestbed : public Testbed, private TrialMemory {
  public:
-  LocalTestbed(Device device, const ProviderFactory& make_providers);
+  LocalTestbed(Device device, const ProviderFactory& make_providers, OuterCompiler compile = {});
 
   Inventory inventory() override;
   void anticipate(const std::string& provider, const Problem& problem, Effort effort) override;

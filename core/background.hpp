@@ -89,13 +89,16 @@ class Background {
       auto task = std::move(queue.front()->task);
       queue.pop_front();
       working_ahead_ += ahead;
+      ++working_;
       lock.unlock();
-      if (task.valid()) {
-        task();
-        malloc_trim(0);  // or each thread would keep the most that any of its jobs has held
-      }
+      if (task.valid()) task();
       lock.lock();
       working_ahead_ -= ahead;
+      if (--working_ > 0 || !soon_.empty() || !later_.empty()) continue;
+      // Each thread would keep the most that any of its jobs has held. Giving it back sooner slows the other jobs.
+      lock.unlock();
+      malloc_trim(0);
+      lock.lock();
     }
   }
 
@@ -107,6 +110,7 @@ class Background {
   std::deque<std::string> oldest_first_;
   std::deque<std::shared_ptr<Job>> soon_;
   std::deque<std::shared_ptr<Job>> later_;
+  int working_ = 0;
   int working_ahead_ = 0;
   bool stopping_ = false;
   std::vector<std::jthread> threads_;

@@ -36,8 +36,11 @@ std::vector<EmbeddedFile> with_kernel_sources(std::span<const EmbeddedFile> more
 
 void destroy_program(nvrtcProgram program) { nvrtcDestroyProgram(&program); }
 
-std::string run_nvrtc(const std::string& source, std::span<const EmbeddedFile> headers,
-                      std::span<const std::string> options) {
+}  // namespace
+
+std::string run_nvrtc(int capability, const std::string& source, std::span<const EmbeddedFile> more_headers) {
+  const std::vector<EmbeddedFile> headers = with_kernel_sources(more_headers);
+  const std::vector<std::string> options = nvrtc_options(capability);
   std::vector<const char*> names;
   std::vector<const char*> texts;
   for (const auto& header : headers) {
@@ -67,8 +70,6 @@ std::string run_nvrtc(const std::string& source, std::span<const EmbeddedFile> h
   return cubin;
 }
 
-}  // namespace
-
 std::string nvrtc_version() { return fmt::format("{}.{}", nvrtc_release().first, nvrtc_release().second); }
 
 std::vector<int> nvrtc_capabilities() {
@@ -92,11 +93,10 @@ std::optional<std::string> find_nvrtc_gap(int capability) {
 Compiler::Compiler(int capability, std::filesystem::path cache_folder, std::span<const EmbeddedFile> more_headers,
                    CompilerOptions use)
     : capability_(capability),
-      use_(use),
-      options_(nvrtc_options(capability)),
-      headers_(with_kernel_sources(more_headers)),
-      key_prefix_(fmt::format("// NVRTC {} {}", nvrtc_version(), fmt::join(options_, " "))),
-      digests_(headers_),
+      use_(std::move(use)),
+      more_headers_(more_headers.begin(), more_headers.end()),
+      key_prefix_(fmt::format("// NVRTC {} {}", nvrtc_version(), fmt::join(nvrtc_options(capability), " "))),
+      digests_(with_kernel_sources(more_headers)),
       disk_(std::move(cache_folder)),
       cubins_(kMaxCompilerThreads, kRememberedCubins) {}
 
@@ -137,7 +137,7 @@ std::string Compiler::load_or_compile(const std::string& source) {
   const std::string key = key_of(source);
   if (auto cubin = load(key)) return std::move(*cubin);
   if (const auto gap = find_nvrtc_gap(capability_)) throw Unsupported(*gap);
-  std::string cubin = run_nvrtc(source, headers_, options_);
+  std::string cubin = use_.outer ? use_.outer(capability_, source) : run_nvrtc(capability_, source, more_headers_);
   disk_.store(key, cubin);
   return cubin;
 }

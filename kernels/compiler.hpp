@@ -23,6 +23,13 @@ std::vector<int> nvrtc_capabilities();
 /// Why it cannot compile for this one, and what to do; nothing if it can.
 std::optional<std::string> find_nvrtc_gap(int capability);
 
+/// The cubin of a source that may include kernel_sources() and `more_headers`. Throws Unsupported, with NVRTC's
+/// message.
+std::string run_nvrtc(int capability, const std::string& source, std::span<const EmbeddedFile> more_headers);
+
+/// Has that done somewhere else, with the compiler's own headers.
+using OuterCompiler = std::function<std::string(int capability, const std::string& source)>;
+
 /// By a key that holds the source and all else that the cubin depends on.
 using Cubins = std::map<std::string, std::string>;
 
@@ -37,9 +44,10 @@ struct CompilerOptions {
   bool may_compile = true;
   std::vector<std::string>* started = nullptr;  ///< is given each source that `start` is, by the thread that calls it
   std::size_t kept_kernels = 16;                ///< that stay loaded with no plan, for the next one
+  OuterCompiler outer;
 };
 
-/// Compiles CUDA source with NVRTC for one GPU architecture, on all cores. It needs no GPU.
+/// Compiles CUDA source with NVRTC for one GPU architecture, in the background. It needs no GPU.
 class Compiler {
  public:
   /// `capability` is 90 for compute capability 9.0. Sources may include kernel_sources() and `more_headers`.
@@ -65,8 +73,7 @@ class Compiler {
 
   int capability_;
   CompilerOptions use_;
-  std::vector<std::string> options_;
-  std::vector<EmbeddedFile> headers_;
+  std::vector<EmbeddedFile> more_headers_;
   std::string key_prefix_;
   CodeDigests digests_;
   std::mutex kernels_mutex_;

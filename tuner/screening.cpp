@@ -47,8 +47,8 @@ class Screening {
       const auto is_ours = [&](const Round& round) { return !is_vendor(options_.providers, round.provider); };
       std::reverse(rounds.begin() + 1, std::stable_partition(rounds.begin() + 1, rounds.end(), is_ours));
     }
-    for (; !rounds.empty(); rounds.pop_front()) {
-      const Round& round = rounds.front();
+    while (!rounds.empty()) {
+      const Round round = take_next(rounds);
       screen_all(round.queue);
       if (deserves_another(round)) enlist({round.provider, round.number + 1}, rounds);
     }
@@ -59,6 +59,16 @@ class Screening {
   /// Marks the candidate, if it is known to break a limit and such ones are not measured.
   bool skips(Measurement& candidate) const {
     return options_.skips_excluded && exclude(candidate, options_.criteria.limits);
+  }
+
+  /// Our later rounds have only just begun to compile, so they let all others go first.
+  Round take_next(std::deque<Round>& rounds) const {
+    auto next = std::ranges::find_if(
+        rounds, [&](const Round& round) { return round.number == 0 || is_vendor(options_.providers, round.provider); });
+    if (next == rounds.end()) next = rounds.begin();
+    Round taken = std::move(*next);
+    rounds.erase(next);
+    return taken;
   }
 
   bool deserves_another(const Round& round) const {

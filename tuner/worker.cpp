@@ -7,6 +7,7 @@
 #include <csignal>
 #include <tuple>
 
+#include "tuner/compiler_process.hpp"
 #include "tuner/protocol.hpp"
 #include "tuner/worker_process.hpp"
 
@@ -66,7 +67,7 @@ class Worker {
  private:
   Json answer_unless_faulty(const std::string& request) {
     try {
-      if (!testbed_) testbed_.emplace(query_device(parse_device(device_)), make_providers_);
+      if (!testbed_) testbed_.emplace(query_device(parse_device(device_)), make_providers_, compile_in_own_process);
       return {{"result", dispatch(*testbed_, Json::parse(request))}};
     } catch (const Unsupported& error) {
       testbed_.value().check_health();  // a library may report a dead context as a refusal
@@ -93,7 +94,7 @@ void serve_if_worker(int argc, char** argv, const ProviderFactory& make_provider
   Channel channel{FileDescriptor(kWorkerSocket)};
   Worker worker(argv[2], make_providers);
   for (auto request = channel.receive({}); !request.silence; request = channel.receive({})) {
-    channel.send(to_line(worker.answer(request.line)));
+    channel.send(argv[2] == kCompilerWorker ? answer_compilation(request.line) : to_line(worker.answer(request.line)));
   }
   _exit(0);  // nothing is left to save, and destructors would wait for compilations that nobody needs
 }

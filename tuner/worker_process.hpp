@@ -12,6 +12,8 @@ namespace convtune {
 /// The first argument of a program that is started as a worker. The second is the device.
 inline constexpr std::string_view kWorkerArgument = "--worker";
 
+inline constexpr const char* kThisProgram = "/proc/self/exe";
+
 /// Where the worker finds its end of the channel.
 inline constexpr int kWorkerSocket = 3;
 

@@ -6,9 +6,9 @@
 namespace convtune {
 
 struct WorkerOptions {
-  std::string device;                                ///< as --device takes it
-  std::filesystem::path program = "/proc/self/exe";  ///< one that calls serve_if_worker
-  double patience_s = 60;  ///< for one request, on top of the time that the problem's size allows
+  std::string device;                            ///< as --device takes it
+  std::filesystem::path program = kThisProgram;  ///< one that calls serve_if_worker
+  double patience_s = 60;                        ///< for one request, on top of the time that the problem's size allows
   /// Once it says so, every request but `inventory` throws Abandoned.
   std::function<bool()> must_stop;
 };

@@ -76,9 +76,10 @@ TEST(Search, CompilesOurNextRoundWhileTheSecondVendorIsMeasured) {
   testbed.add("second", 0, {"b"}, Script{10});
   testbed.add("ours", 0, {"c"}, Script{10});
   testbed.add("ours", 1, {"d"}, Script{10});
+  testbed.add("second", 1, {"e"}, Script{10});
   testbed.run();
   EXPECT_THAT(testbed.screening_order, testing::ElementsAre("prepare a", "prepare b", "prepare c", "probe a", "probe c",
-                                                            "prepare d", "probe b", "probe d"));
+                                                            "prepare d", "probe b", "prepare e", "probe e", "probe d"));
 }
 
 TEST(Search, VariesNoFamilyThatAnotherOutclassesUnlessItIsExhaustiveOrALimitLeavesIt) {

@@ -14,6 +14,7 @@
 #include "providers/providers.hpp"
 #include "support/gpu.hpp"
 #include "support/random_cases.hpp"
+#include "tuner/compiler_process.hpp"
 #include "tuner/search.hpp"
 #include "tuner/worker_testbed.hpp"
 
@@ -176,6 +177,15 @@ TEST(GpuWorker, TunesInWhatMemoryIsLeft) {
   const auto all = search(*testbed, layer, {}, {providers, Effort::quick}).candidates;
   EXPECT_NE(find_role(all, Role::winner), nullptr);
   EXPECT_THROW(testbed->load(parse_problem("n512c64h224w224_k64r3s3_pad1").problem, L2Mode::cold), OutOfMemory);
+}
+
+TEST(CompilerProcess, GivesTheSameCubinsAndMessagesAsThisOne) {
+  const auto source = [](int kind) { return task_source(DataType::bf16, static_cast<Task::Kind>(kind)); };
+  Compiler compiler(90, {}, bench_sources(), {.outer = compile_in_own_process});
+  for (int kind = 0; kind < 3; ++kind) compiler.start(source(kind), Need::soon);
+  EXPECT_THAT(error_of<Unsupported>([&] { compiler.compile("no such code"); }), testing::HasSubstr("NVRTC"));
+  for (int kind = 0; kind < 4; ++kind)
+    EXPECT_TRUE(compiler.compile(source(kind)) == run_nvrtc(90, source(kind), bench_sources())) << kind;
 }
 
 TEST(Worker, ThatCannotStartIsTheMachinesFault) {
