@@ -124,7 +124,7 @@ void run_finals(Testbed& testbed, std::vector<Measurement>& candidates, std::spa
     for (const auto& finalist : finalists) {
       finalist.candidate->stage = Stage::final;
       finalist.candidate->timing = summarize(finalist.samples_us);
-      finalist.candidate->host_us = finalist.host_us;
+      if (finalist.host_us) finalist.candidate->host_us = finalist.host_us;
       note_disturbance(*finalist.candidate, finalist.disturbance);
     }
     return;

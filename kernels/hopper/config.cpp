@@ -72,8 +72,9 @@ bool suits_pass(const Problem& problem, const ProductShape& product, const Hoppe
   if (config.parts > 1 && config.parts > most_hopper_parts(problem)) return false;
   if (config.halo != 0 && !suits_halo(problem)) return false;
   if (problem.dtype == DataType::fp8 && step_products(problem, config) > kLongestFp8Sum) return false;
-  return !is_weight_gradient || (config.multicast == 0 && (config.halo == 0 || suits_row_halo(problem, config)) &&
-                                 product.channels <= kLongestHopperSum * config.parts * config.split);
+  // fp8 has its own, shorter runs.
+  if (problem.dtype != DataType::fp8 && product.depth() > kLongestHopperSum * config.parts * config.split) return false;
+  return !is_weight_gradient || (config.multicast == 0 && (config.halo == 0 || suits_row_halo(problem, config)));
 }
 
 bool assign_grid(const Problem& problem, const ProductShape& product, const Device& device, const HopperConfig& config,

@@ -33,7 +33,7 @@ std::int64_t tma_group_channels(const Problem& problem, Tensor input) {
                   problem.pass == Pass::fwd ? 1 : kPieceChannels);
 }
 
-/// Where a gradient's step would run into the next group, the filter needs zeros after each group's rows.
+/// Where a data gradient's step would run into the next group, the filter needs zeros after each group's rows.
 bool lacks_filter_rows(const Problem& problem) {
   return problem.groups > 1 && with_tma_channels(problem).k != problem.k;
 }

@@ -24,6 +24,7 @@ constexpr std::array kMostFindS{0.5, 5.0, std::numeric_limits<double>::infinity(
 /// nearly fills a tile leaves it few outputs, and one run can then take ten seconds.
 bool has_countless_fft_tiles(const Problem& problem) {
   constexpr std::int64_t side = 32;
+  if (problem.layout != Layout::nchw || problem.dtype == DataType::bf16) return false;  // which it refuses at once
   if (problem.is_3d() || std::max(problem.h.reach(), problem.w.reach()) > side || problem.h.size == 1) return false;
   const auto tiles = [](const Axis& axis) { return ceil_div(axis.output(), side + 1 - axis.reach()); };
   return problem.h.stride * problem.w.stride == 1 && problem.groups * tiles(problem.h) * tiles(problem.w) > 50'000;
@@ -130,9 +131,10 @@ class LegacyProvider : public Provider {
     std::vector<Proposal> proposals;
     if (problem.epilogue == Epilogue{}) proposals = proposed_by(Role::get_v7, problem, calls.get_v7(handle_.get()));
     for (const auto& config : all_legacy_configs(problem.pass)) {
-      const bool is_quick = config.math == requested_math(problem.dtype) &&
-                            !(config.name() == "fft_tiling" && has_countless_fft_tiles(problem));
-      if (effort != Effort::quick || is_quick) proposals.push_back({.config = config.text()});
+      // Another math type, or a very slow algorithm, each waits for the next effort.
+      const int waits = (config.math != requested_math(problem.dtype) ? 1 : 0) +
+                        (config.name() == "fft_tiling" && has_countless_fft_tiles(problem) ? 1 : 0);
+      if (waits <= static_cast<int>(effort)) proposals.push_back({.config = config.text()});
     }
     for (Proposal& proposal : proposals) proposal.is_fit_to_guess = !has_rarer_steps(problem);
     return proposals;
@@ -143,9 +145,9 @@ class LegacyProvider : public Provider {
                                TrialMemory& memory) override {
     if (feedback.round > 0 || problem.epilogue != Epilogue{}) return {};
     if (effort == Effort::quick && has_countless_fft_tiles(problem)) {
-      return {{.roles = {Role::find},
-               .why_unknown = "Find runs fft_tiling, which takes seconds with this filter and was left out. A higher "
-                              "--effort runs it"}};
+      return {
+          {.roles = {Role::find},
+           .why_unknown = "Find runs fft_tiling, which may take seconds on this layer. A higher --effort runs both"}};
     }
     std::int64_t workspace_bytes = 0;
     std::map<std::string, double> algorithms_us;

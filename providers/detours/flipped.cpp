@@ -10,13 +10,6 @@ class FlippedDetour : public KernelDetour {
  public:
   explicit FlippedDetour(Compiler& compiler) : KernelDetour("flipped", compiler) {}
 
-  /// A family that reads the filter in place is spared the copy, which costs nothing only if the filter is constant.
-  std::vector<Route> routes_for(const Problem& problem) const override {
-    std::vector<Route> routes = KernelDetour::routes_for(problem);
-    for (Route& route : routes) route.is_long_shot = !problem.constant_filter;
-    return routes;
-  }
-
   std::vector<std::string> files() const override { return {RearrangeStep::kFile}; }
 
   std::unique_ptr<Plan> plan(const Trip& trip, const PlanMaker& make_plan) override {
@@ -36,11 +29,18 @@ class FlippedDetour : public KernelDetour {
   }
 
  protected:
-  bool applies_to(const Problem& problem) const override { return problem.pass == Pass::dgrad; }
+  bool applies_to(const Problem& problem) const override {
+    return problem.pass == Pass::dgrad &&
+           std::ranges::all_of(problem.axes(), [](const Axis& axis) { return axis.stride == 1; });
+  }
+
+  /// A family that reads the filter in place is spared the copy, which costs nothing only if the filter is constant.
+  Route route_for(const Problem& problem) const override {
+    return {.word = "flipped", .is_long_shot = !problem.constant_filter};
+  }
 
   Problem rewritten(Problem problem, std::string_view /*word*/) const override {
     for (Axis* axis : {&problem.d, &problem.h, &problem.w}) {
-      if (axis->stride != 1) throw Unsupported("takes only data gradients of stride 1");
       if (!is_reversible(*axis)) throw Unsupported("takes only data gradients with less padding than the filter spans");
       *axis = reversed(*axis);
     }

@@ -31,13 +31,12 @@ class CompoundPlan : public Plan {
 /// A detour with kernels of its own. Unless it says otherwise, it has one route, whose word is its name.
 class KernelDetour : public Detour {
  public:
-  KernelDetour(const char* name, Compiler& compiler, bool is_last_resort = false)
-      : name_(name), compiler_(compiler), is_last_resort_(is_last_resort) {}
+  KernelDetour(const char* name, Compiler& compiler) : name_(name), compiler_(compiler) {}
 
   std::string_view name() const final { return name_; }
 
   std::vector<Route> routes_for(const Problem& problem) const override {
-    return applies_to(problem) ? std::vector<Route>{{name_, is_last_resort_}} : std::vector<Route>{};
+    return applies_to(problem) ? std::vector<Route>{route_for(problem)} : std::vector<Route>{};
   }
 
   Problem inner(const Problem& problem, std::string_view word) const final {
@@ -52,6 +51,7 @@ class KernelDetour : public Detour {
 
  protected:
   virtual bool applies_to(const Problem& problem) const = 0;
+  virtual Route route_for(const Problem& /*problem*/) const { return {name_}; }
   /// Throws Unsupported.
   virtual Problem rewritten(Problem problem, std::string_view word) const = 0;
   virtual std::vector<std::string> sources(const Trip& trip) const = 0;
@@ -61,7 +61,6 @@ class KernelDetour : public Detour {
  private:
   const char* name_;
   Compiler& compiler_;
-  bool is_last_resort_;
 };
 
 /// Whether a forward pass along the axis is a data gradient of the flipped filter, and the other way round.

@@ -25,14 +25,8 @@ Rearrangements relaid_output(const Trip& trip) {
 
 class RelaidDetour : public KernelDetour {
  public:
-  RelaidDetour(Compiler& compiler, bool is_last_resort) : KernelDetour("relaid", compiler, is_last_resort) {}
-
-  /// With one channel on both sides the layouts agree, and only a family that insists on channels last gains anything.
-  std::vector<Route> routes_for(const Problem& problem) const override {
-    std::vector<Route> routes = KernelDetour::routes_for(problem);
-    for (Route& route : routes) route.is_last_resort = route.is_last_resort || problem.c * problem.k == 1;
-    return routes;
-  }
+  RelaidDetour(Compiler& compiler, bool is_last_resort)
+      : KernelDetour("relaid", compiler), is_last_resort_(is_last_resort) {}
 
   std::vector<std::string> files() const override { return {RearrangeStep::kFile}; }
 
@@ -58,9 +52,14 @@ class RelaidDetour : public KernelDetour {
   }
 
  protected:
-  /// A plain matrix product gains too little to pay for the copies.
+  /// A plain matrix product gains too little to pay for the copies, unless it sums over the pixels.
   bool applies_to(const Problem& problem) const override {
-    return problem.layout == Layout::nchw && !problem.is_pointwise();
+    return problem.layout == Layout::nchw && (!problem.is_pointwise() || problem.pass == Pass::wgrad);
+  }
+
+  /// With one channel on both sides the layouts agree, and only a family that insists on channels last gains anything.
+  Route route_for(const Problem& problem) const override {
+    return {.word = "relaid", .is_last_resort = is_last_resort_ || std::max(problem.c, problem.k) == 1};
   }
 
   Problem rewritten(Problem problem, std::string_view /*word*/) const override {
@@ -74,6 +73,9 @@ class RelaidDetour : public KernelDetour {
     all.push_back(RearrangeStep::source(trip.problem.dtype, relaid_output(trip)));
     return all;
   }
+
+ private:
+  bool is_last_resort_;
 };
 
 }  // namespace

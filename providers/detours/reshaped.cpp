@@ -78,18 +78,18 @@ class ReshapedDetour : public KernelDetour {
  public:
   explicit ReshapedDetour(Compiler& compiler) : KernelDetour("reshaped", compiler) {}
 
-  std::vector<Route> routes_for(const Problem& problem) const override {
-    if (!applies_to(problem)) return {};
-    const Reshaping simpler(problem);
-    // A gradient that gains channels writes longer runs, which may beat even a family's own way.
-    const bool may_gain = problem.pass != Pass::fwd && simpler.problem.c > problem.c;
-    return {{.word = "reshaped=" + simpler.names, .is_last_resort = !may_gain, .is_long_shot = may_gain}};
-  }
-
   std::unique_ptr<Plan> plan(const Trip& trip, const PlanMaker& make_plan) override { return make_plan(trip.inner); }
 
  protected:
   bool applies_to(const Problem& problem) const override { return !Reshaping(problem).names.empty(); }
+
+  Route route_for(const Problem& problem) const override {
+    const Reshaping simpler(problem);
+    // A gradient that gains channels writes longer runs, which may beat even a family's own way.
+    const bool may_gain = problem.pass != Pass::fwd && simpler.problem.c > problem.c;
+    return {.word = "reshaped=" + simpler.names, .is_last_resort = !may_gain, .is_long_shot = may_gain};
+  }
+
   Problem rewritten(Problem problem, std::string_view /*word*/) const override { return Reshaping(problem).problem; }
   std::vector<std::string> sources(const Trip& /*trip*/) const override { return {}; }
 };

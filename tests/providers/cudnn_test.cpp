@@ -182,6 +182,21 @@ TEST(GpuCudnn, FirstChoicesMatchTheReferenceInEveryTypeAndLayout) {
   }
 }
 
+TEST(GpuCudnn, SparesAQuickSearchFftTilingOfCountlessTiles) {
+  SKIP_WITHOUT_GPU();
+  const auto legacy = make_cudnn_legacy_provider();
+  const auto fft_tilings = [&](const char* text, Effort effort) {
+    return std::ranges::count_if(legacy->propose(parse_problem(text).problem, effort), [](const Proposal& proposal) {
+      return proposal.roles.empty() && proposal.config.starts_with("algo=fft_tiling");
+    });
+  };
+  const char* countless = "n1c1h530w1430_k1r30s30_tf32_nchw";
+  EXPECT_EQ(fft_tilings(countless, Effort::quick), 0);
+  EXPECT_EQ(fft_tilings(countless, Effort::normal), 1);
+  EXPECT_EQ(fft_tilings(countless, Effort::exhaustive), 4);
+  EXPECT_EQ(fft_tilings("n1c1h530w1430_k1r3s3_tf32_nchw", Effort::quick), 1);
+}
+
 /// cuDNN has plans that are wrong, so any one of its first choices will do.
 TEST(GpuCudnn, SomeChoiceMatchesTheReferenceInEveryPassRankAndEpilogue) {
   SKIP_WITHOUT_GPU();

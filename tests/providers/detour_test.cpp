@@ -222,7 +222,7 @@ TEST(OwnProviders, SayWhyTheyHaveNoCandidate) {
     if (std::set<std::string>{"tiled", "hopper", "depthwise", "narrow", "strip"}.contains(provider->info().name))
       continue;
     EXPECT_EQ(reason("n1c16h8w8_k16r3s3_wgrad"), "has no kernel for wgrad");
-    EXPECT_EQ(reason("n1c16h8w8_k16r3s3_stride2_dgrad"), "takes only data gradients of stride 1");
+    EXPECT_EQ(reason("n1c16h8w8_k16r3s3_stride2_dgrad"), "has no kernel for dgrad");
     EXPECT_THAT(reason("n1c16h8w8_k16r1s1_pad1_dgrad"), testing::HasSubstr("less padding"));
     if (provider->info().name == "stem" || provider->info().name == "expand") continue;
     EXPECT_EQ(reason("n1c16d4h8w8_k16t3r3s3_nchw_relu"), "has no kernel for three dimensions");

@@ -236,6 +236,22 @@ TEST(Families, KeepAWeightGradientsWorkspaceWithinItsOperands) {
   EXPECT_GT(divided, 100);
 }
 
+TEST(HopperFamily, DividesOrLeavesASumThatIsTooLongForItsAccumulator) {
+  Compiler compiler(90, {});
+  const auto hopper = take_named(make_families(imagined_gpu(90), compiler), "hopper");
+  for (const char* pass : {"fwd", "dgrad"}) {
+    const auto configs = [&](int taps) {
+      const std::string text = "n1c2048h1w4096_k2048r1s" + std::to_string(taps) + "_bf16_nhwc_" + pass;
+      std::vector<std::string> ranked;
+      error_of<Unsupported>([&] { ranked = hopper->rank(parse_problem(text).problem, 50); });
+      return ranked;
+    };
+    const auto is_divided = testing::AnyOf(testing::HasSubstr("split="), testing::HasSubstr("parts="));
+    EXPECT_THAT(configs(63), testing::Contains(testing::Not(is_divided))) << pass;
+    EXPECT_THAT(configs(65), testing::Each(is_divided)) << pass;
+  }
+}
+
 TEST(TiledFamily, TakesEveryProblemOnEveryTarget) {
   Compiler compiler(80, {});
   AwkwardProblems problems(4, 1e15);

@@ -85,7 +85,8 @@ TEST_F(Emulated, EveryPassMatchesTheReferenceThroughTheOtherLayout) {
 }
 
 TEST_F(Emulated, AReshapedProblemIsTheSameProblem) {
-  const auto provider = only_by_detour("reshaped", make_cpu_direct_provider(), make_reshaped_detour(compiler));
+  const auto provider = with_detour(make_cpu_direct_provider(), make_reshaped_detour(compiler));
+  const auto detour = make_reshaped_detour(compiler);
   AwkwardProblems problems(5, 3e6);
   RandomValues random(6);
   std::vector<KernelCase> cases;
@@ -97,9 +98,11 @@ TEST_F(Emulated, AReshapedProblemIsTheSameProblem) {
       if (random.between(0, 2) > 0) *axis = {.size = taps * random.between(1, 2), .taps = taps, .stride = taps};
     }
     if (problem.flops() > 3e6) continue;
-    error_of<Unsupported>(
-        [&] { cases.push_back({provider.get(), problem, provider->propose(problem, Effort::quick).at(0).config}); });
+    for (const Route& route : detour->routes_for(problem))
+      cases.push_back({provider.get(), problem, route.word + " loops"});
   }
+  for (const Pass pass : {Pass::fwd, Pass::dgrad, Pass::wgrad})
+    EXPECT_GE(std::ranges::count(cases, pass, [](const KernelCase& own) { return own.problem.pass; }), 10);
   for (const char* how : {"matrix", "channels", "images", "rows"})
     EXPECT_THAT(cases, testing::Contains(testing::Field(&KernelCase::config, testing::HasSubstr(how))));
   expect_cases_to_verify(rig, cases);
