@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from gpu_checks import consumers, correctness, eight_bits, passes, pytorch, runtime, speed, unattended, workflows
+from gpu_checks import cheaper_products, consumers, correctness, passes, pytorch, runtime, speed, unattended, workflows
 from gpu_checks.checker import ROOT, Checker
 
 STAGES: dict[str, Callable[[Checker], None]] = {
@@ -37,10 +37,11 @@ STAGES: dict[str, Callable[[Checker], None]] = {
         passes.training,
         passes.generative,
         passes.cliffs,
+        passes.narrow,
         passes.slow,
-        eight_bits.eight,
-        eight_bits.resnet8,
-        eight_bits.folded,
+        cheaper_products.eight,
+        cheaper_products.resnet8,
+        cheaper_products.folded,
         workflows.capture,
         workflows.hard,
         workflows.quick,

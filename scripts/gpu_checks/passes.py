@@ -6,6 +6,7 @@ from gpu_checks.speed import expect_no_layer_under, expect_speedup
 from gpu_checks.tuning import own_kernel_caches, score, suite_file, tune, winners
 
 NEAR_THE_LIMIT = ("cliffs.depthwise_nchw", "cliffs.pointwise_odd_plane")
+FEW_FILTERS = {"n": "32", "c": "128", "h": "56", "w": "56", "k": "32", "r": "3", "s": "3", "pad": "1"}
 ONE_LARGE_FILTER = {
     "name": "one_large_filter",
     "n": "100",
@@ -45,6 +46,15 @@ def cliffs(check: Checker) -> None:
     """shapes from bug reports, on most of which cuDNN takes over four times the limit"""
     for layer in score(check, tune(check, suite_file(check, "cliffs"))):
         expect_speedup(check, layer.name, [layer], 1.0 if layer.name in NEAR_THE_LIMIT else 2.0)
+
+
+def narrow(check: Checker) -> None:
+    """a 3x3 layer with 32 filters, against the measured ceilings"""
+    suite = check.work / "narrow.csv"
+    write_rows(suite, [FEW_FILTERS])
+    tuned = tune(check, suite, record=False)
+    ratio = scoreboard.fastest(tuned.rows, cudnn=False) / float(tuned.rows[0]["limit_us"])
+    check.expect(ratio <= 2, f"our kernel takes {ratio:.2f} times what the ceilings allow, of 2 allowed")
 
 
 def slow(check: Checker) -> None:

@@ -24,7 +24,7 @@ def breaks_a_limit(row: Row) -> bool:
 
 
 def eager_us(row: Row) -> float:
-    return max(float(row["time_us"]), float(row["host_us"]))
+    return max(float(row["time_us"]), float(row["host_us"] or 0))
 
 
 def limits(check: Checker) -> None:

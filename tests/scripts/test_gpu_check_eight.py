@@ -47,7 +47,7 @@ def rehearse(folder, times, programs):
     for name, text in {"convtune": convtune, **programs}.items():
         (folder / name).write_text(text)
         (folder / name).chmod(0o755)
-    command = [ROOT / "scripts" / "gpu-check", "--quick", "--bin", folder, "--out", folder / "out", "eight"]
+    command = [ROOT / "scripts" / "gpu-check", "--quick", "--bin", folder, "--out", folder / "out", "eight", "resnet8"]
     run = subprocess.run(command, capture_output=True, text=True, check=False)
     assert run.stderr == ""
     return run.stdout, [line for line in run.stdout.splitlines() if line.startswith("FAIL")]
