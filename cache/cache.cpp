@@ -94,8 +94,11 @@ void Cache::add(const CacheEntry& entry, Objective objective) {
   catch_up();
   const CacheEntry* older = find(entry.key());
   const std::string line = entry_line(older ? merge_entries(*older, entry, objective) : entry) + '\n';
-  if (format_version_for(entry.problem) <= contents_.stated_version()) {
+  const int version = format_version_for(entry.problem);
+  if (version <= contents_.stated_version()) {
     append_lines(path_, line);
+  } else if (is_irreplaceable(path_)) {
+    append_lines(path_, header_line(version) + '\n' + line);  // a later header stops an older reader too
   } else {
     // By rename: a torn header would make the file no cache, and no reader may see the entry under an older one.
     rewrite_locked([&](CacheContents& contents) { contents.read(line); });

@@ -75,6 +75,15 @@ void check_writable(const fs::path& path) {
   }
 }
 
+bool is_irreplaceable(const fs::path& path) {
+  struct stat file{};
+  struct stat folder{};
+  const uid_t user = geteuid();
+  return user != 0 && stat(path.c_str(), &file) == 0 && S_ISREG(file.st_mode) && file.st_uid != user &&
+         stat(link_target(path).parent_path().c_str(), &folder) == 0 && (folder.st_mode & S_ISVTX) != 0 &&
+         folder.st_uid != user;
+}
+
 void replace_file(const fs::path& path, std::string_view contents) {
   if (is_special_file(path)) {
     const FileDescriptor stream(open(path.c_str(), O_WRONLY | O_CLOEXEC));

@@ -13,8 +13,11 @@ std::string read_file(const std::filesystem::path& path);
 /// the old file's permissions, and writes straight into a device or pipe. Throws as throw_write_error does.
 void replace_file(const std::filesystem::path& path, std::string_view contents);
 
-/// Fails now, as replace_file would later, if `path` cannot be written. Changes nothing.
+/// Fails now, as a write would later, if `path` cannot be written. Changes nothing.
 void check_writable(const std::filesystem::path& path);
+
+/// Whether it is another user's file in a sticky folder, such as /tmp: perhaps writable, but never by replace_file.
+bool is_irreplaceable(const std::filesystem::path& path);
 
 /// MachineError for a full or failing disk, InputError for a path that cannot be written.
 [[noreturn]] void throw_write_error(const std::filesystem::path& path, int error_number);

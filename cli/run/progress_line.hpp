@@ -15,7 +15,7 @@ class ProgressLine {
   void show(const Progress& progress, std::string_view name) {
     clear();
     if (is_terminal_) {
-      write_all(STDERR_FILENO, shorten(progress.line(name), 79));
+      write_message(shorten(progress.line(name), 79));
       is_shown_ = true;
     } else if (progress.total > 1) {
       print_line("{}", progress.line(name));
@@ -23,7 +23,7 @@ class ProgressLine {
   }
 
   void clear() {
-    if (std::exchange(is_shown_, false)) write_all(STDERR_FILENO, "\r\033[K");
+    if (std::exchange(is_shown_, false)) write_message("\r\033[K");
   }
 
  private:

@@ -6,7 +6,6 @@
 #include "cli/messages.hpp"
 #include "report/figures.hpp"
 #include "report/page/html.hpp"
-#include "report/terminal/ranking.hpp"
 #include "report/terminal/summary.hpp"
 #include "tuner/trial.hpp"
 
@@ -34,7 +33,7 @@ void RunResults::add(std::size_t place, LayerResult result, bool has_excluded, b
 
   if (csv_) csv_->add(result);
   const bool lists_all = options_.list_all || !options_.configs.empty();
-  if (is_shown) print_output(format_ranking(result, lists_all ? RankingDetail::all : RankingDetail::finalists) + "\n");
+  if (is_shown) print_ranking(result, lists_all ? RankingDetail::all : RankingDetail::finalists);
   // The summary needs only the finalists and what ran out of time, and a long sweep has hundreds of others a layer.
   if (!options_.html) {
     std::erase_if(result.candidates, [](const Measurement& m) {
@@ -45,7 +44,16 @@ void RunResults::add(std::size_t place, LayerResult result, bool has_excluded, b
   results_.emplace(place, std::move(result));
 }
 
-bool RunResults::finish() {
+void RunResults::print_ranking(const LayerResult& result, RankingDetail detail) {
+  try {
+    print_output(format_ranking(result, detail) + "\n");
+  } catch (const std::runtime_error&) {
+    if (!options_.cache && !options_.csv && !options_.html) throw;
+    lost_output_ = std::current_exception();
+  }
+}
+
+void RunResults::finish() {
   // An empty shard leaves its file too, so that it does not look lost.
   if (csv_ && results_.empty()) csv_->flush();
   if (csv_ && !csv_->is_written()) note_left_alone(*options_.csv);
@@ -56,10 +64,14 @@ bool RunResults::finish() {
   } else if (options_.html) {
     replace_file(*options_.html, html_report(in_order));
   }
-  if (solved_ == 0) return false;
-  print_output(format_summary(in_order) + costs_.format(solved_));
-  warn_of_disturbances();
-  return true;
+  summary_ = solved_ > 0 ? format_summary(in_order) + costs_.format(solved_) : "";
+}
+
+bool RunResults::print_summary() const {
+  if (lost_output_) std::rethrow_exception(lost_output_);
+  print_output(summary_);
+  if (solved_ > 0) warn_of_disturbances();
+  return solved_ > 0;
 }
 
 void RunResults::warn_of_disturbances() const {

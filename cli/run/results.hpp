@@ -1,7 +1,10 @@
 #pragma once
 
+#include <exception>
+
 #include "cli/run/files.hpp"
 #include "report/terminal/limit_costs.hpp"
+#include "report/terminal/ranking.hpp"
 
 namespace convtune {
 
@@ -15,10 +18,15 @@ class RunResults {
   /// measured too. The ranking is printed if `is_shown`.
   void add(std::size_t place, LayerResult result, bool has_excluded, bool is_shown);
 
-  /// Writes what is left to write, and prints the summary. False if no layer has a winner.
-  bool finish();
+  /// Writes what is left to write.
+  void finish();
+
+  /// False if no layer has a winner. Throws if standard output has failed, now or earlier.
+  bool print_summary() const;
 
  private:
+  /// A run that has files to write outlives a failure of standard output.
+  void print_ranking(const LayerResult& result, RankingDetail detail);
   void warn_of_disturbances() const;
 
   const RunOptions& options_;
@@ -28,6 +36,8 @@ class RunResults {
   std::map<std::size_t, LayerResult> results_;
   std::size_t solved_ = 0;
   std::map<std::string, int> disturbed_layers_;  ///< by cause
+  std::string summary_;
+  std::exception_ptr lost_output_;
 };
 
 }  // namespace convtune

@@ -23,6 +23,22 @@ def test_lost_messages_change_nothing_else(user):
     assert "Measured" not in (user.folder / "results.csv").read_text()
 
 
+def test_a_closed_pipe_for_messages_changes_nothing_else(user):
+    reading, writing = os.pipe()
+    os.close(reading)
+    assert "Summary of 2 layers" in user.run("tune", TINY, OTHER, *QUICK, stderr=writing).stdout
+    os.close(writing)
+
+
+def test_a_run_writes_its_files_before_it_reports_its_lost_output(user):
+    files = ("--csv", "results.csv", "--html", "report.html")
+    with Path("/dev/full").open("w") as full:
+        run = user.run("tune", TINY, OTHER, *QUICK, *files, status=3, stdout=full)
+    assert "standard output: cannot write" in run.stderr
+    assert len(winners(user.rows("results.csv"))) == len(read_cache(user)) == 2
+    assert OTHER in (user.folder / "report.html").read_text()
+
+
 def test_a_second_run_may_not_write_the_same_results(user):
     results = user.folder / "results.csv"
     with user.start("bench", TINY, ENDLESS, *QUICK, "--csv", results) as first:
@@ -52,6 +68,13 @@ def test_a_cache_that_cannot_be_replaced_is_left_unsorted(kernel_cache):
         assert "Summary of 1 layer" in run.stdout
         assert (user.folder / "report.html").exists()
         assert [entry["problem"] for entry in read_cache(user)] == [OTHER, TINY]
+
+        newer = f"{TINY}_const"  # which needs the next format
+        assert "left unsorted" in user.run("tune", newer, *QUICK, user=NOBODY).stderr
+        assert newer in user.run("cache", "list", CACHE).stdout
+        (user.folder / "theirs.html").touch()
+        (user.folder / "theirs.html").chmod(0o666)
+        assert "not permitted" in user.error("bench", TINY, *QUICK, "--html", "theirs.html", status=2, user=NOBODY)
     finally:
         shutil.rmtree(user.folder)
 
