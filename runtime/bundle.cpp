@@ -2,6 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <cerrno>
+#include <fstream>
+#include <system_error>
+
 #include "cache/format.hpp"
 #include "cache/growing_file.hpp"
 #include "core/files.hpp"
@@ -28,6 +32,17 @@ std::string take_bundle_part(std::string_view& bytes) {
   std::string part(bytes.substr(0, static_cast<std::size_t>(*size)));
   bytes.remove_prefix(part.size());
   return part;
+}
+
+/// A large file of another kind is refused by its start.
+std::string read_cache_or_bundle(const std::filesystem::path& path) {
+  const FileDescriptor lock = lock_for_reading(path);
+  if (std::ifstream file(path); !file || std::filesystem::is_directory(path))
+    throw InputError("cannot read: " + std::generic_category().message(file ? EISDIR : errno));
+  const auto check_start = [](std::string start) {
+    if (!looks_like_bundle(start)) CacheContents().read(std::move(start));
+  };
+  return GrowingFile().read(path, check_start).text;
 }
 
 }  // namespace
@@ -65,13 +80,9 @@ Bundle parse_bundle(std::string_view bytes) {
 
 Tuning read_tuning(const std::filesystem::path& path) {
   if (path.empty()) throw InputError("the cache's path is empty: name a file");
-  std::string bytes;
-  {
-    const FileDescriptor lock = lock_for_reading(path);
-    bytes = read_file(path);
-  }
   Tuning tuning;
   try {
+    std::string bytes = read_cache_or_bundle(path);
     if (bytes.empty() && path.extension() == ".bundle") throw_damaged_bundle("it is empty");
     if (looks_like_bundle(bytes)) {
       Bundle bundle = parse_bundle(bytes);

@@ -38,13 +38,14 @@ enum class Guessing { first_suggestion, anything };
 class Planner {
  public:
   Planner(const Problem& problem, std::shared_ptr<const LayerEntries> entries, const PlanRequest& request,
-          const Device& device, ProviderPool& providers, std::vector<std::string> warnings)
+          const Device& device, ProviderPool& providers, const CacheNotes& notes)
       : problem_(problem),
         entries_(std::move(entries)),
         request_(request),
         device_(device),
         providers_(providers),
-        notes_(std::move(warnings)) {}
+        if_missing_(notes.if_missing),
+        notes_(notes.warnings) {}
 
   /// The tuned choice that is best even if every doubtful rival is fresh, unless its own freshness is in doubt.
   std::optional<ChosenPlan> choose_from_outlines() {
@@ -157,7 +158,7 @@ class Planner {
 
   void note_why_not_tuned() {
     const AnswerStatus status = make_record(*entries_, problem_, installed(), request_, std::nullopt).entry;
-    if (status == AnswerStatus::missing) notes_.push_back("the cache has no entry for this problem on " + device_.name);
+    if (status == AnswerStatus::missing) notes_.push_back(if_missing_);
     if (status == AnswerStatus::over_limit) notes_.emplace_back("no tuned candidate is within the limits");
     if (status == AnswerStatus::none_valid) notes_.emplace_back("no tuned candidate is valid");
   }
@@ -255,6 +256,7 @@ class Planner {
   const PlanRequest& request_;
   const Device& device_;
   ProviderPool& providers_;
+  std::string if_missing_;
   std::vector<std::string> notes_;
   std::size_t refusals_ = 0;
   bool has_met_stale_ = false;
@@ -264,11 +266,11 @@ class Planner {
 }  // namespace
 
 ChosenPlan choose_plan(const Problem& problem, LayerEntries entries, const PlanRequest& request, const Device& device,
-                       ProviderPool& providers, std::vector<std::string> warnings) {
+                       ProviderPool& providers, const CacheNotes& notes) {
   const auto kept = std::make_shared<const LayerEntries>(std::move(entries));
-  if (auto plan = Planner(problem, kept, request, device, providers, warnings).choose_from_outlines())
+  if (auto plan = Planner(problem, kept, request, device, providers, notes).choose_from_outlines())
     return std::move(*plan);
-  return Planner(problem, kept, request, device, providers, std::move(warnings)).choose();
+  return Planner(problem, kept, request, device, providers, notes).choose();
 }
 
 }  // namespace convtune

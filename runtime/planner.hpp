@@ -23,10 +23,16 @@ struct ChosenPlan {
   std::string notes;
 };
 
-/// The first that can be built of the tuned choices, the nearest ones and the heuristics' suggestions. `warnings` are
-/// added to the notes. Throws NotTuned, NotCompiled or Unsupported, with all that was passed over. A tuned plan of
+/// What the cache has to say for itself.
+struct CacheNotes {
+  std::vector<std::string> warnings;
+  std::string if_missing;  ///< why the problem has no entry, should it have none
+};
+
+/// The first that can be built of the tuned choices, the nearest ones and the heuristics' suggestions. Throws
+/// NotTuned, NotCompiled or Unsupported, with all that was passed over. A tuned plan of
 /// our own kernels loads no cuBLAS, and so does not note candidates that only cuBLAS's version has made stale.
 ChosenPlan choose_plan(const Problem& problem, LayerEntries entries, const PlanRequest& request, const Device& device,
-                       ProviderPool& providers, std::vector<std::string> warnings);
+                       ProviderPool& providers, const CacheNotes& notes);
 
 }  // namespace convtune

@@ -2,6 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
+#include "core/problem_text.hpp"
+
 namespace convtune {
 
 Runtime::Runtime(Tuning tuning, Device device, const std::filesystem::path& kernel_folder, ProviderList list)
@@ -29,14 +33,20 @@ LayerEntries Runtime::entries_of(const Problem& problem) {
   return entries;
 }
 
-std::vector<std::string> Runtime::warnings() {
-  std::vector<std::string> all;
+CacheNotes Runtime::notes_on(const Problem& problem) {
+  CacheNotes notes{.if_missing = "the cache has no entry for this problem on " + device_.name};
   if (keys_by_layer_.empty() && other_models_entries_ > 0)
-    all.emplace_back("all of the cache's entries are for other devices");
+    notes.warnings.emplace_back("all of the cache's entries are for other devices");
   const std::scoped_lock lock(contents_mutex_);
-  if (const auto& damaged = tuning_.contents.damaged(); !damaged.empty())
-    all.push_back(fmt::format("line {} of the cache is damaged: see `convtune cache check`", damaged.front().number));
-  return all;
+  const auto& damaged = tuning_.contents.damaged();
+  if (damaged.empty()) return notes;
+  const auto own = std::ranges::find_if(damaged, [&](const DamagedLine& line) {
+    return line.text.find('"' + to_text(problem) + '"') != std::string::npos;
+  });
+  if (own != damaged.end()) notes.if_missing = "this problem's entry cannot be read";
+  notes.warnings.push_back(fmt::format("line {} of the cache is damaged: see `convtune cache check`",
+                                       (own != damaged.end() ? *own : damaged.front()).number));
+  return notes;
 }
 
 Record Runtime::lookup(const Problem& asked, const PlanRequest& request) {
@@ -53,11 +63,11 @@ Record Runtime::lookup(const Problem& asked, const PlanRequest& request) {
 ChosenPlan Runtime::plan(const Problem& asked, const PlanRequest& request) {
   enter_device(device_);
   const Problem problem = with_permitted_type(asked);
-  LayerEntries entries = entries_of(problem);  // before the warnings, since reading a line is what finds it damaged
-  std::vector<std::string> notes = warnings();
-  if (problem != asked) notes.emplace_back(kTf32ForbiddenNote);
+  LayerEntries entries = entries_of(problem);  // before the notes, since reading a line is what finds it damaged
+  CacheNotes notes = notes_on(problem);
+  if (problem != asked) notes.warnings.emplace_back(kTf32ForbiddenNote);
   return choose_plan(problem, std::move(entries), request, device_, request.may_compile ? compiling_ : precompiled_,
-                     std::move(notes));
+                     notes);
 }
 
 }  // namespace convtune

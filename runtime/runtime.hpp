@@ -18,7 +18,7 @@ class Runtime {
 
  private:
   LayerEntries entries_of(const Problem& problem);
-  std::vector<std::string> warnings();
+  CacheNotes notes_on(const Problem& problem);
 
   Device device_;
   std::mutex contents_mutex_;  ///< the contents parse a line when it is first asked for

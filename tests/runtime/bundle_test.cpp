@@ -32,6 +32,14 @@ TEST(Bundle, IsNeverEmpty) {
   EXPECT_THAT(error_of([&] { read_tuning(folder / "a.bundle"); }), HasSubstr("the bundle is damaged (it is empty)"));
 }
 
+TEST(Bundle, AHugeFileOfAnotherKindIsRefusedByItsStart) {
+  const Scratch folder;
+  replace_file(folder / "weights", "");
+  std::filesystem::resize_file(folder / "weights", std::uintmax_t{1} << 40);  // sparse, and more than any memory
+  EXPECT_THAT(error_of([&] { read_tuning(folder / "weights"); }), HasSubstr("weights: not a convtune cache"));
+  EXPECT_THAT(error_of([&] { read_tuning(folder / "none"); }), HasSubstr("none: cannot read: No such file"));
+}
+
 TEST(Bundle, KeepsItsFirstFormat) {
   const std::string body = "4\ntext3\nkey5\ncubin";
   EXPECT_EQ(parse_bundle("convtune-bundle 1\n" + digest(body) + "\n" + body), (Bundle{"text", {{"key", "cubin"}}}));

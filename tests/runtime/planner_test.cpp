@@ -115,7 +115,8 @@ TEST_F(Planning, NamesTheDamagedLineOfTheProblemAskedFor) {
   Tuning tuning;
   tuning.contents.read(text);
   runtime.emplace(std::move(tuning), device, "", pretended_providers);
-  EXPECT_THAT(runtime->plan(parse_problem(text_at(8)).problem, {}).notes, HasSubstr("line 2 of the cache is damaged"));
+  EXPECT_THAT(runtime->plan(parse_problem(text_at(8)).problem, {}).notes,
+              testing::AllOf(HasSubstr("line 2 of the cache is damaged"), testing::Not(HasSubstr("no entry"))));
 }
 
 TEST_F(Planning, SaysWhereAPlanComesFromAndWhatWasMeasured) {
