@@ -28,10 +28,14 @@ constexpr auto kHloOperations = std::to_array<HloOperation>({{"Forward", Pass::f
                                                              {"BackwardInput", Pass::dgrad, {0, 2, 1}},
                                                              {"BackwardFilter", Pass::wgrad, {1, 0, 2}}});
 
-/// Older releases write the enum's number.
-constexpr std::pair<std::string_view, Activation> kHloActivations[] = {
-    {"kNone", Activation::none}, {"0", Activation::none},       {"kRelu", Activation::relu},
-    {"2", Activation::relu},     {"kRelu6", Activation::relu6}, {"kLeakyRelu", Activation::leakyrelu}};
+/// Older releases write the enum's number, or leave out the default.
+constexpr std::pair<std::string_view, Activation> kHloActivations[] = {{"", Activation::none},
+                                                                       {"kNone", Activation::none},
+                                                                       {"0", Activation::none},
+                                                                       {"kRelu", Activation::relu},
+                                                                       {"2", Activation::relu},
+                                                                       {"kRelu6", Activation::relu6},
+                                                                       {"kLeakyRelu", Activation::leakyrelu}};
 
 /// From the end of `opening` to the first of `ends`; empty without `opening`.
 std::string_view hlo_after(std::string_view text, std::string_view opening, std::string_view ends) {
@@ -148,6 +152,8 @@ Problem hlo_problem(const HloTensors& tensors, std::string_view line) {
 }
 
 Epilogue hlo_epilogue(std::string_view line, bool has_side_input) {
+  if (line.find("backend_config=") == std::string_view::npos)
+    throw Indescribable("a fused call without its backend_config");
   const std::string_view mode = hlo_setting(line, "activation_mode");
   const auto* known = std::ranges::find(kHloActivations, mode, &std::pair<std::string_view, Activation>::first);
   if (known == std::end(kHloActivations)) throw Indescribable("the activation " + excerpt(mode));
@@ -212,6 +218,12 @@ class HloReader {
                                   line);
     problem.pass = operation->pass;
     if (name == kHloFused) problem.epilogue = hlo_epilogue(line, shapes.size() > 4);
+    const auto scales = [&](std::string_view key) {
+      const std::string_view value = hlo_setting(line, key);
+      return !value.empty() && read_real(key, value, DecimalMark::point) != 1;
+    };
+    if (scales("conv_result_scale") || (problem.epilogue.residual && scales("side_input_scale")))
+      layers_.remark("ignored a factor on the result or the side input");
     const bool is_float = problem.dtype == DataType::fp32;
     layers_.add({.stated = {problem, !is_float, true, true}});
     if (is_float) layers_.remark("took f32 as fp32; --dtype tf32 gives XLA's default precision");

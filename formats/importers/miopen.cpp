@@ -10,6 +10,7 @@
 #include "formats/importers/imported.hpp"
 #include "formats/importers/importers.hpp"
 #include "formats/text/cell_text.hpp"
+#include "formats/text/shell_line.hpp"
 
 namespace convtune {
 namespace {
@@ -40,52 +41,21 @@ constexpr auto kDriverFlags = std::to_array<DriverFlag>({
     {'S', "solution"}, {'G', "gpualloc"}, {'r', "pad_val"}});
 // clang-format on
 
-/// The words of a line, without a shell's quotes and escapes or a terminal's colour codes, and up to its comment.
-std::vector<std::string> shell_words(std::string_view line) {
-  std::vector<std::string> words(1);
-  for (std::size_t i = 0; i < line.size(); ++i) {
-    const char letter = line[i];
-    if (letter == '#' && words.back().empty()) break;
-    const bool no_break_space = line.substr(i, 2) == "\u00a0";
-    if (no_break_space) ++i;
-    if (line.substr(i, 2) == "\x1b[") {
-      i = std::min(line.find_first_not_of("0123456789;", i + 2), line.size());
-    } else if (letter == ' ' || letter == '\t' || no_break_space) {
-      if (!words.back().empty()) words.emplace_back();
-    } else if (letter != '\'' && letter != '"' && letter != '\\') {
-      words.back() += letter;
-    }
-  }
-  if (words.back().empty()) words.pop_back();
-  return words;
-}
-
-/// Splits at `&&`, `|`, `;` and their like.
-std::vector<std::vector<std::string>> shell_commands(const std::vector<std::string>& words) {
-  std::vector<std::vector<std::string>> commands(1);
-  for (const std::string& word : words) {
-    const std::size_t length = word.find_last_not_of("|&;") + 1;
-    if (length > 0) commands.back().push_back(word.substr(0, length));
-    if (length < word.size()) commands.emplace_back();
-  }
-  return commands;
-}
-
 /// The verb and what follows it; nothing if the line is no command. Lists of commands may leave the program out.
 std::span<const std::string> driver_arguments(std::span<const std::string> words) {
   for (std::size_t i = 0; i + 1 < words.size(); ++i) {
     if (words[i].ends_with("MIOpenDriver") || words[i].ends_with("MIOpenDriver.exe")) return words.subspan(i + 1);
   }
-  const bool bare = words.size() > 2 && words[0].starts_with("conv") && words[0] != "convtune" && words[1].size() > 1 &&
-                    words[1].starts_with('-');
-  return bare ? words : words.first(0);
+  if (words.size() < 3 || words[1].size() < 2 || !words[1].starts_with('-')) return {};
+  const std::string_view stem = std::string_view(words[0]).substr(0, words[0].find_first_of("0123456789"));
+  return stem == "conv" || stem == "convfp" || stem == "convbfp" || stem == "convint" ? words : words.first(0);
 }
 
 class DriverCommand {
  public:
   DriverCommand(std::span<const std::string> words, ImportedLayers& layers) {
     for (const DriverFlag& flag : kDriverFlags) values_[flag.name] = flag.fallback;
-    for (std::size_t i = 0; i < words.size() && !ends_command(words[i]); i += 2) {
+    for (std::size_t i = 0; i < words.size(); i += 2) {
       const std::string_view word = words[i];
       if (!word.starts_with('-')) throw InputError(fmt::format("expected a flag, not {}", excerpt(word)));
       if (i + 1 == words.size()) throw InputError(fmt::format("{} has no value", excerpt(word)));
@@ -111,9 +81,6 @@ class DriverCommand {
   }
 
  private:
-  /// Such as `2>&1`, or `|tee` with no space.
-  static bool ends_command(std::string_view word) { return word.find_first_of("|&;<>") <= 1; }
-
   std::map<std::string_view, std::string_view> values_;
 };
 
@@ -132,9 +99,10 @@ DataType driver_dtype(std::string_view verb, const DriverCommand& command) {
 Layout driver_layout(const DriverCommand& command) {
   const auto layout_of = [&](std::string_view flag) {
     const std::string name = lower_case(command.text(flag));
-    const bool is_filter = flag == "fil_layout";  // rocMLIR's names place the groups too
-    if (name == "nchw" || name == "ncdhw" || name == (is_filter ? "gnc01" : "ngc01")) return Layout::nchw;
-    if (name == "nhwc" || name == "ndhwc" || name == (is_filter ? "gn01c" : "n01gc")) return Layout::nhwc;
+    // rocMLIR's names place the groups too, in either order for a filter.
+    const bool is_filter = flag == "fil_layout";
+    if (name == "nchw" || name == "ncdhw" || name == "ngc01" || (is_filter && name == "gnc01")) return Layout::nchw;
+    if (name == "nhwc" || name == "ndhwc" || name == "n01gc" || (is_filter && name == "gn01c")) return Layout::nhwc;
     throw Indescribable("the layout " + excerpt(command.text(flag)));
   };
   if (command.number("tensor_vect") != 0 || command.number("vector_length") != 1) {
@@ -199,7 +167,8 @@ void add_driver_command(std::span<const std::string> arguments, std::int64_t cou
     layers.remark(fmt::format("ignored {}, which is not a plain convolution", excerpt(verb)));
     return;
   }
-  const DriverCommand command(arguments.subspan(1), layers);
+  const std::vector<std::string> flags = without_redirections(arguments.subspan(1));
+  const DriverCommand command(flags, layers);
   const std::string_view mode = command.text("mode");
   if (mode != "conv" && mode != "trans") {
     throw InputError(fmt::format("unknown mode {}: use conv or trans", excerpt(mode)));
@@ -224,12 +193,13 @@ void add_driver_command(std::span<const std::string> arguments, std::int64_t cou
 }
 
 void add_driver_line(std::string_view line, std::size_t number, ImportedLayers& layers) {
-  const auto words = shell_words(line);
-  if (words.empty()) return;
+  const auto commands = shell_commands(line);
+  if (commands.empty()) return;
+  const auto& words = commands.front();
   // `uniq -c` puts a count and one space before the line. `cat -n` puts a tab, and a log's time stamp has no indent.
   const bool counted = line.starts_with(' ') && trim_spaces(line).starts_with(words[0] + ' ');
   bool has_driver = false;
-  for (const auto& command : shell_commands(words)) {
+  for (const auto& command : commands) {
     const auto arguments = driver_arguments(command);
     if (arguments.empty()) continue;
     has_driver = true;
@@ -242,7 +212,8 @@ void add_driver_line(std::string_view line, std::size_t number, ImportedLayers& 
 bool looks_like_miopen(std::string_view text) {
   return std::ranges::any_of(split(text, '\n'), [](std::string_view line) {
     const bool worth_a_look = line.find("MIOpenDriver") != std::string_view::npos || line.starts_with("conv");
-    return worth_a_look && !driver_arguments(shell_words(line)).empty();
+    const auto is_driver = [](const ShellCommand& command) { return !driver_arguments(command).empty(); };
+    return worth_a_look && std::ranges::any_of(shell_commands(line), is_driver);
   });
 }
 

@@ -52,6 +52,9 @@ struct TracedSignature {
   std::size_t stride;
 };
 
+constexpr auto kTracedOperators =
+    std::to_array<std::string_view>({"aten::convolution", "aten::_convolution", "aten::convolution_backward",
+                                     "aten::cudnn_convolution_relu", "aten::cudnn_convolution_add_relu"});
 constexpr TracedSignature kTracedForward{0, 1, 3};
 constexpr TracedSignature kTracedBackward{1, 2, 4};
 
@@ -103,7 +106,14 @@ class TracedCall {
   bool has_channels_last(std::size_t tensor) const {
     const TracedSizes sizes = sizes_of(tensor);
     const auto strides = arguments_.at("Input Strides").at(tensor).get<TracedSizes>();
-    return sizes.size() > 3 && sizes[1] > 1 && strides.at(1) == 1 && strides.back() >= sizes[1];
+    if (sizes.size() < 4 || strides.at(1) <= 0) return false;
+    // From the channels through the last axis to the batch, each stride must clear all that lies within it.
+    double within = static_cast<double>(strides[1]) * static_cast<double>(sizes[1]);
+    for (std::size_t axis = sizes.size() - 1; axis > 1; --axis) {
+      if (static_cast<double>(strides.at(axis)) < within) return false;
+      within = static_cast<double>(strides[axis]) * static_cast<double>(sizes[axis]);
+    }
+    return static_cast<double>(strides[0]) >= within && within > static_cast<double>(strides[1]);
   }
 
   DataType dtype() const {
@@ -141,6 +151,8 @@ class TracedCall {
   TracedSignature places_;
 };
 
+/// One call shows as several operators within each other: more under a dispatch mode or `vmap`, and fewer in a module
+/// that TorchScript traced. The innermost has the sizes that ran, so each waits to see whether another lies within it.
 class TraceReader {
  public:
   explicit TraceReader(std::string_view source) : layers_(source) {}
@@ -148,12 +160,42 @@ class TraceReader {
   void read_event(const TraceJson& event, TraceBuffer& buffer) {
     const auto name = event.find("name");
     if (name == event.end() || !name->is_string()) return;
-    const auto& text = name->get_ref<const std::string&>();
-    if (!text.starts_with("aten::") || text.find("convolution") == std::string::npos) return;
-    layers_.read_at(buffer.line(), [&] {
-      const auto malformed = [&] { return InputError(fmt::format("{} has malformed arguments", excerpt(text))); };
+    if (std::ranges::count(kTracedOperators, name->get_ref<const std::string&>()) == 0) return;
+    const auto time_us = [&](const char* key) {
+      return event.contains(key) && event[key].is_number() ? event[key].get<double>() : 0.0;
+    };
+    const bool has_thread = event.contains("tid") && event["tid"].is_primitive();
+    Waiting next{event, buffer.line(), has_thread ? event["tid"] : TraceJson(), time_us("ts"),
+                 time_us("ts") + time_us("dur")};
+    for (auto call = waiting_.begin(); call != waiting_.end();) {
+      const bool is_own = call->thread == next.thread;
+      const bool has_ended = call->end_us <= next.start_us;
+      if (has_ended || (is_own && next.start_us < call->start_us)) read_call(*call);
+      call = has_ended || is_own ? waiting_.erase(call) : call + 1;
+    }
+    waiting_.push_back(std::move(next));
+  }
+
+  std::vector<StatedLayer> finish(std::vector<std::string>& notes) {
+    for (const Waiting& call : waiting_) read_call(call);
+    return layers_.finish(notes, "it has no aten::convolution: profile the CPU's activity too");
+  }
+
+ private:
+  struct Waiting {
+    TraceJson event;
+    std::size_t line;
+    TraceJson thread;
+    double start_us;
+    double end_us;
+  };
+
+  void read_call(const Waiting& call) {
+    const auto name = call.event["name"].get<std::string>();
+    const auto malformed = [&] { return InputError(fmt::format("{} has malformed arguments", excerpt(name))); };
+    layers_.read_at(call.line, [&] {
       try {
-        read_operator(text, event);
+        read_operator(name, call.event);
       } catch (const TraceJson::exception&) {
         throw malformed();
       } catch (const std::out_of_range&) {
@@ -162,28 +204,9 @@ class TraceReader {
     });
   }
 
-  std::vector<StatedLayer> finish(std::vector<std::string>& notes) {
-    return layers_.finish(notes, "it has no aten::convolution: profile the CPU's activity too");
-  }
-
- private:
-  struct Span {
-    double start_us = 0;
-    double end_us = -1;
-  };
-
-  /// One call shows as several operators within each other. A module that TorchScript traced starts at the second.
   void read_operator(const std::string& name, const TraceJson& event) {
-    const bool is_backward = name == "aten::convolution_backward";
-    if (name == "aten::cudnn_convolution_relu" || name == "aten::cudnn_convolution_add_relu")
-      throw Indescribable("the operator " + name);
-    if (name != "aten::convolution" && name != "aten::_convolution" && !is_backward) return;
-    const bool has_thread = event.contains("tid") && event.at("tid").is_primitive();
-    Span& outer = outer_calls_[has_thread ? event.at("tid") : TraceJson()];
-    const double start_us = event.value("ts", 0.0);
-    if (name == "aten::_convolution" && start_us >= outer.start_us && start_us <= outer.end_us) return;
-    if (name != "aten::_convolution") outer = {start_us, start_us + event.value("dur", 0.0)};
-
+    if (name.ends_with("_relu")) throw Indescribable("the operator " + name);
+    const bool is_backward = name.ends_with("_backward");
     const TracedCall call(event.at("args"), is_backward ? kTracedBackward : kTracedForward);
     StatedLayer layer{.stated = call.stated()};
     const auto add = [&](Pass pass) {
@@ -196,7 +219,7 @@ class TraceReader {
   }
 
   ImportedLayers layers_;
-  std::map<TraceJson, Span> outer_calls_;  ///< each thread's latest
+  std::vector<Waiting> waiting_;  ///< at most one a thread
 };
 
 bool looks_like_torch_trace(std::string_view start) {

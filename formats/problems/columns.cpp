@@ -135,14 +135,21 @@ bool asks_for_other_operation(const std::string& key, std::string_view cell) {
 
 /// The field for all axes, if a column with this heading and cell may hold one axis's own value: `stride_rows`.
 std::optional<Field> field_of_one_axis(const std::string& key, std::string_view cell) {
-  if (!to_integer(cell) || key.find("out") != std::string::npos) return std::nullopt;  // output_padding is no padding
   const auto has = [&](std::string_view word) { return key.find(word) != std::string::npos; };
+  const bool is_setting =
+      cell.find_first_of("0123456789") == 0 || lower_case(cell) == "same" || lower_case(cell) == "valid";
+  if (!is_setting || has("out")) return std::nullopt;  // output_padding is no padding
   if (std::ranges::none_of(split("row col vert horiz height width left right top bottom along axis", ' '), has))
     return std::nullopt;
   for (const auto& [stem, field] : kHeadingStems) {
     if (field != Field::groups && has(stem)) return field;
   }
-  return std::nullopt;
+  return has("kernel") || has("filter") ? std::optional(Field::kernel_size) : std::nullopt;
+}
+
+/// Whether `text` names the same type or layout as `part`.
+bool names_the_same(std::string_view part, std::string_view text) {
+  return find_dtype(part) == find_dtype(text) && find_layout(part) == find_layout(text);
 }
 
 std::optional<Field> field_of_value(std::string_view cell) {
@@ -216,9 +223,9 @@ void Columns::check_ignored_cell(std::size_t column, std::string_view cell, cons
   if (means_no_value(cell)) return;
   if (const auto all = field_of_one_axis(keys_[column], cell); all && lacks_an_axis(*all) && texts[*all] != cell) {
     throw InputError(
-        fmt::format("unknown column {0} may hold one axis's {1}: rename it '{1}_h' or '{1}_w', or put _ before its "
+        fmt::format("unknown column {0} may hold one axis's {1}: rename it '{2}_h' or '{2}_w', or put _ before its "
                     "name to ignore it",
-                    excerpt(headings_[column]), name_of(*all)));
+                    excerpt(headings_[column]), name_of(*all), *all == Field::kernel_size ? "kernel" : name_of(*all)));
   }
   if (asks_for_other_operation(keys_[column], cell)) {
     throw InputError(fmt::format(
@@ -226,16 +233,18 @@ void Columns::check_ignored_cell(std::size_t column, std::string_view cell, cons
         "its forward shape",
         excerpt(headings_[column]), excerpt(cell)));
   }
-  if (find(Field::dtype) && find(Field::layout) && find(Field::pass)) return;
+  const bool has_colon = cell.find(':') != std::string_view::npos;
+  if (!has_colon && find(Field::dtype) && find(Field::layout) && find(Field::pass)) return;
   // CUTLASS describes a tensor as `f32:nhwc`. Any other colon is the user's own.
   const auto parts = split(cell, ':');
-  if (parts.size() > 1 && !find_layout(parts.back())) return;
+  if (has_colon && !find_layout(parts.back())) return;
   for (const auto part : parts) {
     const auto field = field_of_value(part);
-    if (!field || find(*field)) continue;
-    if (part != cell) {
+    if (!field || (has_colon ? names_the_same(part, texts[*field]) : find(*field).has_value())) continue;
+    if (has_colon) {
       throw InputError(fmt::format(
-          "unknown column {} holds {}: add a column '{}' that holds {}, or put _ before its name to ignore it",
+          "unknown column {} holds {}: give each row its own in a column '{}', here {}, or put _ before the name to "
+          "ignore it",
           excerpt(headings_[column]), excerpt(cell), name_of(*field), excerpt(part)));
     }
     throw InputError(fmt::format("unknown column {} holds {}: rename it '{}', or put _ before its name to ignore it",

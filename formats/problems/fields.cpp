@@ -63,12 +63,16 @@ std::int64_t read_channels(const FieldTexts& texts, Field field, std::int64_t c)
 std::string_view share_of_axis(Field field, std::string_view text, std::size_t axis, std::size_t axes) {
   const bool bracketed =
       (text.starts_with('(') && text.ends_with(')')) || (text.starts_with('[') && text.ends_with(']'));
-  // No other setting may be 0, and no other decimal is whole.
-  if (field == Field::pad && text.ends_with(",0") && text != "0,0") {
-    throw InputError(
-        fmt::format("pad ({}) is ambiguous, as its ',' may mark decimals or part the axes: write digits only, or join "
-                    "the axes by x",
-                    excerpt(text)));
+  if (const std::size_t comma = text.find(','); !bracketed && comma != std::string_view::npos) {
+    // `2,0` can be only a decimal, unless the setting may be 0.
+    const bool is_decimal =
+        text.find_first_not_of('0', comma + 1) == std::string_view::npos && (field != Field::pad || text[0] == '0');
+    if (!is_decimal) {
+      throw InputError(
+          fmt::format("{} ({}) is ambiguous, as its ',' may belong to one number or part the axes: write digits only, "
+                      "or join the axes by x",
+                      name_of(field), excerpt(text)));
+    }
   }
   const auto shares = bracketed ? split(text.substr(1, text.size() - 2), ',') : split(text, 'x');
   const bool fits = shares.size() == 1 || shares.size() == axes;

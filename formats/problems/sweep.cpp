@@ -78,8 +78,10 @@ StatedLayer read_combination(const Sweep& sweep, std::size_t index, std::size_t 
     texts[field] = values[index / period % values.size()];
   }
   if (texts[Field::w].empty()) texts[Field::w] = texts[Field::h];
-  if (texts[Field::s].empty()) texts[Field::s] = texts[Field::r];
-  if (texts[Field::t].empty() && !texts[Field::d].empty()) texts[Field::t] = texts[Field::r];
+  if (texts[Field::kernel_size].empty()) {
+    if (texts[Field::s].empty()) texts[Field::s] = texts[Field::r];
+    if (texts[Field::t].empty() && !texts[Field::d].empty()) texts[Field::t] = texts[Field::r];
+  }
   return with_place(sweep.source, [&] { return read_fields(texts); });
 }
 
@@ -97,6 +99,9 @@ std::vector<std::string> list_items(std::string_view list) {
   for (const auto piece : split_outside_parentheses(list)) {
     const auto item = trim_spaces(piece);
     if (item.empty()) throw InputError(fmt::format("the list {} has an empty item", excerpt(list)));
+    if (!values.empty() && item.size() == 3 && item[0] == '0' && to_integer(item)) {
+      throw InputError(fmt::format("in {} a comma separates the items: write thousands without one", excerpt(list)));
+    }
     if (item.find(':') == std::string_view::npos || item.starts_with("pre:")) {
       add(std::string(item));
     } else {

@@ -113,6 +113,15 @@ toml::table parse_toml(std::string_view text, std::string_view source) {
   }
 }
 
+bool is_toml(std::string_view text) {
+  try {
+    parse_toml(text, "");
+    return true;
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
 std::vector<const toml::table*> sweep_tables(const toml::node& node, std::string_view source) {
   if (node.is_table()) return {node.as_table()};
   if (!node.is_array_of_tables()) {
@@ -130,10 +139,12 @@ void require_sizes(const Sweep& sweep) {
   }
 }
 
-/// A table's `pad`, `stride`, `dilation` or `kernel_size` replaces the top level's values for single axes too.
+/// A table's `pad`, `stride`, `dilation` or `kernel_size` replaces the top level's values for single axes too, and its
+/// `r` the top level's `kernel_size`.
 void inherit_values(const Sweep& top_level, Sweep& sweep) {
   const auto own = sweep.values;
   for (const auto& [field, values] : top_level.values) {
+    if (field == Field::kernel_size && own.contains(Field::r)) continue;
     const std::string_view name = name_of(field);
     const bool is_filter_size = field == Field::t || field == Field::r || field == Field::s;
     const auto all_axes = is_filter_size ? Field::kernel_size : find_enum<Field>(name.substr(0, name.find('_')));
@@ -144,18 +155,24 @@ void inherit_values(const Sweep& top_level, Sweep& sweep) {
 }  // namespace
 
 bool looks_like_toml(std::string_view text) {
-  bool is_first = true;
+  bool has_sign = false;
+  int statements = 0;
+  int ours = 0;
   for (const auto raw_line : split(text, '\n')) {
     const auto line = trim_spaces(raw_line);
     if (line.empty() || line.starts_with('#')) continue;
-    if (line.starts_with('[') && line.find(kSweepKey) != std::string_view::npos) return true;
+    const bool opens_sweep = line.starts_with('[') && line.find(kSweepKey) != std::string_view::npos;
     const auto equals = line.find('=');
     std::string key(equals == std::string_view::npos ? "" : trim_spaces(line.substr(0, equals)));
     std::erase_if(key, [](char letter) { return letter == '"' || letter == '\''; });
-    if (key == "c" || key == kSweepKey || (is_first && find_enum<Field>(key))) return true;
-    is_first = false;
+    const bool is_field = find_enum<Field>(key).has_value();
+    has_sign = has_sign || opens_sweep || key == "c" || key == kSweepKey || (statements == 0 && is_field);
+    ours += opens_sweep || is_field || key == kSweepKey ? 1 : 0;
+    statements +=
+        std::string_view("0123456789\"']").find(line[0]) == std::string_view::npos ? 1 : 0;  // no array's item
   }
-  return false;
+  // A script may set `c` too. So a file whose lines are mostly of other things must also parse.
+  return has_sign && (2 * ours > statements || is_toml(text));
 }
 
 void for_each_toml_sweep(std::string_view text, std::string_view source,

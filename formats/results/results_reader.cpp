@@ -199,7 +199,7 @@ class ResultGatherer {
   std::map<Problem, std::vector<std::size_t>> by_problem_;
 };
 
-/// By the numbers that leave no doubt. With none, semicolons speak for a decimal comma, and tabs for nothing.
+/// By the numbers that leave no doubt. With none, it is the point that convtune writes.
 DecimalMark decimal_mark_in(ProblemTable table) {
   if (table.delimiter() == ',') return DecimalMark::point;
   std::set<DecimalMark> marks;
@@ -211,8 +211,7 @@ DecimalMark decimal_mark_in(ProblemTable table) {
       if (const auto mark = evident_decimal_mark(place < cells.size() ? cells[place] : "")) marks.insert(*mark);
     }
   });
-  if (marks.empty()) return table.delimiter() == ';' ? DecimalMark::either : DecimalMark::point;
-  return marks.contains(DecimalMark::point) ? DecimalMark::point : DecimalMark::comma;
+  return marks == std::set{DecimalMark::comma} ? DecimalMark::comma : DecimalMark::point;
 }
 
 void require_result_columns(const Columns& columns, std::string_view prefix) {

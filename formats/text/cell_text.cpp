@@ -99,7 +99,7 @@ std::int64_t read_whole(std::string_view what, std::string_view text) {
 
 double read_real(std::string_view what, std::string_view text, DecimalMark expected) {
   const std::string_view other = expected == DecimalMark::comma ? "." : ",";
-  if (expected != DecimalMark::either && std::ranges::count(text, other[0]) == 1 && ungroup(text, other)) {
+  if (std::ranges::count(text, other[0]) == 1 && ungroup(text, other)) {
     throw InputError(fmt::format(
         "{} ({}) is ambiguous, as its '{}' may mark decimals or thousands: use a decimal {}, and no mark for thousands",
         what, excerpt(text), other, expected == DecimalMark::comma ? "comma" : "point"));

@@ -32,7 +32,7 @@ bool means_no_value(std::string_view text);
 std::int64_t read_whole(std::string_view what, std::string_view text);
 
 /// What `1.234` and `1,234` mean depends on the file.
-enum class DecimalMark { point, comma, either };
+enum class DecimalMark { point, comma };
 
 /// Takes `inf` and `nan`, and either mark where it cannot set off thousands. Where it can, it must be the `expected`
 /// one. Throws InputError.

@@ -44,6 +44,7 @@ TEST(Hlo, ReadsEveryPassInDumpsAndLogs) {
        kProblem + "_bias+residual+relu"},
       {fused_call("", R"({"activation_mode":"kLeakyRelu","leakyrelu_alpha":0.2})"), kProblem + "_bias+leakyrelu0.2"},
       {fused_call("", R"("{\"activation_mode\":\"0\"}")"), kProblem + "_bias"},
+      {fused_call("", R"({"conv_result_scale":1,"side_input_scale":0})"), kProblem + "_bias"},
       {"(f64[2,6,7]{2,1,0}, u8[0]{0}) custom-call(f64[2,4,9]{2,1,0}, f64[3,4,6]{0,1,2}), window={size=3}, "
        "dim_labels=bf0_0io->bf0, custom_call_target=\"__cudnn$convForward\"",
        "n2c4h1w9_k6r1s3_fp64_nchw"},
@@ -53,6 +54,11 @@ TEST(Hlo, ReadsEveryPassInDumpsAndLogs) {
     EXPECT_THAT(texts_of(inputs), ElementsAre(problem)) << text;
     EXPECT_THAT(inputs.notes, IsEmpty());
   }
+}
+
+TEST(Hlo, SaysThatItIgnoresAFactor) {
+  for (const char* settings : {R"({"conv_result_scale":0.5})", R"({"conv_result_scale":1,"side_input_scale":2})"})
+    EXPECT_THAT(read_contents(fused_call(", " + kY, settings)).notes, ElementsAre(HasSubstr("ignored a factor")));
 }
 
 TEST(Hlo, NamesWhatItCannotRead) {
@@ -69,6 +75,7 @@ TEST(Hlo, NamesWhatItCannotRead) {
            {forward_with("Forward", "ForwardGraph"), "the call 'convForwardGraph'"},
            {forward_with(", custom_call_target", ",\ncustom_call_target"), "not on one line (once, at line 2)"},
            {fused_call("", R"({"activation_mode":"kElu"})"), "the activation 'kElu'"},
+           {forward_with("Forward", "BiasActivationForward"), "without its backend_config"},
            {forward_with(kX + " %x", "%x"), "in:1: no earlier line gives the shape of '%x'"},
            {forward_with("stride=2x1", "stride=2"), "in:1: the window"},
            {forward_with("stride=2x1", "stride=0x1"), "in:1: stride_h (0) must be at least 1"},

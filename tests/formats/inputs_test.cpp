@@ -106,7 +106,9 @@ TEST(Inputs, AFileOfAnotherKindSaysWhatToDoWithIt) {
 
 TEST(Inputs, AFileOfNoKnownKindIsToldWhatIsRead) {
   for (const char* contents : {"24-20-28-3x3-40-NCHW-FP32-F=algoA:SolverA,0.5,0\n", "python train.py --lr=0.1\n",
-                               "net = Conv2d(4, 8, kernel_size=[3, 3])\n  groups = 1\n", "[1, 2]", "{\"a\": 1}"}) {
+                               "net = Conv2d(4, 8, kernel_size=[3, 3])\n  groups = 1\n", "[1, 2]", "{\"a\": 1}",
+                               "import torch\nc = 64\nprint(c)\n", "n=4\nfor i in 1 2; do\n  run $n\ndone\n",
+                               "convert -resize 50% a.png b.png\n"}) {
     EXPECT_THAT(error_of_contents(contents), HasSubstr("no other kind of file that convtune reads: a TOML sweep"));
   }
   EXPECT_THAT(error_of_contents("batch = 1\nc = 2\n"), HasSubstr("in:1: unknown key 'batch'"));

@@ -15,6 +15,9 @@ TEST(Miopen, ReadsEachKindOfFlag) {
            {"--batchsize 7 --fil_h 1 --conv_stride_d 0 --dilation_d 0 --in_d 0", "n7c4h8w10_k6r1s3_fp16_nchw"},
            {"-I NHWC -f NHWC --out_layout NHWC 2>&1 | tee log", "n2c4h8w10_k6r3s3_fp16_nhwc"},
            {"-f GNC01 -I NGC01 -O NGC01", "n2c4h8w10_k6r3s3_fp16_nchw"},
+           {"-f NGC01 -I NGC01 -O NGC01", "n2c4h8w10_k6r3s3_fp16_nchw"},
+           {"-f N01GC -I N01GC -O N01GC", "n2c4h8w10_k6r3s3_fp16_nhwc"},
+           {">log 2>&1 -y 1 &> other -x 5 </dev/null -g 2|tee", "n2c4h8w10_k6r1s5_g2_fp16_nchw"},
            {"-f GN01C -I N01GC -O N01GC", "n2c4h8w10_k6r3s3_fp16_nhwc"},
            {"-_ 3 '-!' 9 -@ 2 -\\$ 1 -# 3 -^ 2 # deep", "n2c4d9h8w10_k6t2r3s3_pad1x0x0_stride3x1x1_dil2x1x1_fp16_nchw"},
            {"-z same -p 5 -u 2 \\\n  -x 5", "n2c4h8w10_k6r3s5_pad0x2_stride2x1_fp16_nchw"},
@@ -58,6 +61,9 @@ TEST(Miopen, ReadsEveryCommandOfALine) {
       "-n 3");
   EXPECT_THAT(texts_of(inputs), ElementsAre(HasSubstr("n1c3"), HasSubstr("n2c3"), HasSubstr("n3c3")));
   EXPECT_THAT(inputs.notes, ElementsAre(HasSubstr("'convbfp8'")));
+  EXPECT_THAT(texts_of(read_contents(
+                  "<gpu0> MIOpenDriver conv -F 1 -n 1&&MIOpenDriver conv -F 1 -n 2 >a;MIOpenDriver conv -F 1")),
+              ElementsAre(HasSubstr("n1c3"), HasSubstr("n2c3"), HasSubstr("n100c3")));
 }
 
 TEST(Miopen, CountsRepeatsBehindAnyPrefix) {

@@ -123,14 +123,23 @@ TEST(ProblemCsv, RefusesACellThatItWouldMisread) {
       {header + "padding" + row + "\"3,0\"", "pad ('3,0') is ambiguous"},
       {header + "stride,stride_rows" + row + "4,2", "'stride_rows' may hold one axis's stride: rename it 'stride_h'"},
       {header + "pad,Left/right padding" + row + "1,0", "may hold one axis's pad"},
-      {header + "Activation" + row + "f32:nhwc", "add a column 'dtype' that holds 'f32'"},
-      {header + "dtype,Activation" + row + "f32,f32:nchw", "add a column 'layout' that holds 'nchw'"}};
+      {header + "Activation" + row + "f32:nhwc", "give each row its own in a column 'dtype', here 'f32'"},
+      {header + "dtype,layout,pass,Output" + row + "f32,nhwc,fwd,bf16:nhwc", "column 'dtype', here 'bf16'"},
+      {header + "padding" + row + "\"1,100\"", "pad ('1,100') is ambiguous"},
+      {header + "stride" + row + "\"2,1\"", "stride ('2,1') is ambiguous"},
+      {"n,c,h,w,k,kernel_size\n1,1,2000,2000,1,\"1,128\"", "kernel_size ('1,128') is ambiguous"},
+      {"n,c,h,w,k,kernel_size,Kernel Cols\n1,1,9,9,1,3,1", "rename it 'kernel_h' or 'kernel_w'"},
+      {header + "stride,stride_rows" + row + "4,2.0", "may hold one axis's stride"},
+      {header + "pad,Vertical Padding" + row + "0,same", "may hold one axis's pad"},
+      {header + "dtype,Activation" + row + "f32,f32:nchw", "column 'layout', here 'nchw'"}};
   for (const auto& [contents, cause] : cases) {
     EXPECT_THAT(error_of_contents(contents), HasSubstr(cause));
   }
   EXPECT_THAT(texts_of(read_contents(header + "stride,Vertical Stride,padding,output_padding,padding_mode" + row +
                                      "4,2,\"0,0\",1,zeros")),
               ElementsAre("n1c1h9w9_k1r1s1_stride2x4_fp16_nhwc"));
+  EXPECT_THAT(texts_of(read_contents(header + "stride,dtype,layout,Output" + row + "\"2,0\",fp32,NHWC,f32:nhwc")),
+              ElementsAre("n1c1h9w9_k1r1s1_stride2_fp32_nhwc"));
 }
 
 TEST(ProblemCsv, IgnoresAUsersColumnsThatOnlyHoldOurWords) {

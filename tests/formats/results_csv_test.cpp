@@ -111,7 +111,8 @@ TEST(ResultsCsv, KeepsAnErrorThatIsNotFinite) {
 TEST(ResultsCsv, ReadsAFileThatASpreadsheetSortedAndSaved) {
   const auto results = parse_results(
       "n;c;h;w;k;r;s;Provider;status;stage;time_us;workspace_bytes;deterministic;later\n"
-      "1;1;1;1;1;1;1;a;ok;final;1,234;1E+06;TRUE;x\n2;1;1;1;1;1;1;a;ok;final;2;;;\n1;1;1;1;1;1;1;b;wrong;screen;;;;\n",
+      "1;1;1;1;1;1;1;a;ok;final;1,234;1E+06;TRUE;x\n2;1;1;1;1;1;1;a;ok;final;2,5;;;\n1;1;1;1;1;1;1;b;wrong;screen;;;;"
+      "\n",
       "f");
   ASSERT_EQ(results.size(), 2);
   ASSERT_EQ(results[0].candidates.size(), 2);
@@ -134,8 +135,8 @@ TEST(ResultsCsv, TheFilesOtherNumbersSayWhatAMarkMeans) {
                 HasSubstr("f:2: time_us ('1,019') is ambiguous"));
     EXPECT_THAT(error_of([&] { read(delimiter, "1.019", "0,0003"); }),
                 HasSubstr("f:2: time_us ('1.019') is ambiguous"));
+    EXPECT_THAT(error_of([&] { read(delimiter, "1,019", ""); }), HasSubstr("is ambiguous"));
   }
-  EXPECT_THAT(error_of([&] { read('\t', "1,019", ""); }), HasSubstr("is ambiguous"));
 }
 
 TEST(ResultsCsv, AsProblemInputGivesEachLayerOnce) {

@@ -104,6 +104,9 @@ dtype = ["bf16"]
 TEST(SweepToml, ATablesKernelSizeReplacesTheTopLevelsFilter) {
   EXPECT_THAT(texts_of(read_contents("c = 4\nh = 8\nk = 4\nr = 3\ns = 1\n[[sweep]]\nkernel_size = 5\n[[sweep]]")),
               ElementsAre("n1c4h8w8_k4r5s5_fp16_nhwc", "n1c4h8w8_k4r3s1_fp16_nhwc"));
+  EXPECT_THAT(texts_of(read_contents(
+                  "c = 4\nh = 8\nk = 4\nkernel_size = 5\n[[sweep]]\nr = 3\n[[sweep]]\nr = 1\nkernel_size = 7")),
+              ElementsAre("n1c4h8w8_k4r3s3_fp16_nhwc", "n1c4h8w8_k4r1s7_fp16_nhwc"));
 }
 
 TEST(SweepToml, ANameMayHoldAnyCharacter) {
@@ -120,6 +123,7 @@ TEST(SweepToml, ErrorsGiveTheLineAndTheCause) {
              {"r = 1:3", "in:4: not valid TOML"},
              {"größe = 1", "in:4: not valid TOML (ranges and words need quotes): a ~ or a character outside ASCII"},
              {"r" + std::string(1001, '.'), "in:4: the line has over 1000 dots"},
+             {"r = 1\nn = '1,024'", "in:5: n: in '1,024' a comma separates the items"},
              {"r = []", "in:4: r: no value"},
              {"r = true", "in:4: r: expected a number"},
              {"r = 1.5", "in:4: r: r ('1.5') is not a whole number"},

@@ -34,10 +34,14 @@ std::string trace_of(const std::vector<json>& events) { return json{{"traceEvent
 TEST(TorchTrace, ReadsEachKindOfCall) {
   const std::string plain = "n2c4h9w8_k6r3s1_pad1x0_stride2x1_g2_";
   const json channels_last = changed(plain_call(), "/args/Input Strides/0", {288, 1, 32, 4});
+  const json one_channel =
+      traced("convolution", {{2, 1, 9, 8}, {6, 1, 1, 1}}, {"[1]", "[0]", "[1]", "False", "[0]", "1"});
   for (const auto& [trace, text] : Cases{
            {trace_of({plain_call()}), plain + "fp16_nchw"},
            {trace_of({channels_last}), plain + "fp16_nhwc"},
            {trace_of({changed(plain_call(), "/args/Input Strides/1", {6, 1, 2, 2})}), plain + "fp16_nhwc"},
+           {trace_of({changed(one_channel, "/args/Input Strides/0", {72, 1, 8, 1})}), "n2c1h9w8_k6r1s1_fp16_nhwc"},
+           {trace_of({one_channel}), "n2c1h9w8_k6r1s1_fp16_nchw"},
            {trace_of({changed(plain_call(), "/args/Input type/1", "c10::BFloat16")}), plain + "bf16_nchw"},
            {trace_of({traced("convolution", {{2, 4, 1, 1}, {6, 4, 1, 1}}, {"[1]", "[0]", "[1]", "False", "[0]", "1"})}),
             "n2c4h1w1_k6r1s1_fp16_nchw"},
@@ -73,8 +77,21 @@ TEST(TorchTrace, ACallCountsOnceThoughItShowsAsSeveralOperators) {
   EXPECT_EQ(read_contents(trace_of(events)).layers.at(0).count, 3);
 }
 
+/// PyTorch 2.11 on a CPU: a layer and its backward call under FlopCounterMode, one under vmap over 3 batches, two whose
+/// channels-last filters have one channel a group, and a transposed one that is called twice.
+TEST(TorchTrace, ReadsARealTrace) {
+  std::vector<std::string> calls;
+  for (const Layer& layer : read_inputs({.inputs = {"tests/formats/pytorch_2_11.json.gz"}}).layers)
+    calls.push_back(std::to_string(layer.count) + " " + to_text(layer.problem));
+  EXPECT_THAT(calls, ElementsAre("1 n2c4h8w8_k6r3s3_fp32_nchw", "1 n2c4h8w8_k6r3s3_fp32_nchw_dgrad",
+                                 "1 n2c4h8w8_k6r3s3_fp32_nchw_wgrad", "1 n6c3h8w8_k5r1s1_fp32_nchw",
+                                 "1 n2c1h8w8_k6r3s3_fp32_nhwc", "1 n2c8h8w8_k8r3s3_g8_fp32_nhwc",
+                                 "2 n2c6h1w32_k4r1s4_pad0x1_stride1x2_fp32_nchw_dgrad"));
+}
+
 TEST(TorchTrace, OnlyFloatIsLeftToTheFlag) {
-  const std::string trace = trace_of({plain_call(), changed(plain_call(), "/args/Input type/1", "float")});
+  const json later = changed(plain_call(), "/ts", 200);
+  const std::string trace = trace_of({plain_call(), changed(later, "/args/Input type/1", "float")});
   EXPECT_EQ(read_contents(trace).layers.at(1).problem.dtype, DataType::fp32);
   const Inputs inputs = read_contents(trace, {.dtypes = "tf32"});
   EXPECT_THAT(texts_of(inputs), ElementsAre(HasSubstr("fp16"), HasSubstr("tf32")));
