@@ -24,7 +24,8 @@ constexpr std::array kMostFindS{0.5, 5.0, std::numeric_limits<double>::infinity(
 /// nearly fills a tile leaves it few outputs, and one run can then take ten seconds.
 bool has_countless_fft_tiles(const Problem& problem) {
   constexpr std::int64_t side = 32;
-  if (problem.layout != Layout::nchw || problem.dtype == DataType::bf16) return false;  // which it refuses at once
+  const bool may_pass_for_nchw = problem.layout == Layout::nchw || std::max(problem.c, problem.k) == 1;
+  if (!may_pass_for_nchw || problem.dtype == DataType::bf16) return false;  // it refuses those at once
   if (problem.is_3d() || std::max(problem.h.reach(), problem.w.reach()) > side || problem.h.size == 1) return false;
   const auto tiles = [](const Axis& axis) { return ceil_div(axis.output(), side + 1 - axis.reach()); };
   return problem.h.stride * problem.w.stride == 1 && problem.groups * tiles(problem.h) * tiles(problem.w) > 50'000;

@@ -26,7 +26,7 @@ def training(check: Checker) -> None:
     tuned = tune(check, suite_file(check, "training"), environment=own_kernel_caches(check, "training"))
     layers = score(check, tuned)
     each_s = tuned.run.seconds / len(layers)
-    check.expect(each_s <= 2.5, f"a layer takes {each_s:.1f} s to tune, of 2.5 allowed")
+    check.expect(each_s <= 2.5, f"a layer takes {each_s:.2f} s to tune, of 2.5 allowed")
     for kind, target in (("strided dgrad", 1.60), ("nhwc dgrad", 1.35), ("wgrad", 1.30)):
         if own := [layer for layer in layers if layer.variant.endswith(kind)]:
             expect_speedup(check, own[0].variant, own, target)

@@ -87,6 +87,7 @@ def tune(
     write_rows(tuned.finalists, [row for row in rows if row["stage"] == "final" or row["status"] in FAULTS])
     layers = sum("winner" in row["roles"] for row in rows)
     check.expect(done.status == 0, f"{verb} finishes {name.replace('_', ' ')}: {layers} layers")
+    check.say(f"      on {rows[0]['gpu']}, with cuDNN {rows[0]['cudnn']}")
     check.say(f"      candidates: {dict(Counter(row['status'] for row in rows).most_common())}")
     ours = {row["status"] for row in rows if not row["provider"].startswith("cudnn")}
     check.expect(not ours & FAULTS, "no in-house candidate is wrong, crashes or hangs")
