@@ -29,7 +29,10 @@ class Work:
 class Before:
     """One way to begin: with so much of what leads up to the convolution."""
 
-    has_steps: bool = False  # other than padding. No kernel fuses them, so they are a pass of ours
+    has_steps: bool = (
+        False  # other than padding and folded upsampling. No kernel fuses them, so they are a pass of ours
+    )
+    folded_axes: int = 0  # whose upsampling goes into the filter, which leaves every pass the small image
     computes_vectors: bool = False  # its scale and shift need a kernel of their own in each call
     leaves_a_pass: bool = False  # the compiler must compute or transpose what it starts from
     repeats_a_pass: bool = False  # something else needs a value that it absorbs
@@ -53,7 +56,7 @@ def cost_us(work: Work, choice: Before | After) -> float:
     vectors_us = LAUNCH_US * choice.computes_vectors
     if isinstance(choice, Before):
         passes = choice.has_steps + choice.leaves_a_pass + choice.repeats_a_pass
-        return vectors_us + passes * _pass_us(2 * work.input_bytes)
+        return vectors_us + passes * _pass_us(2 * work.input_bytes >> choice.folded_axes)
     # An epilogue is free. Statistics come in parts, which a second kernel joins. The tuner tries them fused and apart.
     apart_us = _pass_us(work.output_bytes)
     ours_us = min(apart_us, STATISTICS_SHARE * work.time_us())

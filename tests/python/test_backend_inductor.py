@@ -67,6 +67,30 @@ def test_a_frozen_chain_is_copied_only_at_its_ends(compile_fully):
     assert calls().keys() == {"heuristic"}
 
 
+class GatedCrossStage(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.last = nn.Conv1d(2, 24, 3), nn.Conv1d(24, 12, 1)
+        self.inner, self.gate, self.after = (nn.Conv1d(12, 12, 1) for _ in range(3))
+
+    def forward(self, x):
+        kept, used = self.first(x).relu().chunk(2, 1)
+        y = self.inner(used)
+        return self.last(torch.cat([kept, self.after(y * self.gate(y.mean(2, True)).sigmoid())], 1))
+
+
+def test_neither_a_gates_shift_nor_the_kept_half_of_a_chunk_takes_a_kernel(compile_fully):
+    torch._dynamo.utils.counters.clear()
+    for hits in (0, 1):  # the second has other weights
+        model, x = GatedCrossStage().double(), image(2, 2, 7)
+        with torch._inductor.config.patch(freezing=True):
+            kernels, y = kernels_and_result(compile_fully(model), x)
+        torch.testing.assert_close(y, model(x))
+        assert torch._dynamo.utils.counters["inductor"]["fxgraph_cache_hit"] == hits
+    assert steps()[-2:] == ["pre:imageaffine_bias_yof24", "bias"]
+    assert kernels.count("cpp_fused") == 4  # for the input, the mean, the gate's scale and the output
+
+
 def test_inductors_cache_works_and_follows_ours(compile_fully, monkeypatch, tmp_path):
     monkeypatch.setattr("convtune.torch._compile.choice._device_objection", lambda *_: None)
     model, x = nn.Conv2d(4, 4, 1, bias=False).double(), image().contiguous(memory_format=torch.channels_last)

@@ -30,6 +30,14 @@ def two_halves(m, x):
     return m.wide(torch.cat(parts, 1))
 
 
+def cross_stage(branch, end=lambda y, _: y):
+    def body(m, x):
+        kept, used = F.conv2d(x, m.wide.weight.transpose(0, 1)).chunk(2, 1)
+        return end(m.wide(torch.cat([kept, branch(m, used)], 1)), used)
+
+    return body
+
+
 def shared(first, then):
     """The convolution's output is returned too."""
     return lambda m, x: (y := first(m, x), then(m, y))
@@ -45,6 +53,7 @@ ABSORBED = {
     "activation before": (shared(lambda m, x: m.a(x), lambda m, y: m.b(y.tanh())), ["bias", "pre:tanh"]),
     "gate": (lambda m, x: m.b((y := m.a(x)) * y.mean((2, 3), True).sigmoid()), ["bias", "pre:imageaffine"]),
     "upsampling": (lambda m, x: m.a(up(m.b(x))), ["", "pre:up2hw_bias"]),
+    "upsampling what Inductor computes": (lambda m, x: m.a(up(m.b(x).cos())), ["", "pre:up2hw_bias"]),
     "upsampling a row": (
         lambda m, x: m.a(up(m.b(x), scale_factor=(1, 2), mode="nearest-exact")),
         ["", "pre:up2w_bias"],
@@ -86,6 +95,7 @@ LEFT = {
     "another gather": (lambda m, x: m.a(m.b(x)[:, :, (i := torch.arange(10) % 5)[:, None], i]), ["", "bias"]),
     "statistics of rows": (lambda m, x: F.layer_norm(m.b(x), [5]), [""]),
     "what Inductor computes anyway": (lambda m, x: m.a((m.b(x).cos() * x).relu()), ["", "bias"]),
+    "an upsampling that cannot be folded": (lambda m, x: F.conv2d(up(x.cos()), m.a.weight, stride=2), [""]),
     "a cat that need not be stored": (lambda m, x: torch.cat([m.b(x), x], 1).cos(), [""]),
     "a cat of one output twice": (lambda m, x: m.wide(torch.cat([y := m.b(x), y], 1)), ["", "bias"]),
     "a cat of rows": (lambda m, x: torch.cat([m.b(x), m.c(x)], 2), ["", "bias"]),
@@ -155,6 +165,21 @@ def test_causal_padding_in_3d_with_a_bias(compile_graphs):
         "2x1x1_padend0x1x1_fp64_nhwc_bias",
         "2x1x1_padend0x1x1_fp64_nhwc_bias",
     ]
+
+
+@pytest.mark.parametrize(
+    ("body", "copies"),
+    [
+        (cross_stage(lambda m, x: m.c(m.b(x) + x)), False),
+        (cross_stage(lambda m, x: m.c(m.b(x)), torch.add), True),
+        (cross_stage(lambda m, x: m.b(x).relu()), True),
+        (cross_stage(lambda m, x: (m.c(m.b(x)) + x).relu()), True),
+    ],
+)
+def test_a_cat_takes_over_the_tensor_with_its_other_part_unless_that_is_still_needed(compile_graphs, body, copies):
+    model = net(body)
+    assert_infers_alike(compile_graphs(model), model, image())
+    assert any("slice_scatter" in str(node.target) for node in compile_graphs.graphs[0].nodes) == copies
 
 
 def test_a_slice_that_would_be_under_aligned_is_copied_by_inductor(compile_graphs):

@@ -26,6 +26,8 @@ STEPS, VECTORS = {"has_steps": True}, {"has_steps": True, "computes_vectors": Tr
         ([Before(leaves_a_pass=True), Before(**STEPS, leaves_a_pass=True)], 0),
         ([Before(leaves_a_pass=True), Before(**STEPS, repeats_a_pass=True)], 0),
         ([Before(leaves_a_pass=True), Before(), Before(**STEPS, leaves_a_pass=True)], 1),
+        # Two passes over the small image beat one over the upsampled one.
+        ([Before(leaves_a_pass=True), Before(**STEPS, leaves_a_pass=True, folded_axes=2)], 1),
     ],
 )
 def test_the_cheapest_choice(choices, expected):

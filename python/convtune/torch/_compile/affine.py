@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from torch import fx
+from torch._inductor.freezing_utils import has_frozen_params
 
 from convtune.torch._compile.call import Size
 from convtune.torch._compile.nodes import (
@@ -105,9 +106,9 @@ def fold(graph: fx.Graph, terms: Sequence[Term], channels: int, dtype: torch.dty
                 row = graph.call_function(aten.expand.default, (row, term.expansion))
             row = graph.call_function(aten.reshape.default, (row, [-1, channels]))
         else:
-            row = filled(graph, term.operand, channels, dtype, device)
+            row = filled(graph, term.operand, [1, channels], dtype, device)
         if term.scales():
-            scale = graph.call_function(term.operation, (scale or filled(graph, 1, channels, dtype, device), row))
+            scale = graph.call_function(term.operation, (scale or filled(graph, 1, [1, channels], dtype, device), row))
             shift = shift and graph.call_function(term.operation, (shift, row))
         elif shift is not None:
             shift = graph.call_function(term.operation, (shift, row))
@@ -116,5 +117,12 @@ def fold(graph: fx.Graph, terms: Sequence[Term], channels: int, dtype: torch.dty
     return scale, shift
 
 
-def filled(graph: fx.Graph, value: float, channels: int, dtype: torch.dtype, device: torch.device) -> fx.Node:
-    return graph.call_function(aten.full.default, ([1, channels], value), {"dtype": dtype, "device": device})
+def filled(graph: fx.Graph, value: float, shape: Sequence[Size], dtype: torch.dtype, device: torch.device) -> fx.Node:
+    """A constant where the graph may have one. Freezing folds neither `full` nor what is computed from it."""
+    module = graph.owning_module
+    if not has_frozen_params(module) or any(isinstance(size, fx.Node) for size in shape):
+        return graph.call_function(aten.full.default, (shape, value), {"dtype": dtype, "device": device})
+    name = f"_convtune_constant{len(module._buffers)}"
+    with torch.utils._python_dispatch._disable_current_modes():
+        module.register_buffer(name, torch.full(shape, value, dtype=dtype, device=device))
+    return graph.get_attr(name)

@@ -107,6 +107,13 @@ def _is_in_memory(node: fx.Node, results: Results) -> bool:
     return all(same(size, 1) or same(stride, wanted) for size, stride, wanted in axes)
 
 
+def _folded_axes(site: Site, prologue: Prologue) -> int:
+    """Those along which the `folded` detour can spare the upsampling."""
+    if max(*site.call.stride, *site.call.dilation) > 1:
+        return 0
+    return sum(len(step.removeprefix("up2")) for step in prologue.later_steps if step.startswith("up2"))
+
+
 def choices(site: Site, results: Results) -> list[tuple[Prologue, Before]]:
     """From the least absorbed to the most."""
     costed = []
@@ -119,8 +126,10 @@ def choices(site: Site, results: Results) -> list[tuple[Prologue, Before]]:
         computed = [node for node in computed if bare(node, site.dtype) is not bare(source, site.dtype)]
         readers = {user for node in computed for user in node.users} - prologue.nodes - {site.node}
         is_ready = all(term.is_constant() for term in prologue.terms) or any(x.per_image for x in prologue.terms)
+        folded_axes = _folded_axes(site, prologue)
         before = Before(
-            has_steps=bool(prologue.steps()),
+            has_steps=len(prologue.steps()) > (folded_axes > 0),
+            folded_axes=folded_axes,
             computes_vectors=not is_ready,
             leaves_a_pass=not _is_in_memory(source, results),
             # A gradient's other pass reads the same input.

@@ -24,16 +24,15 @@ def _epilogue_vectors(graph: fx.Graph, fusion: Fusion) -> dict[str, fx.Node]:
 
 
 def _prologue_vectors(graph: fx.Graph, fusion: Fusion) -> dict[str, fx.Node]:
-    source, vectors = fusion.prologue.source, {}
-    kind = example(shape_of(source)[1]), sum_dtype(fusion.site.dtype), tensor_of(source).device
-    rows = affine.fold(graph, fusion.prologue.terms, *kind)
-    for role, row, neutral in zip(("input_scale", "input_shift"), rows, (1, 0), strict=True):
-        row = row or affine.filled(graph, neutral, *kind)
-        if "imageaffine" in fusion.call.prologue:
-            vectors[role] = graph.call_function(aten.expand.default, (row, [size_node(graph, source, 0), kind[0]]))
-        else:
-            vectors[role] = graph.call_function(aten.reshape.default, (row, [kind[0]]))
-    return vectors
+    source, per_image = fusion.prologue.source, "imageaffine" in fusion.call.prologue
+    channels, kind = example(shape_of(source)[1]), (sum_dtype(fusion.site.dtype), tensor_of(source).device)
+    shape = [size_node(graph, source, 0), channels] if per_image else [channels]
+    shaping = aten.expand.default if per_image else aten.reshape.default
+    rows = affine.fold(graph, fusion.prologue.terms, channels, *kind)
+    return {
+        role: graph.call_function(shaping, (row, shape)) if row else affine.filled(graph, neutral, shape, *kind)
+        for role, row, neutral in zip(("input_scale", "input_shift"), rows, (1, 0), strict=True)
+    }
 
 
 def _add_call(graph: fx.Graph, fusion: Fusion, wide: fx.Node | None) -> tuple[fx.Node, fx.Node]:
@@ -98,8 +97,9 @@ def apply(graph: fx.Graph, fusions: Sequence[Fusion]) -> dict[fx.Node, Mapping[s
     # Until all calls are in, their operands are still the old nodes.
     for fusion in sorted(fusions, key=lambda fusion: order[fusion.epilogue.end]):
         earlier = parts.setdefault(fusion.place.whole, []) if fusion.place else []
+        wide = outputs[earlier[-1]] if earlier else fusion.place.start if fusion.place else None
         with graph.inserting_before(fusion.epilogue.end):
-            calls[fusion], outputs[fusion] = _add_call(graph, fusion, outputs[earlier[-1]] if earlier else None)
+            calls[fusion], outputs[fusion] = _add_call(graph, fusion, wide)
         earlier.append(fusion)
     for fusion, call in calls.items():
         if fusion.epilogue.moments:

@@ -12,7 +12,9 @@ from convtune.torch._compile.nodes import (
     channel_view,
     dtype_of,
     fixed,
+    is_view,
     leaves_graph,
+    reached,
     readers_of,
     shape_of,
     tensor_of,
@@ -27,6 +29,7 @@ class Place:
     whole: fx.Node
     first_channel: int
     copied: Sequence[tuple[fx.Node, int]]  # the pieces of the whole that no convolution writes, and where they go
+    start: fx.Node | None = None  # an output that has those pieces in their places already, and is written over
 
 
 def _channels(node: fx.Node) -> int:
@@ -60,6 +63,23 @@ def _wholes(pieces: Sequence[tuple[fx.Node, int]]) -> dict[fx.Node, int]:
     }
 
 
+def _holder(cat: fx.Node, pieces: Sequence[tuple[fx.Node, int]]) -> fx.Node | None:
+    """A tensor as wide as the cat, of which those pieces are the same channels."""
+    views = {(base, position - first) for piece, position in pieces for base, first in [channel_view(piece)]}
+    base, shift = views.pop() if len(views) == 1 else (None, 0)
+    return base if base is not None and shift == 0 and _channels(base) == _channels(cat) else None
+
+
+def _may_overwrite(base: fx.Node, cat: fx.Node, parts: Collection[fx.Node], outputs: Collection[fx.Node]) -> bool:
+    """Whether it is an output that only the cat needs by the time that the first of the parts is written."""
+    order = {node: index for index, node in enumerate(cat.graph.nodes)}
+    readers = [reader for reader in readers_of(base) if reader is not cat and not is_view(reader)]
+    # Inductor would copy it for a later reader, but not for the very call that writes.
+    sources = reached(parts, lambda node: node.all_input_nodes if node in parts or node not in outputs else ())
+    is_done = all(order[node] < order[part] for node in [base, *readers] for part in parts)
+    return base in outputs and is_done and base not in sources
+
+
 def places(graph: fx.Graph, outputs: Collection[fx.Node]) -> dict[fx.Node, Place]:
     """For those of the outputs that can be written into a concatenation."""
     found: dict[fx.Node, Place] = {}
@@ -75,7 +95,10 @@ def places(graph: fx.Graph, outputs: Collection[fx.Node]) -> dict[fx.Node, Place
         others = [(piece, first) for piece, first in pieces if channel_view(piece)[0] not in parts]
         # Inductor need not store a concatenation at all if only its own kernels read it.
         if not others or all(user.target is FORWARD for user in cat.users):
-            found |= {part: Place(cat, first, others) for part, first in parts.items()}
+            start = _holder(cat, others)
+            if start is None or start in found or not _may_overwrite(start, cat, parts, outputs):
+                start = None
+            found |= {part: Place(cat, first, () if start else others, start) for part, first in parts.items()}
     return found
 
 
