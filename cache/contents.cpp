@@ -58,9 +58,9 @@ void CacheContents::read_line(std::string_view line) {
         fmt::format("the cache has format version {}, and convtune {} reads up to version {}: upgrade "
                     "convtune, or name another file",
                     *version, convtune::version(), kCacheFormatVersion));
-  } else if (has_header()) {
-    is_in_order_ = false;  // two caches, one after the other
   } else {
+    if (has_header()) is_in_order_ = false;  // two caches, one after the other
+    if (has_header() && *version <= stated_version_) return;
     header_ = line;
     stated_version_ = static_cast<int>(*version);
   }

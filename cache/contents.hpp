@@ -46,7 +46,7 @@ class CacheContents {
   const std::vector<DamagedLine>& damaged() const { return damaged_; }
   bool has_header() const { return !header_.empty(); }
 
-  /// The first header's, or 0.
+  /// The highest of its headers', or 0.
   int stated_version() const { return stated_version_; }
   /// The lowest that can hold every key.
   int needed_version() const;

@@ -23,13 +23,11 @@ std::vector<std::string> awaited_commands(const CLI::App& app) {
   return names;
 }
 
-/// If it is closed, the next file to be opened would take its number, and the messages with it.
-void occupy_standard_error() {
-  if (fcntl(STDERR_FILENO, F_GETFD) >= 0) return;
-  const int sink = open("/dev/null", O_WRONLY);
-  if (sink == STDERR_FILENO) return;
-  dup2(sink, STDERR_FILENO);
-  close(sink);
+/// If one is closed, the next file to be opened would take its number, and its text with it. Using it still fails.
+void occupy_standard_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
 }
 
 int fail(ExitStatus status, std::string_view message) {
@@ -46,7 +44,7 @@ void print_output(std::string_view text) {
 }
 
 int parse_and_run(CLI::App& app, int argc, char** argv, const Action& action) {
-  occupy_standard_error();
+  occupy_standard_streams();
   try {
     app.parse(argc, argv);
     return static_cast<int>(action());

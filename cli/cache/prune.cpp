@@ -74,6 +74,7 @@ ExitStatus prune_cache(const CachePruneOptions& options) {
     plan = plan_pruning(cache.contents(), rules);
   } else {
     check_writable(options.cache);
+    if (is_irreplaceable(options.cache)) throw_write_error(options.cache, EPERM);
     cache.rewrite([&](CacheContents& contents) {
       plan = plan_pruning(contents, rules);
       if (plan.empties() && !options.allow_empty) {

@@ -152,8 +152,9 @@ Problem hlo_problem(const HloTensors& tensors, std::string_view line) {
 }
 
 Epilogue hlo_epilogue(std::string_view line, bool has_side_input) {
-  if (line.find("backend_config=") == std::string_view::npos)
-    throw Indescribable("a fused call without its backend_config");
+  const std::string_view config = hlo_after(line, "backend_config=", "");
+  if (config.find(':') == std::string_view::npos || std::ranges::count(config, '{') != std::ranges::count(config, '}'))
+    throw Indescribable("a fused call without its whole backend_config");
   const std::string_view mode = hlo_setting(line, "activation_mode");
   const auto* known = std::ranges::find(kHloActivations, mode, &std::pair<std::string_view, Activation>::first);
   if (known == std::end(kHloActivations)) throw Indescribable("the activation " + excerpt(mode));

@@ -160,13 +160,19 @@ class TraceReader {
   void read_event(const TraceJson& event, TraceBuffer& buffer) {
     const auto name = event.find("name");
     if (name == event.end() || !name->is_string()) return;
-    if (std::ranges::count(kTracedOperators, name->get_ref<const std::string&>()) == 0) return;
+    const auto& text = name->get_ref<const std::string&>();
+    const bool is_compiling = text.ends_with(" (dynamo_timed)");
+    if (!is_compiling && std::ranges::count(kTracedOperators, text) == 0) return;
     const auto time_us = [&](const char* key) {
       return event.contains(key) && event[key].is_number() ? event[key].get<double>() : 0.0;
     };
     const bool has_thread = event.contains("tid") && event["tid"].is_primitive();
     Waiting next{event, buffer.line(), has_thread ? event["tid"] : TraceJson(), time_us("ts"),
                  time_us("ts") + time_us("dur")};
+    // The compiler traces on tensors that have no values.
+    double& compiles_until_us = compiles_until_us_[next.thread];
+    if (is_compiling) compiles_until_us = std::max(compiles_until_us, next.end_us);
+    if (is_compiling || (compiles_until_us > 0 && next.start_us < compiles_until_us)) return;
     for (auto call = waiting_.begin(); call != waiting_.end();) {
       const bool is_own = call->thread == next.thread;
       const bool has_ended = call->end_us <= next.start_us;
@@ -219,7 +225,8 @@ class TraceReader {
   }
 
   ImportedLayers layers_;
-  std::vector<Waiting> waiting_;  ///< at most one a thread
+  std::vector<Waiting> waiting_;                   ///< at most one a thread
+  std::map<TraceJson, double> compiles_until_us_;  ///< by thread
 };
 
 bool looks_like_torch_trace(std::string_view start) {

@@ -133,23 +133,55 @@ bool asks_for_other_operation(const std::string& key, std::string_view cell) {
   return is_switch && word != "0" && word != "false" && word != "no";
 }
 
-/// The field for all axes, if a column with this heading and cell may hold one axis's own value: `stride_rows`.
-std::optional<Field> field_of_one_axis(const std::string& key, std::string_view cell) {
-  const auto has = [&](std::string_view word) { return key.find(word) != std::string::npos; };
-  const bool is_setting =
-      cell.find_first_of("0123456789") == 0 || lower_case(cell) == "same" || lower_case(cell) == "valid";
-  if (!is_setting || has("out")) return std::nullopt;  // output_padding is no padding
-  if (std::ranges::none_of(split("row col vert horiz height width left right top bottom along axis", ' '), has))
-    return std::nullopt;
-  for (const auto& [stem, field] : kHeadingStems) {
-    if (field != Field::groups && has(stem)) return field;
-  }
-  return has("kernel") || has("filter") ? std::optional(Field::kernel_size) : std::nullopt;
+/// In lower case, and without the zeros of `2.0`.
+std::string plain_setting(std::string_view cell) {
+  const std::size_t mark = cell.find_first_of(".,");
+  const bool has_zeros =
+      mark != std::string_view::npos && cell.find_first_not_of('0', mark + 1) == std::string_view::npos;
+  return lower_case(has_zeros ? cell.substr(0, mark) : cell);
 }
 
-/// Whether `text` names the same type or layout as `part`.
-bool names_the_same(std::string_view part, std::string_view text) {
-  return find_dtype(part) == find_dtype(text) && find_layout(part) == find_layout(text);
+/// The field for all axes, if a column with this heading and cell may hold one axis's own value: `stride_rows`.
+std::optional<Field> field_of_one_axis(std::string key, const std::string& setting) {
+  if (!to_integer(setting) && setting != "same" && setting != "valid") return std::nullopt;
+  const auto take = [&](std::string_view words) {
+    const std::size_t before = key.size();
+    for (const std::string_view word : split(words, ' ')) {
+      if (const std::size_t at = key.find(word); at != std::string::npos) key.erase(at, word.size());
+    }
+    return key.size() < before;
+  };
+  if (!take("rows row columns column cols col vertical vert horizontal horiz height width left right top bottom along "
+            "axis"))
+    return std::nullopt;
+  for (const auto& [words, field] : {std::pair{"padding pads pad", Field::pad},
+                                     {"strides stride", Field::stride},
+                                     {"dilation", Field::dilation},
+                                     {"kernel filter", Field::kernel_size}}) {
+    if (!take(words)) continue;
+    take("size conv input");
+    if (key.size() <= 2) return field;  // with more left, it is another word: `output_padding_top`, `im2col_kernel_us`
+  }
+  return std::nullopt;
+}
+
+/// The type and the layout in a cell such as `f32:nhwc`, as CUTLASS describes a tensor. Any other colon is the user's.
+std::optional<std::array<std::string_view, 2>> tensor_in(std::string_view cell) {
+  const auto parts = split(cell, ':');
+  if (parts.size() != 2) return std::nullopt;
+  const bool has_bits = parts[0].find_first_of("0123456789") != std::string_view::npos;
+  const bool is_tensor =
+      find_dtype(parts[0]) ? find_layout(parts[1]) || parts[1].starts_with("nc") : has_bits && find_layout(parts[1]);
+  return is_tensor ? std::optional(std::array{parts[0], parts[1]}) : std::nullopt;
+}
+
+/// Whether a part of such a cell agrees with the row's own type or layout, or else with the default.
+bool agrees(std::string_view part, Field field, const FieldTexts& texts) {
+  if (field == Field::layout) return find_layout(part) == find_layout(texts[field]).value_or(Problem{}.layout);
+  const auto type = find_dtype(part);
+  const DataType own = find_dtype(texts[field]).value_or(Problem{}.dtype);
+  return type && (type == own || type == find_dtype(texts[Field::output_dtype]) ||
+                  (type == DataType::fp32 && own == DataType::tf32));
 }
 
 std::optional<Field> field_of_value(std::string_view cell) {
@@ -221,7 +253,9 @@ void Columns::check_heading(std::size_t column) const {
 
 void Columns::check_ignored_cell(std::size_t column, std::string_view cell, const FieldTexts& texts) const {
   if (means_no_value(cell)) return;
-  if (const auto all = field_of_one_axis(keys_[column], cell); all && lacks_an_axis(*all) && texts[*all] != cell) {
+  const std::string setting = plain_setting(cell);
+  if (const auto all = field_of_one_axis(keys_[column], setting);
+      all && lacks_an_axis(*all) && plain_setting(texts[*all]) != setting) {
     throw InputError(
         fmt::format("unknown column {0} may hold one axis's {1}: rename it '{2}_h' or '{2}_w', or put _ before its "
                     "name to ignore it",
@@ -233,22 +267,29 @@ void Columns::check_ignored_cell(std::size_t column, std::string_view cell, cons
         "its forward shape",
         excerpt(headings_[column]), excerpt(cell)));
   }
-  const bool has_colon = cell.find(':') != std::string_view::npos;
-  if (!has_colon && find(Field::dtype) && find(Field::layout) && find(Field::pass)) return;
-  // CUTLASS describes a tensor as `f32:nhwc`. Any other colon is the user's own.
-  const auto parts = split(cell, ':');
-  if (has_colon && !find_layout(parts.back())) return;
-  for (const auto part : parts) {
-    const auto field = field_of_value(part);
-    if (!field || (has_colon ? names_the_same(part, texts[*field]) : find(*field).has_value())) continue;
-    if (has_colon) {
-      throw InputError(fmt::format(
-          "unknown column {} holds {}: give each row its own in a column '{}', here {}, or put _ before the name to "
-          "ignore it",
-          excerpt(headings_[column]), excerpt(cell), name_of(*field), excerpt(part)));
-    }
+  if (find(Field::dtype) && find(Field::layout) && find(Field::pass)) return;
+  if (const auto field = field_of_value(cell); field && !find(*field)) {
     throw InputError(fmt::format("unknown column {} holds {}: rename it '{}', or put _ before its name to ignore it",
                                  excerpt(headings_[column]), excerpt(cell), name_of(*field)));
+  }
+}
+
+void Columns::check_ignored_tensors(std::span<const std::string> cells, const FieldTexts& texts) const {
+  for (std::size_t part = 0; const Field field : {Field::dtype, Field::layout}) {
+    std::string complaint;
+    bool has_agreed = false;
+    for (const std::size_t column : ignored_) {
+      const auto tensor = column < cells.size() ? tensor_in(cells[column]) : std::nullopt;
+      if (!tensor) continue;
+      has_agreed = has_agreed || agrees(tensor->at(part), field, texts);
+      if (!complaint.empty()) continue;
+      complaint = fmt::format(
+          "unknown column {} holds {}: give each row its own in a column '{}', here {}, or put _ before the name to "
+          "ignore it",
+          excerpt(headings_[column]), excerpt(cells[column]), name_of(field), excerpt(tensor->at(part)));
+    }
+    if (!has_agreed && !complaint.empty()) throw InputError(complaint);
+    ++part;
   }
 }
 
@@ -279,6 +320,7 @@ FieldTexts Columns::texts(std::span<const std::string> cells) const {
   for (const auto column : ignored_) {
     if (column < cells.size()) check_ignored_cell(column, cells[column], texts);
   }
+  check_ignored_tensors(cells, texts);
   return texts;
 }
 

@@ -38,6 +38,8 @@ class Columns {
   bool lacks_an_axis(Field field) const;
   void check_heading(std::size_t column) const;
   void check_ignored_cell(std::size_t column, std::string_view cell, const FieldTexts& texts) const;
+  /// Of the tensors that a row describes, one must have its type, and one its layout.
+  void check_ignored_tensors(std::span<const std::string> cells, const FieldTexts& texts) const;
 
   std::vector<std::string> headings_;
   std::vector<std::string> keys_;

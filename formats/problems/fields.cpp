@@ -63,10 +63,11 @@ std::int64_t read_channels(const FieldTexts& texts, Field field, std::int64_t c)
 std::string_view share_of_axis(Field field, std::string_view text, std::size_t axis, std::size_t axes) {
   const bool bracketed =
       (text.starts_with('(') && text.ends_with(')')) || (text.starts_with('[') && text.ends_with(']'));
-  if (const std::size_t comma = text.find(','); !bracketed && comma != std::string_view::npos) {
+  const bool has_only_digits = text.find_first_not_of("0123456789, ") == std::string_view::npos;
+  if (const std::size_t comma = text.find(','); has_only_digits && comma != std::string_view::npos) {
     // `2,0` can be only a decimal, unless the setting may be 0.
-    const bool is_decimal =
-        text.find_first_not_of('0', comma + 1) == std::string_view::npos && (field != Field::pad || text[0] == '0');
+    const bool may_be_pair = field == Field::pad && text.ends_with(",0") && text != "0,0";
+    const bool is_decimal = text.find_first_not_of('0', comma + 1) == std::string_view::npos && !may_be_pair;
     if (!is_decimal) {
       throw InputError(
           fmt::format("{} ({}) is ambiguous, as its ',' may belong to one number or part the axes: write digits only, "

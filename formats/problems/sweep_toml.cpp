@@ -161,6 +161,7 @@ bool looks_like_toml(std::string_view text) {
   for (const auto raw_line : split(text, '\n')) {
     const auto line = trim_spaces(raw_line);
     if (line.empty() || line.starts_with('#')) continue;
+    if (line.starts_with("[[sweep]]")) return true;
     const bool opens_sweep = line.starts_with('[') && line.find(kSweepKey) != std::string_view::npos;
     const auto equals = line.find('=');
     std::string key(equals == std::string_view::npos ? "" : trim_spaces(line.substr(0, equals)));
@@ -172,7 +173,7 @@ bool looks_like_toml(std::string_view text) {
         std::string_view("0123456789\"']").find(line[0]) == std::string_view::npos ? 1 : 0;  // no array's item
   }
   // A script may set `c` too. So a file whose lines are mostly of other things must also parse.
-  return has_sign && (2 * ours > statements || is_toml(text));
+  return (has_sign || ours > 2) && (2 * ours > statements || is_toml(text));
 }
 
 void for_each_toml_sweep(std::string_view text, std::string_view source,

@@ -199,18 +199,24 @@ class ResultGatherer {
   std::map<Problem, std::vector<std::size_t>> by_problem_;
 };
 
-/// By the numbers that leave no doubt. With none, it is the point that convtune writes.
+/// By the numbers that leave no doubt. With none, semicolons speak for a decimal comma, but only if every time has one:
+/// a mark for thousands would be missing from the shorter times.
 DecimalMark decimal_mark_in(ProblemTable table) {
   if (table.delimiter() == ',') return DecimalMark::point;
   std::set<DecimalMark> marks;
+  bool all_times_have_commas = true;
   std::vector<std::string> unwanted;
   table.for_each_row(unwanted, [&](std::span<const std::string> cells) {
     for (const auto column : {ResultColumn::time_us, ResultColumn::host_us, ResultColumn::error, ResultColumn::tflops,
                               ResultColumn::gbps, ResultColumn::peak_tflops, ResultColumn::peak_gbps}) {
       const std::size_t place = table.columns().find(name_of(column)).value_or(cells.size());
-      if (const auto mark = evident_decimal_mark(place < cells.size() ? cells[place] : "")) marks.insert(*mark);
+      const std::string_view cell = place < cells.size() ? std::string_view(cells[place]) : "";
+      if (const auto mark = evident_decimal_mark(cell)) marks.insert(*mark);
+      if (column == ResultColumn::time_us && !means_no_value(cell) && cell.find(',') == std::string_view::npos)
+        all_times_have_commas = false;
     }
   });
+  if (marks.empty() && table.delimiter() == ';' && all_times_have_commas) return DecimalMark::comma;
   return marks == std::set{DecimalMark::comma} ? DecimalMark::comma : DecimalMark::point;
 }
 

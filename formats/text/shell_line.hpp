@@ -14,7 +14,7 @@ using ShellCommand = std::vector<std::string>;
 /// codes. No command is empty. A redirection's operator stays, as the word `>`: before the program, it may be a prompt.
 std::vector<ShellCommand> shell_commands(std::string_view line);
 
-/// Without each `>` and the word after it.
+/// Without each `>` and what follows it up to the next flag.
 ShellCommand without_redirections(std::span<const std::string> words);
 
 }  // namespace convtune

@@ -39,6 +39,12 @@ def test_a_run_writes_its_files_before_it_reports_its_lost_output(user):
     assert OTHER in (user.folder / "report.html").read_text()
 
 
+def test_a_closed_output_harms_no_measurement(user):
+    run = user.run("bench", TINY, OTHER, *QUICK, "--csv", "results.csv", status=2, preexec_fn=lambda: os.close(1))
+    assert "standard output: cannot write" in run.stderr
+    assert len(winners(user.rows("results.csv"))) == 2
+
+
 def test_a_second_run_may_not_write_the_same_results(user):
     results = user.folder / "results.csv"
     with user.start("bench", TINY, ENDLESS, *QUICK, "--csv", results) as first:
@@ -69,9 +75,12 @@ def test_a_cache_that_cannot_be_replaced_is_left_unsorted(kernel_cache):
         assert (user.folder / "report.html").exists()
         assert [entry["problem"] for entry in read_cache(user)] == [OTHER, TINY]
 
-        newer = f"{TINY}_const"  # which needs the next format
-        assert "left unsorted" in user.run("tune", newer, *QUICK, user=NOBODY).stderr
-        assert newer in user.run("cache", "list", CACHE).stdout
+        newer = f"{TINY}_const", f"{OTHER}_const"  # which need the next format
+        assert "left unsorted" in user.run("tune", *newer, *QUICK, user=NOBODY).stderr
+        assert user.run("cache", "list", CACHE).stdout.count("_const") == 2
+        assert (user.folder / CACHE).read_text().count("convtune-cache") == 2
+        assert "not permitted" in user.error("cache", "prune", "--keep", TINY, status=2, user=NOBODY)
+        assert not (user.folder / f"{CACHE}.pruned").exists()
         (user.folder / "theirs.html").touch()
         (user.folder / "theirs.html").chmod(0o666)
         assert "not permitted" in user.error("bench", TINY, *QUICK, "--html", "theirs.html", status=2, user=NOBODY)

@@ -112,6 +112,8 @@ TEST(Inputs, AFileOfNoKnownKindIsToldWhatIsRead) {
     EXPECT_THAT(error_of_contents(contents), HasSubstr("no other kind of file that convtune reads: a TOML sweep"));
   }
   EXPECT_THAT(error_of_contents("batch = 1\nc = 2\n"), HasSubstr("in:1: unknown key 'batch'"));
+  EXPECT_THAT(error_of_contents("batch = 1\nh = 8\nk = 4\nr = 3\n"), HasSubstr("in:1: unknown key 'batch'"));
+  EXPECT_THAT(error_of_contents("[[sweep]]\nc: 4\nh: 8\n"), HasSubstr("in:2: not valid TOML"));
 }
 
 TEST(Inputs, LinesHaveLimits) {

@@ -18,6 +18,8 @@ TEST(Miopen, ReadsEachKindOfFlag) {
            {"-f NGC01 -I NGC01 -O NGC01", "n2c4h8w10_k6r3s3_fp16_nchw"},
            {"-f N01GC -I N01GC -O N01GC", "n2c4h8w10_k6r3s3_fp16_nhwc"},
            {">log 2>&1 -y 1 &> other -x 5 </dev/null -g 2|tee", "n2c4h8w10_k6r1s5_g2_fp16_nchw"},
+           {"> log_$(date -u +%s).txt -y 1 2> \"my log\" => 0.5 ms", "n2c4h8w10_k6r1s3_fp16_nchw"},
+           {"-d \"a&b;c.bin\" -S <id> -y 1 2> >(tee -a err >&2)", "n2c4h8w10_k6r1s3_fp16_nchw"},
            {"-f GN01C -I N01GC -O N01GC", "n2c4h8w10_k6r3s3_fp16_nhwc"},
            {"-_ 3 '-!' 9 -@ 2 -\\$ 1 -# 3 -^ 2 # deep", "n2c4d9h8w10_k6t2r3s3_pad1x0x0_stride3x1x1_dil2x1x1_fp16_nchw"},
            {"-z same -p 5 -u 2 \\\n  -x 5", "n2c4h8w10_k6r3s5_pad0x2_stride2x1_fp16_nchw"},
@@ -61,6 +63,7 @@ TEST(Miopen, ReadsEveryCommandOfALine) {
       "-n 3");
   EXPECT_THAT(texts_of(inputs), ElementsAre(HasSubstr("n1c3"), HasSubstr("n2c3"), HasSubstr("n3c3")));
   EXPECT_THAT(inputs.notes, ElementsAre(HasSubstr("'convbfp8'")));
+  EXPECT_EQ(read_contents("sh -c 'MIOpenDriver conv -F 1 -n 1; MIOpenDriver conv -F 1 && true'").layers.size(), 2);
   EXPECT_THAT(texts_of(read_contents(
                   "<gpu0> MIOpenDriver conv -F 1 -n 1&&MIOpenDriver conv -F 1 -n 2 >a;MIOpenDriver conv -F 1")),
               ElementsAre(HasSubstr("n1c3"), HasSubstr("n2c3"), HasSubstr("n100c3")));

@@ -125,6 +125,8 @@ TEST(ProblemCsv, RefusesACellThatItWouldMisread) {
       {header + "pad,Left/right padding" + row + "1,0", "may hold one axis's pad"},
       {header + "Activation" + row + "f32:nhwc", "give each row its own in a column 'dtype', here 'f32'"},
       {header + "dtype,layout,pass,Output" + row + "f32,nhwc,fwd,bf16:nhwc", "column 'dtype', here 'bf16'"},
+      {header + "A" + row + "cf32:nhwc", "column 'dtype', here 'cf32'"},
+      {header + "dtype,A" + row + "f32,f32:nc32hw32", "column 'layout', here 'nc32hw32'"},
       {header + "padding" + row + "\"1,100\"", "pad ('1,100') is ambiguous"},
       {header + "stride" + row + "\"2,1\"", "stride ('2,1') is ambiguous"},
       {"n,c,h,w,k,kernel_size\n1,1,2000,2000,1,\"1,128\"", "kernel_size ('1,128') is ambiguous"},
@@ -142,7 +144,18 @@ TEST(ProblemCsv, RefusesACellThatItWouldMisread) {
               ElementsAre("n1c1h9w9_k1r1s1_stride2_fp32_nhwc"));
 }
 
+TEST(ProblemCsv, IgnoresColumnsThatAgreeWithTheRow) {
+  EXPECT_THAT(texts_of(read_contents("n;c;h;w;k;kernel_size;pad;Vertical Padding;dtype;layout;A;Output\n"
+                                     "1;1;9;9;1;1;1,00;1.0;fp16;nhwc;f16:nhwc;f32:nhwc\n"
+                                     "1;1;9;9;1;1;1,00E+00;;;;f16:nhwc;keras:channels_first\n"
+                                     "1;1;9;9;1;3;SAME;same;tf32;nhwc;f32:nhwc;f32:nhwc\n")),
+              ElementsAre("n1c1h9w9_k1r1s1_pad1_fp16_nhwc", "n1c1h9w9_k1r3s3_pad1_tf32_nhwc"));
+}
+
 TEST(ProblemCsv, IgnoresAUsersColumnsThatOnlyHoldOurWords) {
+  EXPECT_THAT(texts_of(read_contents("n,c,h,w,k,kernel_size,pad,im2col_kernel_us,Kernel Bandwidth,im2col_padded_mb\n"
+                                     "1,1,9,9,1,1,0,12,812,2\n")),
+              ElementsAre("n1c1h9w9_k1r1s1_fp16_nhwc"));
   EXPECT_THAT(texts_of(read_contents("n,c,h,w,k,r,s,pad,stride,scratchpad_bytes,stage_stride,source,tag\n"
                                      "1,1,9,9,1,1,1,1,1,4096,32,model.py:forward,run:fp32\n")),
               ElementsAre("n1c1h9w9_k1r1s1_pad1_fp16_nhwc"));

@@ -135,8 +135,14 @@ TEST(ResultsCsv, TheFilesOtherNumbersSayWhatAMarkMeans) {
                 HasSubstr("f:2: time_us ('1,019') is ambiguous"));
     EXPECT_THAT(error_of([&] { read(delimiter, "1.019", "0,0003"); }),
                 HasSubstr("f:2: time_us ('1.019') is ambiguous"));
-    EXPECT_THAT(error_of([&] { read(delimiter, "1,019", ""); }), HasSubstr("is ambiguous"));
   }
+  EXPECT_THAT(error_of([&] { read('\t', "1,019", ""); }), HasSubstr("is ambiguous"));
+  EXPECT_EQ(read(';', "1,019", ""), 1.019);
+  const std::string layer = "\n1;1;1;1;1;1;1;a;ok;final;";
+  EXPECT_THAT(error_of([&] {
+                parse_results("n;c;h;w;k;r;s;provider;status;stage;time_us" + layer + "1,019" + layer + "906", "f");
+              }),
+              HasSubstr("is ambiguous"));
 }
 
 TEST(ResultsCsv, AsProblemInputGivesEachLayerOnce) {

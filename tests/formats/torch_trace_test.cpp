@@ -77,6 +77,12 @@ TEST(TorchTrace, ACallCountsOnceThoughItShowsAsSeveralOperators) {
   EXPECT_EQ(read_contents(trace_of(events)).layers.at(0).count, 3);
 }
 
+TEST(TorchTrace, WhatTheCompilerTracesDoesNotCount) {
+  const json compiling{{"name", "compile_fx_inner (dynamo_timed)"}, {"tid", 7}, {"ts", 90}, {"dur", 100}};
+  const std::string trace = trace_of({compiling, plain_call(), changed(plain_call(), "/ts", 200)});
+  EXPECT_EQ(read_contents(trace).layers.at(0).count, 1);
+}
+
 /// PyTorch 2.11 on a CPU: a layer and its backward call under FlopCounterMode, one under vmap over 3 batches, two whose
 /// channels-last filters have one channel a group, and a transposed one that is called twice.
 TEST(TorchTrace, ReadsARealTrace) {
