@@ -44,6 +44,26 @@ MoveGeometry with_more_filter_rows(const Problem& problem) {
                           with_tma_channels(problem).group_k() * problem.depth());
 }
 
+/// Nothing if TMA can read the input where it lies.
+std::optional<Rearrangement> tma_copy(const Problem& problem, Tensor input, bool any_size) {
+  const bool is_x = input == Tensor::x;
+  const std::int64_t channels = tma_group_channels(problem, input);
+  const bool is_padded = channels != (input == Tensor::y ? problem.group_k() : problem.group_c());
+  // One position is the same in both layouts, but only the filter is sure to keep its size and to be packed.
+  const bool is_single = shape_of(problem, input).positions() == 1 && (!is_x || (!any_size && problem.slices.x == 0));
+  if (!is_padded && (problem.layout == Layout::nhwc || is_single)) return std::nullopt;
+  if (is_x && input_form(problem, any_size) == InputForm::planes) return std::nullopt;
+  const bool has_groups = input != Tensor::w && is_padded;
+  Rearrangement move = rearrangement_of(problem, input, any_size, [&](const TensorShape& shape) {
+    return to_channels_last(shape, problem.layout, has_groups ? problem.groups : 1,
+                            is_padded ? channels : shape.channels);
+  });
+  if (!is_x || !is_gathered(problem)) return move;
+  move.geometry = at_strides(move.geometry, problem);
+  if (move.pattern) move.pattern->line_rows = 1;
+  return move;
+}
+
 std::int64_t copied_bytes(const Problem& problem) {
   return RearrangeStep::target_bytes(problem.dtype, tma_inputs(problem, false));
 }
@@ -128,24 +148,8 @@ Rearrangements tma_inputs(const Problem& problem, bool any_size) {
   Rearrangements all;
   for (const Tensor tensor : {Tensor::x, Tensor::y, Tensor::w}) {
     if (tensor == output_of(problem.pass)) continue;
-    const bool is_x = tensor == Tensor::x;
-    const std::int64_t channels = tma_group_channels(problem, tensor);
-    const bool is_padded = channels != (tensor == Tensor::y ? problem.group_k() : problem.group_c());
     if (tensor == Tensor::w && lacks_filter_rows(problem)) all.push_back({tensor, with_more_filter_rows(problem)});
-    // One position is the same in both layouts, but only the filter is sure to keep its size and to be packed.
-    const bool is_single =
-        shape_of(problem, tensor).positions() == 1 && (!is_x || (!any_size && problem.slices.x == 0));
-    if (!is_padded && (problem.layout == Layout::nhwc || is_single)) continue;
-    if (is_x && input_form(problem, any_size) == InputForm::planes) continue;
-    const bool has_groups = tensor != Tensor::w && is_padded;
-    all.push_back(rearrangement_of(problem, tensor, any_size, [&](const TensorShape& shape) {
-      return to_channels_last(shape, problem.layout, has_groups ? problem.groups : 1,
-                              is_padded ? channels : shape.channels);
-    }));
-    if (!is_x || !is_gathered(problem)) continue;
-    Rearrangement& move = all.back();
-    move.geometry = at_strides(move.geometry, problem);
-    if (move.pattern) move.pattern->line_rows = 1;
+    if (const auto copy = tma_copy(problem, tensor, any_size)) all.push_back(*copy);
   }
   return all;
 }
