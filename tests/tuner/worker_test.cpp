@@ -153,6 +153,13 @@ TEST(LocalTestbed, ShowsAFalseClaimOfDeterminismByRepeatedRuns) {
   EXPECT_EQ(find_role(all, Role::winner)->provider, "cpu-im2col");
 }
 
+TEST(LocalTestbed, WarnsOfMps) {
+  Device device = query_device({});
+  EXPECT_EQ(LocalTestbed(device, make_providers).inventory().warning, "");
+  device.is_under_mps = true;
+  EXPECT_THAT(LocalTestbed(device, make_providers).inventory().warning, testing::HasSubstr("through MPS"));
+}
+
 TEST(LocalTestbed, TakesFewerOperandSetsWhereMemoryIsShort) {
   Device small = query_device({});
   small.memory_bytes = std::int64_t{130} << 20;  // half of it counts as free
