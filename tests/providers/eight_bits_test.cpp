@@ -16,7 +16,7 @@ std::set<std::string> compiled_families(int capability, const std::string& type)
       parse_problem("n2c256h9w9_k128r3s3_" + type + "_tensorscale+scale+bias+residual+relu+outscale").problem;
   Compiler compiler(capability, {}, bench_sources());
   std::vector<std::string> sources;
-  if (capability < 80) sources.push_back(task_source(problem.dtype, Task::Kind::compare));
+  if (capability < 80) add_verifier_sources(sources, problem.dtype);
   if (type == "fp8" ? capability == 89 : capability <= 80)
     sources.push_back(PointwiseStep::source(problem, PointwiseStep::Kind::epilogue));
   std::set<std::string> names;

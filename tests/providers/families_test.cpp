@@ -24,10 +24,9 @@ class EveryTarget : public testing::TestWithParam<int> {};
 
 TEST_P(EveryTarget, CompilesEachFamilyThatAppliesAndTheVerifier) {
   Compiler compiler(GetParam(), {}, bench_sources());
-  std::vector<std::string> sources{
-      timer_source(), task_source(GetParam() == 90 ? DataType::fp64 : DataType::tf32, Task::Kind::compare)};
-  for (int kind = 0; kind <= static_cast<int>(Task::Kind::compare_statistics); ++kind)
-    sources.push_back(task_source(DataType::fp16, static_cast<Task::Kind>(kind)));
+  std::vector<std::string> sources{timer_source()};
+  for (const DataType type : {DataType::fp16, GetParam() == 90 ? DataType::fp64 : DataType::tf32})
+    add_verifier_sources(sources, type);
   const Problem fused = parse_problem("n2c24h8w8_k24r3s3_pre:imageaffine+silu+up2hw_bias+residual+gelu+stats").problem;
   for (const auto kind : {PointwiseStep::Kind::prologue, PointwiseStep::Kind::epilogue})
     sources.push_back(PointwiseStep::source(fused, kind));
@@ -76,9 +75,9 @@ TEST(EveryKnownTarget, CompilesTheTimerTheVerifierAndTheSteps) {
     Compiler& compiler = compilers.emplace_back(capability, "", bench_sources());
     const auto im2col = make_im2col_family(imagined_gpu(capability), compiler);
     const Problem plain = without_steps(fused);
-    sources.push_back({timer_source(), task_source(DataType::fp16, Task::Kind::reference),
-                       PointwiseStep::source(fused, PointwiseStep::Kind::epilogue),
+    sources.push_back({timer_source(), PointwiseStep::source(fused, PointwiseStep::Kind::epilogue),
                        im2col->source(plain, im2col->rank(plain, 1).at(0))});
+    add_verifier_sources(sources.back(), DataType::fp16);
     for (const std::string& source : sources.back()) compiler.start(source, Need::soon);
   }
   ASSERT_GE(compilers.size(), 8);
