@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <random>
 #include <system_error>
+#include <utility>
 
 #include "core/error.hpp"
 
@@ -33,7 +34,7 @@ FileDescriptor::~FileDescriptor() {
   if (descriptor_ >= 0) close(descriptor_);
 }
 
-std::string read_file(const fs::path& path) {
+std::string read_file(const fs::path& path, std::function<void(std::string)> check_start) {
   const auto fail = [&] {
     return InputError(fmt::format("{}: cannot read: {}", path.string(), std::generic_category().message(errno)));
   };
@@ -44,6 +45,7 @@ std::string read_file(const fs::path& path) {
   for (ssize_t got = 0; (got = read(file.get(), block.data(), block.size())) != 0;) {
     if (got > 0) contents.append(block.data(), static_cast<std::size_t>(got));
     if (got < 0 && errno != EINTR) throw fail();
+    if (check_start && contents.size() >= block.size()) std::exchange(check_start, {})(contents);
   }
   return contents;
 }
@@ -82,6 +84,11 @@ bool is_irreplaceable(const fs::path& path) {
   return user != 0 && stat(path.c_str(), &file) == 0 && S_ISREG(file.st_mode) && file.st_uid != user &&
          stat(link_target(path).parent_path().c_str(), &folder) == 0 && (folder.st_mode & S_ISVTX) != 0 &&
          folder.st_uid != user;
+}
+
+void check_replaceable(const fs::path& path) {
+  check_writable(path);
+  if (is_irreplaceable(path)) throw_write_error(path, EPERM);
 }
 
 void replace_file(const fs::path& path, std::string_view contents) {

@@ -1,13 +1,15 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 
 namespace convtune {
 
-/// Throws InputError, with the path and the system's reason.
-std::string read_file(const std::filesystem::path& path);
+/// Throws InputError, with the path and the system's reason. Before a large file is read whole, `check_start` sees its
+/// first bytes, and may throw.
+std::string read_file(const std::filesystem::path& path, std::function<void(std::string)> check_start = {});
 
 /// Writes beside `path` and renames, so a reader sees the old file or the whole new one. Follows a symbolic link, keeps
 /// the old file's permissions, and writes straight into a device or pipe. Throws as throw_write_error does.
@@ -18,6 +20,9 @@ void check_writable(const std::filesystem::path& path);
 
 /// Whether it is another user's file in a sticky folder, such as /tmp: perhaps writable, but never by replace_file.
 bool is_irreplaceable(const std::filesystem::path& path);
+
+/// Fails now, as replace_file would later. Changes nothing.
+void check_replaceable(const std::filesystem::path& path);
 
 /// MachineError for a full or failing disk, InputError for a path that cannot be written.
 [[noreturn]] void throw_write_error(const std::filesystem::path& path, int error_number);

@@ -2,10 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <cerrno>
-#include <fstream>
-#include <system_error>
-
 #include "cache/format.hpp"
 #include "cache/growing_file.hpp"
 #include "core/files.hpp"
@@ -34,15 +30,12 @@ std::string take_bundle_part(std::string_view& bytes) {
   return part;
 }
 
-/// A large file of another kind is refused by its start.
-std::string read_cache_or_bundle(const std::filesystem::path& path) {
-  const FileDescriptor lock = lock_for_reading(path);
-  if (std::ifstream file(path); !file || std::filesystem::is_directory(path))
-    throw InputError("cannot read: " + std::generic_category().message(file ? EISDIR : errno));
-  const auto check_start = [](std::string start) {
-    if (!looks_like_bundle(start)) CacheContents().read(std::move(start));
-  };
-  return GrowingFile().read(path, check_start).text;
+void naming(const std::filesystem::path& path, const std::function<void()>& read) {
+  try {
+    read();
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}", path.string(), error.what()));
+  }
 }
 
 }  // namespace
@@ -80,9 +73,15 @@ Bundle parse_bundle(std::string_view bytes) {
 
 Tuning read_tuning(const std::filesystem::path& path) {
   if (path.empty()) throw InputError("the cache's path is empty: name a file");
+  std::string bytes;
+  {
+    const FileDescriptor lock = lock_for_reading(path);
+    bytes = read_file(path, [&](std::string start) {
+      if (!looks_like_bundle(start)) naming(path, [&] { CacheContents().read(std::move(start)); });
+    });
+  }
   Tuning tuning;
-  try {
-    std::string bytes = read_cache_or_bundle(path);
+  naming(path, [&] {
     if (bytes.empty() && path.extension() == ".bundle") throw_damaged_bundle("it is empty");
     if (looks_like_bundle(bytes)) {
       Bundle bundle = parse_bundle(bytes);
@@ -90,9 +89,7 @@ Tuning read_tuning(const std::filesystem::path& path) {
       bytes = std::move(bundle.cache_text);
     }
     tuning.contents.read(std::move(bytes));
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}", path.string(), error.what()));
-  }
+  });
   return tuning;
 }
 

@@ -40,9 +40,9 @@ CacheNotes Runtime::notes_on(const Problem& problem) {
   const std::scoped_lock lock(contents_mutex_);
   const auto& damaged = tuning_.contents.damaged();
   if (damaged.empty()) return notes;
-  const auto own = std::ranges::find_if(damaged, [&](const DamagedLine& line) {
-    return line.text.find('"' + to_text(problem) + '"') != std::string::npos;
-  });
+  const std::string quoted = '"' + to_text(problem) + '"';
+  const auto own = std::ranges::find_if(
+      damaged, [&](const DamagedLine& line) { return line.text.find(quoted) != std::string::npos; });
   if (own != damaged.end()) notes.if_missing = "this problem's entry cannot be read";
   notes.warnings.push_back(fmt::format("line {} of the cache is damaged: see `convtune cache check`",
                                        (own != damaged.end() ? *own : damaged.front()).number));

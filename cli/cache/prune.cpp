@@ -73,8 +73,7 @@ ExitStatus prune_cache(const CachePruneOptions& options) {
   if (options.dry_run) {
     plan = plan_pruning(cache.contents(), rules);
   } else {
-    check_writable(options.cache);
-    if (is_irreplaceable(options.cache)) throw_write_error(options.cache, EPERM);
+    check_replaceable(options.cache);
     cache.rewrite([&](CacheContents& contents) {
       plan = plan_pruning(contents, rules);
       if (plan.empties() && !options.allow_empty) {

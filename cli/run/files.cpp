@@ -41,7 +41,7 @@ RunOptions with_output_paths(RunOptions options, const std::optional<Shard>& sha
   if (options.csv && options.html && is_same_file(*options.csv, *options.html))
     throw InputError(fmt::format("{}: --html would overwrite --csv: name another file", *options.html));
   if (options.html) check_report_extension("--html", *options.html, {".html", ".htm"});
-  if (options.html && is_irreplaceable(*options.html)) throw_write_error(*options.html, EPERM);
+  if (options.html) check_replaceable(*options.html);
   return options;
 }
 

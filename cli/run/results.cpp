@@ -53,7 +53,7 @@ void RunResults::print_ranking(const LayerResult& result, RankingDetail detail) 
   }
 }
 
-void RunResults::finish() {
+std::vector<LayerResult> RunResults::finish() {
   // An empty shard leaves its file too, so that it does not look lost.
   if (csv_ && results_.empty()) csv_->flush();
   if (csv_ && !csv_->is_written()) note_left_alone(*options_.csv);
@@ -64,14 +64,15 @@ void RunResults::finish() {
   } else if (options_.html) {
     replace_file(*options_.html, html_report(in_order));
   }
-  summary_ = solved_ > 0 ? format_summary(in_order) + costs_.format(solved_) : "";
+  return in_order;
 }
 
-bool RunResults::print_summary() const {
+bool RunResults::print_summary(const std::vector<LayerResult>& layers) const {
   if (lost_output_) std::rethrow_exception(lost_output_);
-  print_output(summary_);
-  if (solved_ > 0) warn_of_disturbances();
-  return solved_ > 0;
+  if (solved_ == 0) return false;
+  print_output(format_summary(layers) + costs_.format(solved_));
+  warn_of_disturbances();
+  return true;
 }
 
 void RunResults::warn_of_disturbances() const {

@@ -18,11 +18,11 @@ class RunResults {
   /// measured too. The ranking is printed if `is_shown`.
   void add(std::size_t place, LayerResult result, bool has_excluded, bool is_shown);
 
-  /// Writes what is left to write.
-  void finish();
+  /// Writes what is left to write, and gives up the layers, in the inputs' order.
+  std::vector<LayerResult> finish();
 
   /// False if no layer has a winner. Throws if standard output has failed, now or earlier.
-  bool print_summary() const;
+  bool print_summary(const std::vector<LayerResult>& layers) const;
 
  private:
   /// A run that has files to write outlives a failure of standard output.
@@ -36,7 +36,6 @@ class RunResults {
   std::map<std::size_t, LayerResult> results_;
   std::size_t solved_ = 0;
   std::map<std::string, int> disturbed_layers_;  ///< by cause
-  std::string summary_;
   std::exception_ptr lost_output_;
 };
 

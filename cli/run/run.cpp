@@ -108,9 +108,9 @@ class Run : private CrewListener {
       plan_.cache->finish();
       plan_.cache->print_warnings();
     }
-    results_.finish();
+    const std::vector<LayerResult> layers = results_.finish();
     mark_shard_unfinished(plan_.options, measured_ < jobs_.size());
-    if (results_.print_summary()) print_tally();
+    if (results_.print_summary(layers)) print_tally();
     if (cut_short_ + unreached_ > 0) print_budget_note();
     return status_;
   }

@@ -141,9 +141,14 @@ std::string plain_setting(std::string_view cell) {
   return lower_case(has_zeros ? cell.substr(0, mark) : cell);
 }
 
-/// The field for all axes, if a column with this heading and cell may hold one axis's own value: `stride_rows`.
-std::optional<Field> field_of_one_axis(std::string key, const std::string& setting) {
-  if (!to_integer(setting) && setting != "same" && setting != "valid") return std::nullopt;
+/// Whether the cell holds a setting, and another than `own`.
+bool is_other_setting(std::string_view cell, std::string_view own) {
+  const std::string setting = plain_setting(cell);
+  return (to_integer(setting) || setting == "same" || setting == "valid") && setting != plain_setting(own);
+}
+
+/// The field for all axes, if a column with this heading may hold one axis's own value: `stride_rows`.
+std::optional<Field> field_of_one_axis(std::string key) {
   const auto take = [&](std::string_view words) {
     const std::size_t before = key.size();
     for (const std::string_view word : split(words, ' ')) {
@@ -165,23 +170,32 @@ std::optional<Field> field_of_one_axis(std::string key, const std::string& setti
   return std::nullopt;
 }
 
-/// The type and the layout in a cell such as `f32:nhwc`, as CUTLASS describes a tensor. Any other colon is the user's.
-std::optional<std::array<std::string_view, 2>> tensor_in(std::string_view cell) {
-  const auto parts = split(cell, ':');
-  if (parts.size() != 2) return std::nullopt;
-  const bool has_bits = parts[0].find_first_of("0123456789") != std::string_view::npos;
-  const bool is_tensor =
-      find_dtype(parts[0]) ? find_layout(parts[1]) || parts[1].starts_with("nc") : has_bits && find_layout(parts[1]);
-  return is_tensor ? std::optional(std::array{parts[0], parts[1]}) : std::nullopt;
-}
+/// A cell such as `f32:nhwc`, as CUTLASS describes a tensor.
+struct TensorCell {
+  std::string_view dtype;
+  std::string_view layout;
 
-/// Whether a part of such a cell agrees with the row's own type or layout, or else with the default.
-bool agrees(std::string_view part, Field field, const FieldTexts& texts) {
-  if (field == Field::layout) return find_layout(part) == find_layout(texts[field]).value_or(Problem{}.layout);
-  const auto type = find_dtype(part);
-  const DataType own = find_dtype(texts[field]).value_or(Problem{}.dtype);
-  return type && (type == own || type == find_dtype(texts[Field::output_dtype]) ||
-                  (type == DataType::fp32 && own == DataType::tf32));
+  std::string_view part(Field field) const { return field == Field::dtype ? dtype : layout; }
+
+  /// With the row's own type or layout, or else with the default.
+  bool agrees(Field field, const FieldTexts& texts) const {
+    if (field == Field::layout) return find_layout(layout) == find_layout(texts[field]).value_or(Problem{}.layout);
+    const auto type = find_dtype(dtype);
+    const DataType own = find_dtype(texts[field]).value_or(Problem{}.dtype);
+    return type && (type == own || type == find_dtype(texts[Field::output_dtype]) ||
+                    (type == DataType::fp32 && own == DataType::tf32));
+  }
+};
+
+/// Any other colon is the user's own.
+std::optional<TensorCell> tensor_in(std::string_view cell) {
+  if (std::ranges::count(cell, ':') != 1) return std::nullopt;
+  const TensorCell tensor{cell.substr(0, cell.find(':')), cell.substr(cell.find(':') + 1)};
+  const bool has_bits = tensor.dtype.find_first_of("0123456789") != std::string_view::npos;
+  const bool has_layout = find_layout(tensor.layout).has_value();
+  const bool is_tensor =
+      find_dtype(tensor.dtype) ? has_layout || tensor.layout.starts_with("nc") : has_bits && has_layout;
+  return is_tensor ? std::optional(tensor) : std::nullopt;
 }
 
 std::optional<Field> field_of_value(std::string_view cell) {
@@ -204,6 +218,7 @@ std::vector<Field> missing_fields(std::span<const std::string> headings) {
 Columns::Columns(std::vector<std::string> headings) : headings_(std::move(headings)) {
   while (!headings_.empty() && headings_.back().empty()) headings_.pop_back();
   for (const auto& heading : headings_) keys_.push_back(heading_key(heading));
+  for (const auto& key : keys_) axis_fields_.push_back(field_of_one_axis(key));
   // A field's own name goes before its other names: beside `name`, `layer` is one more column.
   for (std::size_t i = 0; i < kFieldCount; ++i) fields_.at(i) = find(name_of(static_cast<Field>(i)));
   const auto by_own_name = fields_;
@@ -253,9 +268,7 @@ void Columns::check_heading(std::size_t column) const {
 
 void Columns::check_ignored_cell(std::size_t column, std::string_view cell, const FieldTexts& texts) const {
   if (means_no_value(cell)) return;
-  const std::string setting = plain_setting(cell);
-  if (const auto all = field_of_one_axis(keys_[column], setting);
-      all && lacks_an_axis(*all) && plain_setting(texts[*all]) != setting) {
+  if (const auto all = axis_fields_[column]; all && lacks_an_axis(*all) && is_other_setting(cell, texts[*all])) {
     throw InputError(
         fmt::format("unknown column {0} may hold one axis's {1}: rename it '{2}_h' or '{2}_w', or put _ before its "
                     "name to ignore it",
@@ -275,21 +288,19 @@ void Columns::check_ignored_cell(std::size_t column, std::string_view cell, cons
 }
 
 void Columns::check_ignored_tensors(std::span<const std::string> cells, const FieldTexts& texts) const {
-  for (std::size_t part = 0; const Field field : {Field::dtype, Field::layout}) {
-    std::string complaint;
-    bool has_agreed = false;
-    for (const std::size_t column : ignored_) {
-      const auto tensor = column < cells.size() ? tensor_in(cells[column]) : std::nullopt;
-      if (!tensor) continue;
-      has_agreed = has_agreed || agrees(tensor->at(part), field, texts);
-      if (!complaint.empty()) continue;
-      complaint = fmt::format(
-          "unknown column {} holds {}: give each row its own in a column '{}', here {}, or put _ before the name to "
-          "ignore it",
-          excerpt(headings_[column]), excerpt(cells[column]), name_of(field), excerpt(tensor->at(part)));
-    }
-    if (!has_agreed && !complaint.empty()) throw InputError(complaint);
-    ++part;
+  std::vector<std::pair<std::size_t, TensorCell>> tensors;
+  for (const std::size_t column : ignored_) {
+    if (const auto tensor = column < cells.size() ? tensor_in(cells[column]) : std::nullopt)
+      tensors.emplace_back(column, *tensor);
+  }
+  if (tensors.empty()) return;
+  for (const Field field : {Field::dtype, Field::layout}) {
+    if (std::ranges::any_of(tensors, [&](const auto& found) { return found.second.agrees(field, texts); })) continue;
+    const auto& [column, tensor] = tensors.front();
+    throw InputError(fmt::format(
+        "unknown column {} holds {}: give each row its own in a column '{}', here {}, or put _ before the name to "
+        "ignore it",
+        excerpt(headings_[column]), excerpt(cells[column]), name_of(field), excerpt(tensor.part(field))));
   }
 }
 

@@ -43,6 +43,7 @@ class Columns {
 
   std::vector<std::string> headings_;
   std::vector<std::string> keys_;
+  std::vector<std::optional<Field>> axis_fields_;  ///< by column: of which its heading may name one axis
   std::array<std::optional<std::size_t>, kFieldCount> fields_;
   std::vector<std::size_t> ignored_;
 };

@@ -29,9 +29,7 @@ class Work:
 class Before:
     """One way to begin: with so much of what leads up to the convolution."""
 
-    has_steps: bool = (
-        False  # other than padding and folded upsampling. No kernel fuses them, so they are a pass of ours
-    )
+    has_steps: bool = False  # other than padding and folded upsampling. No kernel fuses them: they are our pass
     folded_axes: int = 0  # whose upsampling goes into the filter, which leaves every pass the small image
     computes_vectors: bool = False  # its scale and shift need a kernel of their own in each call
     leaves_a_pass: bool = False  # the compiler must compute or transpose what it starts from

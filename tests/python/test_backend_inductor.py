@@ -55,15 +55,24 @@ class Halves(nn.Module):
         return self.last(torch.cat(parts, 1))
 
 
-def test_a_frozen_chain_is_copied_only_at_its_ends(compile_fully):
+def frozen_kernels(compile_fully, make_model):
+    """The same for two models with other weights, of which the second comes from Inductor's cache."""
     torch._dynamo.utils.counters.clear()
-    for hits in (0, 1):  # the second has other weights
-        model, x = Halves().double(), image(2, 2, 7)
+    both = []
+    for hits in (0, 1):
+        model, x = make_model().double(), image(2, 2, 7)
         with torch._inductor.config.patch(freezing=True):
             kernels, y = kernels_and_result(compile_fully(model), x)
-        assert kernels == ["cpp_fused", "convtune.run", *["convtune.run_into"] * 2, "convtune.run", "cpp_fused"]
         torch.testing.assert_close(y, model(x), check_stride=True)
         assert torch._dynamo.utils.counters["inductor"]["fxgraph_cache_hit"] == hits
+        both.append(kernels)
+    assert both[0] == both[1]
+    return kernels
+
+
+def test_a_frozen_chain_is_copied_only_at_its_ends(compile_fully):
+    kernels = frozen_kernels(compile_fully, Halves)
+    assert kernels == ["cpp_fused", "convtune.run", *["convtune.run_into"] * 2, "convtune.run", "cpp_fused"]
     assert calls().keys() == {"heuristic"}
 
 
@@ -80,13 +89,7 @@ class GatedCrossStage(nn.Module):
 
 
 def test_neither_a_gates_shift_nor_the_kept_half_of_a_chunk_takes_a_kernel(compile_fully):
-    torch._dynamo.utils.counters.clear()
-    for hits in (0, 1):  # the second has other weights
-        model, x = GatedCrossStage().double(), image(2, 2, 7)
-        with torch._inductor.config.patch(freezing=True):
-            kernels, y = kernels_and_result(compile_fully(model), x)
-        torch.testing.assert_close(y, model(x))
-        assert torch._dynamo.utils.counters["inductor"]["fxgraph_cache_hit"] == hits
+    kernels = frozen_kernels(compile_fully, GatedCrossStage)
     assert steps()[-2:] == ["pre:imageaffine_bias_yof24", "bias"]
     assert kernels.count("cpp_fused") == 4  # for the input, the mean, the gate's scale and the output
 
