@@ -15,8 +15,8 @@ namespace {
 // The finalists' graphs stay; the hundreds that are screened need not.
 constexpr std::size_t kMaxRecordings = 64;
 
-// A wait on the host is too coarse a timer for anything shorter.
-constexpr double kShortestHostTimingUs = 20'000;
+// A wait on the host is too coarse a timer for anything shorter: it may hold another process's turn of 2 ms.
+constexpr double kShortestHostTimingUs = 5000;
 // A run this long is not repeated for a rough time, whatever its rivals take.
 constexpr double kLongestProbeUs = 100'000;
 // What such a wait may add to the device's own time.
