@@ -93,10 +93,13 @@ void award(std::vector<Measurement>& candidates, Role role, const CandidateFilte
 }
 
 double best_time_us(std::span<const Measurement> all, std::string_view provider) {
+  return best_among_us(all, [&](const Measurement& one) { return provider.empty() || one.provider == provider; });
+}
+
+double best_among_us(std::span<const Measurement> all, const CandidateFilter& is_included) {
   double best_us = std::numeric_limits<double>::infinity();
   for (const Measurement& candidate : all) {
-    if (candidate.status == Status::ok && (provider.empty() || candidate.provider == provider))
-      best_us = std::min(best_us, candidate.time_us());
+    if (candidate.status == Status::ok && is_included(candidate)) best_us = std::min(best_us, candidate.time_us());
   }
   return best_us;
 }

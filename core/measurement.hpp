@@ -165,13 +165,14 @@ struct LayerResult {
   bool operator==(const LayerResult&) const = default;
 };
 
+using CandidateFilter = std::function<bool(const Measurement&)>;
+
 /// Of the verified candidates, of one provider or of all; infinite if there is none.
 double best_time_us(std::span<const Measurement> all, std::string_view provider = {});
+double best_among_us(std::span<const Measurement> all, const CandidateFilter& is_included);
 
 /// The candidate that has `role`, whatever its status, or null.
 const Measurement* find_role(const std::vector<Measurement>& candidates, Role role);
-
-using CandidateFilter = std::function<bool(const Measurement&)>;
 
 /// However wide the intervals, one that takes longer than this times the fastest is not tied with it.
 inline constexpr double kWidestTie = 1.02;

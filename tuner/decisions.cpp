@@ -28,17 +28,8 @@ bool is_same_kind(const Measurement& a, const Measurement& b) {
   return a.provider == b.provider && a.plan && b.plan && kind(*a.plan) == kind(*b.plan);
 }
 
-template <class Filter>
-double best_among(Measurements all, Filter is_included) {
-  double best_us = kNever;
-  for (const auto& other : all) {
-    if (other.status == Status::ok && is_included(other)) best_us = std::min(best_us, other.time_us());
-  }
-  return best_us;
-}
-
 double best_of_kind_us(Measurements all, const Measurement& candidate) {
-  return best_among(all, [&](const Measurement& other) { return is_same_kind(other, candidate); });
+  return best_among_us(all, [&](const Measurement& other) { return is_same_kind(other, candidate); });
 }
 
 }  // namespace
