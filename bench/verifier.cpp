@@ -151,15 +151,15 @@ Verdict Verifier::verify(const Plan& plan, const Recording& timed) {
   }
   backend_.set_bytes(operands.workspace, kNanByte, plan.info().workspace_bytes);
 
-  const Recording launch = [&] { plan.launch(operands, backend_.stream()); };
-  Verdict verdict = run_check(plan, Check::integers, launch);
+  const Recording launch = launch_of(plan, false);
+  Verdict verdict = run_check(plan, Check::integers, launch_of(plan, true));
   if (verdict.fault.empty() && arena_.problem().epilogue.statistics != Per::none) {
     verdict.fault = run_on(plan, off_centre_patterns(arena_.problem()), launch);
     if (verdict.fault.empty()) verdict.fault = check_statistics();
     if (!verdict.fault.empty()) verdict.fault = "on values far from zero, " + verdict.fault;
   }
   if (verdict.fault.empty()) verdict = run_check(plan, Check::random, launch);
-  const Bits fingerprint = fingerprint_of_outputs();
+  const Bits fingerprint = verdict.fault.empty() ? fingerprint_of_outputs() : 0;
   if (verdict.fault.empty() && timed) {
     verdict = run_check(plan, Check::random, timed);
     if (!verdict.fault.empty()) verdict.fault = "as timed, in a graph: " + verdict.fault;
@@ -174,18 +174,23 @@ Verdict Verifier::verify(const Plan& plan, const Recording& timed) {
 
 bool Verifier::is_repeatable(const Plan& plan, int runs, std::optional<Bits> first) {
   arena_.reserve_for(plan.info());
-  const Operands operands = arena_.operands(0);
-  plan.prepare_filter(operands, backend_.stream());
-  const auto run = [&] {
+  plan.prepare_filter(arena_.operands(0), backend_.stream());
+  const auto run = [&](bool backwards) {
     poison_outputs();
-    plan.launch(operands, backend_.stream());
+    launch_of(plan, backwards)();
     return fingerprint_of_outputs();
   };
-  if (!first) first = run();
+  if (!first) first = run(false);
   for (int done = 1; done < runs; ++done) {
-    if (run() != *first) return false;
+    if (run(done % 2 == 1) != *first) return false;
   }
   return true;
+}
+
+Recording Verifier::launch_of(const Plan& plan, bool backwards) const {
+  Operands operands = arena_.operands(0);
+  operands.backwards = backwards;
+  return [this, &plan, operands] { plan.launch(operands, backend_.stream()); };
 }
 
 /// The last word may reach into the guard.

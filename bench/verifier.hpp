@@ -21,18 +21,19 @@ class Verifier {
  public:
   Verifier(Backend& backend, Arena& arena) : backend_(backend), arena_(arena) {}
 
-  /// Runs the plan on whole numbers and then, with the workspace as that left it, on random values.
+  /// Runs the plan backwards on whole numbers and then, with the workspace as that left it, on random values.
   /// Statistics are also checked on values far from zero. A constant filter is prepared anew for each check.
   /// `timed`, if given, is the recording that the timer replays: it must leave the same output, in the first set.
   Verdict verify(const Plan& plan, const Recording& timed = {});
 
-  /// Whether `runs` launches on the same random values all give the same bits. `first` is a verdict's fingerprint,
-  /// which then stands for one of them.
+  /// Whether `runs` launches on the same random values, forwards and backwards, all give the same bits. `first` is a
+  /// verdict's fingerprint, which then stands for one of them.
   bool is_repeatable(const Plan& plan, int runs, std::optional<Bits> first = {});
 
  private:
   enum class Check { integers, random };
 
+  Recording launch_of(const Plan& plan, bool backwards) const;
   Verdict run_check(const Plan& plan, Check check, const Recording& run);
   /// Fills the inputs, poisons the outputs, and runs. Says what was written that should not be.
   std::string run_on(const Plan& plan, const OperandPatterns& patterns, const Recording& run);

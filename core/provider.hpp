@@ -29,6 +29,8 @@ struct Operands {
   void* tensor_scale = nullptr;
   void* residual_scale = nullptr;
   void* output_scale = nullptr;
+  /// Asks for the last pixels first. It changes no bit of a result, and any plan may ignore it.
+  bool backwards = false;
 };
 
 /// One configuration, ready to run one problem. It must not outlive its provider.

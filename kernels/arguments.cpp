@@ -41,6 +41,11 @@ KernelSizes kernel_sizes(const Problem& problem, const Tiling& tiling) {
   return sizes;
 }
 
+KernelSizes ordered_as(KernelSizes sizes, const Operands& operands) {
+  sizes.backwards = operands.backwards;
+  return sizes;
+}
+
 TapWalk tap_walk(const Problem& problem, const Axis& axis) {
   return {static_cast<int>(axis.taps), static_cast<int>(axis.pad), static_cast<int>(axis.stride),
           static_cast<int>(axis.dilation), problem.pass == Pass::dgrad};

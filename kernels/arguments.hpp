@@ -30,6 +30,9 @@ KernelSizes kernel_sizes(const TensorShape& input, const TensorShape& output, co
 /// A weight gradient has those of its forward pass.
 KernelSizes kernel_sizes(const Problem& problem, const Tiling& tiling = {});
 
+/// For one launch, in the order that its operands ask for.
+KernelSizes ordered_as(KernelSizes sizes, const Operands& operands);
+
 TapWalk tap_walk(const Problem& problem, const Axis& axis);
 
 /// The tensor whose pixels a kernel counts: `y`, or for a data gradient `x`, cut down to its largest phase.

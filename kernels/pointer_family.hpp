@@ -36,8 +36,8 @@ class PointerPlan : public Plan {
   void launch(const Operands& operands, cudaStream_t stream) const override {
     void* output = pointer_to(operands, output_of(pass_));
     kernel_->launch(shape_, stream, pointer_to(operands, input_of(pass_)),
-                    pass_ == Pass::wgrad ? operands.y : operands.w, join_ ? operands.workspace : output, sizes_,
-                    step_tensors_of(operands));
+                    pass_ == Pass::wgrad ? operands.y : operands.w, join_ ? operands.workspace : output,
+                    ordered_as(sizes_, operands), step_tensors_of(operands));
     if (join_) join_->launch(operands.workspace, output, stream, shape_.dependent_launch);
   }
 

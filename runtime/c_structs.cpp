@@ -41,7 +41,7 @@ static_assert(offsetof(convtune_record, size_d) == kFirstSize<convtune_record> &
 static_assert(offsetof(convtune_plan_info, prepared_bytes) == kFirstSize<convtune_plan_info> &&
               offsetof(convtune_plan_info, prepared_bytes) + 8 == sizeof(convtune_plan_info));
 static_assert(offsetof(convtune_operands, scale) == kFirstSize<convtune_operands> &&
-              offsetof(convtune_operands, output_scale) + 8 == sizeof(convtune_operands));
+              offsetof(convtune_operands, backwards) + 8 == sizeof(convtune_operands));
 
 constexpr std::array<std::uint64_t, 3> kAxisBits{CONVTUNE_AXIS_D, CONVTUNE_AXIS_H, CONVTUNE_AXIS_W};
 
@@ -223,7 +223,8 @@ Operands from_c(const convtune_operands& given, Pass pass) {
                     .prepared = given.prepared,
                     .tensor_scale = const_cast<void*>(given.tensor_scale),
                     .residual_scale = const_cast<void*>(given.residual_scale),
-                    .output_scale = const_cast<void*>(given.output_scale)};
+                    .output_scale = const_cast<void*>(given.output_scale),
+                    .backwards = given.backwards != 0};
   pointer_to(operands, output_of(pass)) = given.output;
   return operands;
 }

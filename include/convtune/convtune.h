@@ -315,11 +315,14 @@ typedef struct convtune_operands {
   const void* tensor_scale;
   const void* residual_scale;
   const void* output_scale;
+  /* If not 0, the run may take the last pixels first, which gives the same bits. Of a large input, the L2 holds only
+   * what was written last, so a chain of layers is faster if this alternates. */
+  int64_t backwards;
 } convtune_operands;
 /* clang-format off */
 #define CONVTUNE_OPERANDS_INIT \
   {sizeof(convtune_operands), NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL, NULL, NULL, NULL, NULL, 0, \
-   NULL, NULL, NULL}
+   NULL, NULL, NULL, 0}
 /* clang-format on */
 
 /* Enqueues the writing of `prepared` from `w`, as a run would be enqueued. It uses the workspace only if `w` is

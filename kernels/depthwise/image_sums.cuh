@@ -25,7 +25,7 @@ struct ImageWork {
   ThreadTile tile;
 
   __device__ explicit ImageWork(const Sizes& sizes)
-      : tile(sizes, blockIdx.x / kSlices * Config::tiles + threadIdx.x / Config::lanes) {}
+      : tile(sizes, sizes.in_order(blockIdx.x, gridDim.x) / kSlices * Config::tiles + threadIdx.x / Config::lanes) {}
 
   __device__ void share_filters(const Element* w) const {
     load_filters(filters, w + Index{first_channel} * kFilterTaps);

@@ -51,7 +51,11 @@ struct SizesOf {
   Extent<unsigned, Fixed::image_tiles> image_tiles;
   Extent<int, Fixed::d> d;
   Extent<int, Fixed::o> o;
-  int whole[3];  // NOLINT(modernize-avoid-c-arrays): the output's width, height and depth, with all its phases
+  int whole[3];    // NOLINT(modernize-avoid-c-arrays): the output's width, height and depth, with all its phases
+  bool backwards;  ///< the only one that changes from launch to launch
+
+  /// Which of `count` pieces of the output to take in that turn.
+  constexpr unsigned in_order(unsigned turn, unsigned count) const { return backwards ? count - 1 - turn : turn; }
 };
 
 /// The operands of the steps, by role. Those that the problem does not have are null.

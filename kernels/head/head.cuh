@@ -110,7 +110,7 @@ __device__ inline void add_up_taps(const PartialSums& partial, Element* y, const
 extern "C" __global__ void __launch_bounds__(kThreads)
     convolve(const Element* x, const Element* w, Element* y, const __grid_constant__ Sizes sizes, StepTensors steps) {
   auto& partial = *reinterpret_cast<PartialSums*>(shared_memory + Layout::sums_at);
-  const Tile tile = tile_at(sizes, blockIdx.x);
+  const Tile tile = tile_at(sizes, sizes.in_order(blockIdx.x, gridDim.x));
   const u32 lane = threadIdx.x % kWarpSize;
   u32 first_pixel = threadIdx.x / kWarpSize * 16;
 

@@ -65,7 +65,8 @@ class HopperPlan : public Plan {
     const auto& statistics = steps_.statistics;
     kernel_->launch(shape_, stream, first_map(operands), second_map(operands), output_map(output),
                     steps_.parts ? room : output, grid_,
-                    statistics ? statistics->partials_in(room) : PartialsOf<void>{}, step_tensors_of(operands), sizes_);
+                    statistics ? statistics->partials_in(room) : PartialsOf<void>{}, step_tensors_of(operands),
+                    ordered_as(sizes_, operands));
     if (statistics) statistics->launch(room, operands, stream, true);
     if (steps_.parts) steps_.parts->launch(room, output, stream, true);
   }

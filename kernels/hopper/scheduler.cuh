@@ -83,6 +83,8 @@ struct Scheduler {
   }
 
   __device__ Tile tile(u32 item) const {
+    // Statistics are summed in the tiles' order, so theirs is fixed. The norms on either side go forwards.
+    item = kWork.has_statistics ? items - 1 - item : kIsWeightGradient ? item : sizes.in_order(item, items);
     const Phase phase(item % kPhases);
     item /= kPhases;
     const u32 column = kShareInput ? item % kColumns * 2 + rank : item % kColumns;

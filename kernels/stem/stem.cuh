@@ -71,16 +71,17 @@ extern "C" __global__ void __launch_bounds__(kThreads, Layout::blocks)
   wait_for_predecessor();
   release_successor();
   u32 index = blockIdx.x / kSlices;
+  const auto own_tile = [&] { return tile_at(sizes, sizes.in_order(index, tiles)); };
   const auto fetch_tile = [&](int buffer) {
-    load_rows(x, sizes, tile_at(sizes, index), buffer);
+    load_rows(x, sizes, own_tile(), buffer);
     if constexpr (Epilogue::residual && Shape::channels_last)
-      prefetch_residual(steps.residual + first_channel, sizes, tile_at(sizes, index));
+      prefetch_residual(steps.residual + first_channel, sizes, own_tile());
   };
   fetch_tile(0);
   Filters filters;
   load_filters(filters, w + first_channel * Shape::depth, warp_n);
   for (int buffer = 0; index < tiles; buffer = kBufferBytes - buffer) {
-    const Tile tile = tile_at(sizes, index);
+    const Tile tile = own_tile();
     index += gridDim.x / kSlices;
     commit_copies();
     wait_for_copies<0>();

@@ -56,11 +56,12 @@ extern "C" __global__ void __launch_bounds__(kThreads, Layout::blocks)
   const int first_group = first_channel / Shape::group_k;
   const int first_job = threadIdx.x / kWarpSize / Config::warps_m;
   const Corners corners;
+  const auto tile_in = [&](u32 turn) { return tile_at(sizes, sizes.in_order(turn, tiles)); };
 
   wait_for_predecessor();
   release_successor();
   u32 index = blockIdx.x / kSlices;
-  load_window(x, sizes, tile_at(sizes, index), first_group, 0, 0);
+  load_window(x, sizes, tile_in(index), first_group, 0, 0);
   load_filters(w, first_channel);
   constexpr int kLastBuffer = (Config::buffers - 1) * kWindowRows * Layout::row_bytes;
   for (int buffer = 0; index < tiles; buffer = kLastBuffer - buffer) {
@@ -72,7 +73,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, Layout::blocks)
       wait_for_copies<0>();
       __syncthreads();  // the window is whole, and the last tile's outputs have left
       if (Config::buffers == 2 && next < tiles)
-        load_window(x, sizes, tile_at(sizes, next), first_group, 0, kLastBuffer - buffer);
+        load_window(x, sizes, tile_in(next), first_group, 0, kLastBuffer - buffer);
 
       // With several chunks a warp has one job, whose sums carry over.
 #pragma unroll 1
@@ -84,14 +85,14 @@ extern "C" __global__ void __launch_bounds__(kThreads, Layout::blocks)
           multiply_by_quads(sums, corners, job, chunk, buffer);
         }
         if (chunk < Config::chunks - 1) continue;
-        if constexpr (kHasEpilogue) finish_sums(sums, sizes, steps, tile_at(sizes, index), first_channel, job);
+        if constexpr (kHasEpilogue) finish_sums(sums, sizes, steps, tile_in(index), first_channel, job);
         stage_sums(sums, job);
       }
       __syncthreads();
-      if (chunk + 1 < Config::chunks) load_window(x, sizes, tile_at(sizes, index), first_group, chunk + 1, 0);
+      if (chunk + 1 < Config::chunks) load_window(x, sizes, tile_in(index), first_group, chunk + 1, 0);
     }
-    if (Config::buffers == 1 && next < tiles) load_window(x, sizes, tile_at(sizes, next), first_group, 0, 0);
-    store_tile(y, sizes, tile_at(sizes, index), first_channel);
+    if (Config::buffers == 1 && next < tiles) load_window(x, sizes, tile_in(next), first_group, 0, 0);
+    store_tile(y, sizes, tile_in(index), first_channel);
     index = next;
   }
 }

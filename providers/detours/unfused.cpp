@@ -66,6 +66,8 @@ class StepsApart {
 
   void launch(const Plan& inner, const Operands& operands, cudaStream_t stream) const {
     Operands plain = operands;
+    // Each kernel starts where the one before it ended: the prologue's goes forwards, and the statistics' backwards.
+    plain.backwards = !statistics_ && (operands.backwards || !inputs_.empty());
     for (const auto& [image, at, step] : inputs_) {
       pointer_to(plain, image) = advanced_by(operands.workspace, at);
       // It overlaps the kernel before the plan only if the plan says that it does.

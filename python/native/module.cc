@@ -180,11 +180,13 @@ nb::tuple fields_of(const convtune_plan_info& info) {
 
 void bind_torch_operators(nb::module_& module) {
   module.def("implement_operators", torch::implement_operators);
-  module.def("add_launch", [](const Plan& plan, const std::vector<int>& numbers, std::int64_t output_offset_bytes) {
-    std::vector<torch::Role> roles;
-    for (const int number : numbers) roles.push_back(static_cast<torch::Role>(number));
-    return torch::memo().add(plan.handle.get(), plan.info, plan.device, std::move(roles), output_offset_bytes);
-  });
+  module.def("add_launch",
+             [](const Plan& plan, const std::vector<int>& numbers, std::int64_t output_offset_bytes, bool backwards) {
+               std::vector<torch::Role> roles;
+               for (const int number : numbers) roles.push_back(static_cast<torch::Role>(number));
+               return torch::memo().add(plan.handle.get(), plan.info, plan.device, std::move(roles),
+                                        output_offset_bytes, backwards);
+             });
   module.def("set_checked_launch", [](std::int64_t launch) { torch::checked_launch = launch; });
   module.def("repeats_of", [](std::int64_t launch) { return torch::memo().launch(launch).repeats.load(); });
   module.def("forget_calls", [] { torch::memo().forget(); });

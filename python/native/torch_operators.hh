@@ -26,6 +26,7 @@ struct Launch {
   std::int32_t device;
   std::vector<Role> roles;
   std::int64_t output_offset_bytes;
+  bool backwards;
   std::atomic<std::int64_t> repeats = 0;
 };
 
@@ -56,9 +57,9 @@ struct Repeat {
 class Memo {
  public:
   std::int64_t add(const convtune_plan* plan, const convtune_plan_info& info, std::int32_t device,
-                   std::vector<Role> roles, std::int64_t output_offset_bytes) {
+                   std::vector<Role> roles, std::int64_t output_offset_bytes, bool backwards) {
     const std::scoped_lock lock(mutex_);
-    launches_.emplace_back(plan, info, device, std::move(roles), output_offset_bytes);
+    launches_.emplace_back(plan, info, device, std::move(roles), output_offset_bytes, backwards);
     return std::ssize(launches_) - 1;
   }
 
@@ -141,6 +142,7 @@ inline TensorList launch_again(const Repeat& repeat, std::span<const Value> inpu
                                &Operands::residual, &Operands::scale, &Operands::input_scale, &Operands::input_shift};
   Launch& launch = *repeat.launch;
   convtune::api::Operands operands;
+  operands.backwards = launch.backwards ? 1 : 0;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (launch.roles[i] == Role::output) {
       operands.output = get(shim().mutable_data, inputs[i]);

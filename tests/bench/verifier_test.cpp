@@ -257,6 +257,19 @@ TEST_P(PlantedFault, OneBitThatDiffersInOneRun) {
   EXPECT_TRUE(repeats(5));
 }
 
+TEST_P(PlantedFault, OneThatShowsOnlyBackwardsOrOnlyForwards) {
+  for (const bool backwards : {false, true}) {
+    const auto fault = [&](Launch& launch) {
+      launch.put(7, launch.get(7) + (launch.operands.backwards == backwards ? 9 : 0));
+    };
+    EXPECT_THAT(verdict_on(fault), HasSubstr("1 of 480 outputs failed"));
+  }
+  const FaultyPlan plan(rig(), rig().arena.problem(), [](Launch& launch) {
+    launch.y[6] = static_cast<char>(launch.y[6] ^ (launch.operands.backwards ? 1 : 0));
+  });
+  EXPECT_FALSE(Verifier(*rig().backend, rig().arena).is_repeatable(plan, 2));
+}
+
 TEST_P(PlantedFault, OneBitThatDiffersFromTheVerifiedRun) {
   for (const char* text : {"n2c16h6w5_k8r3s3", "n1c2h5w5_k3r3s3"}) {
     const Problem problem = parse_problem(text).problem;

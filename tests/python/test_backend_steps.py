@@ -6,6 +6,8 @@ from torch_models import F, Net, block, image, nn, ready, torch
 from backend_checks import assert_infers_alike, calls, steps  # isort: skip
 
 import convtune.torch
+from convtune.torch._compile import operators
+from convtune.torch._compile.call import Call
 from convtune.torch._compile.unfused import ACTIVATIONS
 
 
@@ -186,3 +188,15 @@ def test_a_slice_that_would_be_under_aligned_is_copied_by_inductor(compile_graph
     model = net(two_halves, torch.float32)
     assert_infers_alike(compile_graphs(model), model, image(dtype=torch.float32))
     assert steps() == ["bias_yof8", "residual_yof8", "residual_xof8_residualof8", "bias"]
+
+
+def test_each_call_starts_where_the_writer_of_its_input_ended(compile_graphs):
+    model = net(lambda m, x: m.a(m.b(two_halves(m, m.b(x).cos())).tanh()))
+    assert_infers_alike(compile_graphs(model), model, image())
+    texts = [node.kwargs.get("call") or node.args[2] for node in compile_graphs.graphs[0].nodes if is_ours(node)]
+    # Inductor's cosine goes forwards, so the second call starts at the end again.
+    assert [Call.of(text).backwards for text in texts] == [True, True, False, True, False, True, False]
+
+
+def is_ours(node):
+    return node.target is operators.run or "call" in node.kwargs

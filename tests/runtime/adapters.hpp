@@ -46,6 +46,7 @@ class LibraryPlan : public Plan {
     given.tensor_scale = operands.tensor_scale;
     given.residual_scale = operands.residual_scale;
     given.output_scale = operands.output_scale;
+    given.backwards = operands.backwards ? 1 : 0;
     return given;
   }
 

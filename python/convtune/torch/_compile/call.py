@@ -38,6 +38,7 @@ class Call:
     cache: str = ""
     objective: Objective = "device"
     max_workspace_bytes: int | None = None
+    backwards: bool = False  # it takes the last pixels first
 
     def text(self) -> str:
         return json.dumps(dataclasses.astuple(self), separators=(",", ":"))

@@ -111,7 +111,8 @@ def _run(inputs: Sequence[Tensor], sizes: Sequence[int], text: str) -> tuple[lis
         return results, NO_LAUNCH
     if (key := (text, plan, len(inputs))) not in _LAUNCHES:
         numbers = [ROLES.index(role) for role in [*roles, "output"][: len(inputs)]]
-        _LAUNCHES[key] = native().add_launch(plan._native, numbers, call.first_channel * like.element_size())
+        offset_bytes = call.first_channel * like.element_size()
+        _LAUNCHES[key] = native().add_launch(plan._native, numbers, offset_bytes, call.backwards)
     explanation.count((text, plan.problem, plan.source), _LAUNCHES[key])
     return results, _LAUNCHES[key]
 

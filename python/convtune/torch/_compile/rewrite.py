@@ -8,7 +8,7 @@ from torch import fx
 
 from convtune.torch._compile import affine, layouts, operators, statistics
 from convtune.torch._compile.call import sum_dtype
-from convtune.torch._compile.choice import Fusion
+from convtune.torch._compile.fusions import Fusion
 from convtune.torch._compile.nodes import CONVERT, aten, channel_views, example, shape_of, size_node, tensor_of
 from convtune.torch._compile.sites import BACKWARD
 
