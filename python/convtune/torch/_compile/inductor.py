@@ -16,7 +16,7 @@ from torch._inductor.constant_folding import constant_fold
 from torch._inductor.freezing_utils import enter_freezing, has_frozen_params
 from torch._inductor.fx_passes.post_grad import view_to_reshape
 
-from convtune.torch._compile import choice, explanation, layouts, linears, operators, rewrite, sites
+from convtune.torch._compile import choice, explanation, layouts, linears, operators, rewrite, shortcuts, sites
 from convtune.torch._compile.joint import JointPass
 from convtune.torch._compile.options import Options
 
@@ -43,13 +43,16 @@ def _tagged(text: str) -> Any:
 
 
 def _compile_aten(options: Options, module: fx.GraphModule, inputs: Sequence[Any], **how: Any) -> Any:
-    lifted = linears.lift(module.graph, lambda tensor: not choice.device_objection(tensor.get_device(), options))
+    def may_take(tensor: torch.Tensor) -> bool:
+        return not choice.device_objection(tensor.get_device(), options)
+
+    is_recast = shortcuts.join(module.graph, may_take) | linears.lift(module.graph, may_take)
     found, refused = sites.find(module)
     taken, rows = choice.choose(module.graph, found, options)
     rows = explanation.record(rows + refused)
     if options.verbose and rows:
         print(f"convtune runs {len(taken)} of this graph's {len(rows)} convolutions", file=sys.stderr)
-    if not (taken or lifted):
+    if not (taken or is_recast):
         module.recompile()  # choosing may have derived its sizes anew
         return compile_fx.compile_fx_inner(module, inputs, **how)
 

@@ -5,25 +5,14 @@ permuted views, which cost nothing.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import torch
 from torch import fx
-from torch._dispatch.python import enable_python_dispatcher
 
-from convtune.torch._compile.nodes import CONVERT, RESHAPES, aten, fixed, same_shape, shape_of, tensor_of
+from convtune.torch._compile.nodes import CONVERT, RESHAPES, add_node, aten, fixed, same_shape, shape_of, tensor_of
 
 WAS_LINEAR = "convtune_was_linear"  # a key of a convolution's metadata
 RANKS = (4, 5)
-
-
-def _add(graph: fx.Graph, target: Any, *arguments: Any, **keywords: Any) -> fx.Node:
-    """With its fake value."""
-    node = graph.call_function(target, arguments, keywords)
-    values, named = fx.node.map_arg((arguments, keywords), lambda x: x.meta["val"])
-    with torch._guards.detect_fake_mode(values), enable_python_dispatcher():
-        node.meta["val"] = target(*values, **named)
-    return node
 
 
 def _first_order(rank: int) -> list[int]:
@@ -45,22 +34,22 @@ class _Lifter:
         if tensor_of(node) is None or not shape_of(node):
             return node
         while len(shape_of(node)) < rank:
-            node = _add(self.graph, aten.unsqueeze.default, node, 0)
-        return _add(self.graph, aten.permute.default, node, _first_order(rank))
+            node = add_node(self.graph, aten.unsqueeze.default, node, 0)
+        return add_node(self.graph, aten.permute.default, node, _first_order(rank))
 
     def replace(self, node: fx.Node, twin: fx.Node) -> None:
-        view = _add(self.graph, aten.permute.default, twin, _last_order(len(shape_of(twin))))
+        view = add_node(self.graph, aten.permute.default, twin, _last_order(len(shape_of(twin))))
         self.twins[view] = twin
         node.replace_all_uses_with(view)
 
     def lift_linear(self, result: fx.Node, product: fx.Node) -> None:
         *bias, rows, matrix = product.args
         rank, graph = len(shape_of(result)), self.graph
-        weight = _add(graph, aten.permute.default, matrix, [1, 0])
+        weight = add_node(graph, aten.permute.default, matrix, [1, 0])
         if not tensor_of(weight).is_contiguous():
-            weight = _add(graph, aten.clone.default, weight, memory_format=torch.contiguous_format)
+            weight = add_node(graph, aten.clone.default, weight, memory_format=torch.contiguous_format)
         ones, zeros = [1] * (rank - 2), [0] * (rank - 2)
-        weight = _add(graph, aten.reshape.default, weight, [*map(fixed, shape_of(weight)), *ones])
+        weight = add_node(graph, aten.reshape.default, weight, [*map(fixed, shape_of(weight)), *ones])
         operands = self.channels_first(rows.args[0], rank), weight, bias[0] if bias else None
         twin = graph.call_function(aten.convolution.default, (*operands, ones, zeros, ones, False, zeros, 1))
         twin.meta = product.meta | {WAS_LINEAR: True, "val": tensor_of(result).permute(_first_order(rank))}
@@ -74,10 +63,10 @@ class _Lifter:
                 node.replace_all_uses_with(self.twins[node.args[0]])
         elif node.target is aten.clone.default:
             if same_shape(tensor_of(node).stride(), tensor_of(node.args[0]).stride()):
-                self.replace(node, _add(self.graph, node.target, self.twins[node.args[0]]))
+                self.replace(node, add_node(self.graph, node.target, self.twins[node.args[0]]))
         elif rank in RANKS and (node.target is CONVERT or torch.Tag.pointwise in getattr(node.target, "tags", ())):
             arguments, keywords = fx.node.map_arg((node.args, node.kwargs), lambda x: self.channels_first(x, rank))
-            self.replace(node, _add(self.graph, node.target, *arguments, **keywords))
+            self.replace(node, add_node(self.graph, node.target, *arguments, **keywords))
 
 
 def _product_behind(result: fx.Node) -> fx.Node | None:
@@ -118,17 +107,19 @@ def restore(graph: fx.Graph) -> None:
         x, weight, bias = node.args[:3]
         rank, (filters, channels) = len(shape_of(x)), shape_of(weight)[:2]
         with graph.inserting_before(node):
-            image = _add(graph, aten.permute.default, x, _last_order(rank))
-            rows = _add(graph, aten.reshape.default, image, [-1, channels])
-            matrix = _add(graph, aten.reshape.default, weight, [filters, channels])
-            factors = rows, _add(graph, aten.permute.default, matrix, [1, 0])
+            image = add_node(graph, aten.permute.default, x, _last_order(rank))
+            rows = add_node(graph, aten.reshape.default, image, [-1, channels])
+            matrix = add_node(graph, aten.reshape.default, weight, [filters, channels])
+            factors = rows, add_node(graph, aten.permute.default, matrix, [1, 0])
             product = (
-                _add(graph, aten.addmm.default, bias, *factors) if bias else _add(graph, aten.mm.default, *factors)
+                add_node(graph, aten.addmm.default, bias, *factors)
+                if bias
+                else add_node(graph, aten.mm.default, *factors)
             )
             sizes = [
-                _add(graph, aten.sym_size.int, image, axis) if fixed(size) is None else fixed(size)
+                add_node(graph, aten.sym_size.int, image, axis) if fixed(size) is None else fixed(size)
                 for axis, size in enumerate(shape_of(image)[:-1])
             ]
-            result = _add(graph, aten.reshape.default, product, [*sizes, filters])
-            node.replace_all_uses_with(_add(graph, aten.permute.default, result, _first_order(rank)))
+            result = add_node(graph, aten.reshape.default, product, [*sizes, filters])
+            node.replace_all_uses_with(add_node(graph, aten.permute.default, result, _first_order(rank)))
         graph.erase_node(node)

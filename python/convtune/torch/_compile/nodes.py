@@ -7,6 +7,7 @@ from typing import Any
 import torch
 import torch._inductor.inductor_prims
 from torch import fx
+from torch._dispatch.python import enable_python_dispatcher
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from convtune.torch._compile.call import Size, sum_dtype
@@ -145,3 +146,12 @@ def size_node(graph: fx.Graph, node: fx.Node, axis: int) -> fx.Node | int:
     """For an argument of a new node."""
     size = fixed(shape_of(node)[axis])
     return graph.call_function(aten.sym_size.int, (node, axis)) if size is None else size
+
+
+def add_node(graph: fx.Graph, target: Any, *arguments: Any, **keywords: Any) -> fx.Node:
+    """With its fake value."""
+    node = graph.call_function(target, arguments, keywords)
+    values, named = fx.node.map_arg((arguments, keywords), lambda x: x.meta["val"])
+    with torch._guards.detect_fake_mode(values), enable_python_dispatcher():
+        node.meta["val"] = target(*values, **named)
+    return node

@@ -36,7 +36,7 @@ def _channels(node: fx.Node) -> int:
     return fixed(shape_of(node)[1]) or 0
 
 
-def _is_aligned(node: fx.Node, *channels: int) -> bool:
+def is_aligned(node: fx.Node, *channels: int) -> bool:
     return all(count * tensor_of(node).element_size() % ALIGNMENT_BYTES == 0 for count in channels)
 
 
@@ -89,7 +89,7 @@ def places(graph: fx.Graph, outputs: Collection[fx.Node]) -> dict[fx.Node, Place
             part: first
             for part, first in _wholes(pieces).items()
             if part in outputs and part not in found and _channels(part) < _channels(cat)
-            if _is_aligned(cat, _channels(cat), first)
+            if is_aligned(cat, _channels(cat), first)
             if not any(map(leaves_graph, readers_of(part)))  # what leaves must have memory of its own
         }
         others = [(piece, first) for piece, first in pieces if channel_view(piece)[0] not in parts]
@@ -109,5 +109,5 @@ def wide_channels(node: fx.Node, outputs: Collection[fx.Node], placed: Mapping[f
         base = placed[base].whole
     elif base not in outputs and all(place.whole is not base for place in placed.values()):
         return 0
-    is_slice = _channels(base) > _channels(node) and _is_aligned(node, first, _channels(base))
+    is_slice = _channels(base) > _channels(node) and is_aligned(node, first, _channels(base))
     return _channels(base) if is_slice else 0
