@@ -137,7 +137,11 @@ class GraphProvider : public Provider {
         std::ranges::find_if(proposals, [&](const Proposal& proposal) { return builds(problem, proposal.config); });
     if (has_suggestion && first != proposals.end()) first->roles = {Role::heuristic};
     // In cuDNN 9.19, engine 8 takes a depthwise data gradient with an epilogue into a slice, and gets it wrong.
-    for (Proposal& proposal : proposals) proposal.is_fit_to_guess = !has_rarer_steps(problem);
+    // Engine 0 is the suggestion where no other fuses an epilogue, and takes up to 200 times as long as two kernels.
+    for (Proposal& proposal : proposals) {
+      const bool is_last_resort = problem.epilogue != Epilogue{} && proposal.config == to_text(EngineConfig{});
+      proposal.is_fit_to_guess = !has_rarer_steps(problem) && !is_last_resort;
+    }
     return proposals;
   }
 

@@ -197,6 +197,17 @@ TEST(GpuCudnn, SparesAQuickSearchFftTilingOfCountlessTiles) {
   EXPECT_EQ(fft_tilings("n1c1h530w1430_k1r3s3_tf32_nchw", Effort::quick), 1);
 }
 
+TEST(GpuCudnn, OffersNoGuessThatFusesOnItsSlowestEngine) {
+  SKIP_WITHOUT_GPU();
+  const auto graph = make_cudnn_graph_provider(0);
+  for (const char* text : {"n32c64h14w14_k384r1s1_bias+relu6", "n32c96h56w56_k96r7s7_pad3_g96_bias"}) {
+    const auto proposals = graph->propose(parse_problem(text).problem, Effort::quick);
+    const auto slowest = std::ranges::find(proposals, "engine=0", &Proposal::config);
+    ASSERT_NE(slowest, proposals.end()) << text;
+    EXPECT_FALSE(slowest->is_fit_to_guess) << text;
+  }
+}
+
 /// cuDNN has plans that are wrong, so any one of its first choices will do.
 TEST(GpuCudnn, SomeChoiceMatchesTheReferenceInEveryPassRankAndEpilogue) {
   SKIP_WITHOUT_GPU();
