@@ -13,7 +13,6 @@ import contextlib
 import multiprocessing
 import os
 import sys
-import tempfile
 import traceback
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -66,6 +65,7 @@ def main() -> int:
     parser.add_argument("--models", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--cache", type=Path, default="models.jsonl", help="the second size's gets -second in its name")
     parser.add_argument("--effort", choices=["quick", "normal", "exhaustive"], default="normal")
+    parser.add_argument("--providers", help="tune only these, separated by commas")
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     parser.add_argument("--one-size", action="store_true", help="leave out the second size, and its targets")
     parser.add_argument("--verbose", action="store_true", help="show the tuning, and what becomes of each layer")
@@ -77,20 +77,20 @@ def main() -> int:
     print(f"{machine}, PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}", file=sys.stderr)
     os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", str(max(1, 2 * len(os.sched_getaffinity(0)) // len(names))))
     caches = (arguments.cache, arguments.cache.with_stem(f"{arguments.cache.stem}-second"))[: 2 - arguments.one_size]
+    flags = [f"--providers={arguments.providers}"] if arguments.providers else []
 
     with contextlib.ExitStack() as stack:
-        lock = Path(stack.enter_context(tempfile.TemporaryDirectory()), "gpu.lock")
-        crew = Crew(names, Settings(on_gpu, caches, lock), stack)
+        crew = Crew(names, Settings(on_gpu, caches), stack)
         surveys = crew.take("survey").values()
         for size, cache in enumerate(caches):
             problems = dict.fromkeys(problem for survey in surveys for problem in survey[size])
-            convtune.tune(
-                problems, cache, device=0 if on_gpu else "cpu", effort=arguments.effort, verbose=arguments.verbose
-            )
-        for name, explanation in crew.take("compile").items():
-            print(f"{name}: {explanation if arguments.verbose else explanation.splitlines()[-1]}", file=sys.stderr)
+            how = {"effort": arguments.effort, "flags": flags, "verbose": arguments.verbose}
+            convtune.tune(problems, cache, device=0 if on_gpu else "cpu", **how)
+        crew.take("compile")
         print("model,size,runner,mode,time_us,over_compile,error")
         met = [judge(*item) for name in list(crew.pools) for item in crew.take("measure", [name]).items()]
+        for name, explanation in crew.take("explain").items():
+            print(f"{name}: {explanation if arguments.verbose else explanation.splitlines()[-1]}", file=sys.stderr)
     return 0 if all(met) and not crew.has_failed else 1
 
 

@@ -2,8 +2,6 @@
 
 import contextlib
 import copy
-import fcntl
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,7 +20,6 @@ from model_bench.measuring import Key, Run, calibrated, captured, median_times_u
 class Settings:
     on_gpu: bool
     caches: tuple[Path, ...]  # one for each size that is measured
-    lock: Path
 
 
 @dataclass(frozen=True)
@@ -31,6 +28,24 @@ class Outcome:
 
     times_us: dict[Key, float]
     errors: dict[Key, float]
+
+
+class _CompiledError(Exception):
+    """Ends a first call before it runs anything, since cuDNN and Triton then choose their kernels by timing them."""
+
+
+def _stopping_once(backend: Any, arguments: dict[str, Any]) -> Any:
+    def compile_(module: Any, inputs: Any) -> Any:
+        compiled, stops = backend(module, inputs, **arguments), [_CompiledError()]
+
+        def run(*tensors: Any) -> Any:
+            if stops:
+                raise stops.pop()
+            return compiled(*tensors)
+
+        return run
+
+    return compile_
 
 
 def _flat(result: Any) -> Any:
@@ -42,7 +57,8 @@ class Contest:
         self.case, self.settings, on_gpu = CASES[name], settings, settings.on_gpu
         torch.manual_seed(0)
         torch.set_grad_enabled(self.case.trains)
-        torch.backends.cudnn.benchmark, torch.backends.cudnn.allow_tf32 = True, False
+        torch.backends.cudnn.allow_tf32 = False
+        torch._functorch.config.force_non_lazy_backward_lowering = True
         inductor.freezing = not self.case.trains
         torch._dynamo.config.recompile_limit = 64  # each runner at each size counts
         if on_gpu:
@@ -69,20 +85,6 @@ class Contest:
 
         return step
 
-    @contextlib.contextmanager
-    def _backend_in_turn(self, backend: Any, **arguments: Any) -> Iterator[Any]:
-        """Compiling is parallel. The first run is not, since cuDNN and Triton choose their kernels by timing them."""
-
-        def compile_and_wait(module: Any, inputs: Any) -> Any:
-            compiled = backend(module, inputs, **arguments)
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            return compiled
-
-        with self.settings.lock.open("w") as lock:
-            yield compile_and_wait
-            if self.settings.on_gpu:
-                torch.cuda.synchronize()
-
     def _compiled(self, size: int, backend: Any, **arguments: Any) -> Run:
         def laid_out(tensor: Any) -> Any:
             formats = {4: torch.channels_last, 5: torch.channels_last_3d}
@@ -93,11 +95,10 @@ class Contest:
         for module in model.modules():
             if isinstance(module, torch.nn.Conv2d | torch.nn.Conv3d | torch.nn.ConvTranspose2d):
                 module.weight.data = laid_out(module.weight.data)
-        with self._backend_in_turn(backend, **arguments) as in_turn:
-            compiled = torch.compile(model, backend=in_turn, dynamic=False, fullgraph=True)
-            run = self._run(compiled, laid_out(self.inputs[size]), self.dtype)
-            for _ in range(3 if self.settings.on_gpu else 1):
-                run()
+        compiled = torch.compile(model, backend=_stopping_once(backend, arguments), dynamic=False, fullgraph=True)
+        run = self._run(compiled, laid_out(self.inputs[size]), self.dtype)
+        with contextlib.suppress(_CompiledError):
+            run()
         return run
 
     def _on_convtune(self, size: int, cache: Path, force: bool) -> Run:
@@ -114,29 +115,36 @@ class Contest:
             problems.append([layer.problem for layer in convtune.torch.explain().convolutions if layer.problem])
         return problems
 
-    def compile(self) -> str:
-        """Returns what became of each layer."""
+    def compile(self) -> None:
         explanation.clear()
         for size, cache in enumerate(self.settings.caches):
             self.runs[size]["convtune"] = self._on_convtune(size, cache, False)
             if size > 0:
                 self.runs[size]["untuned"] = self._on_convtune(size, self.settings.caches[0], False)
+
+    def explain(self) -> str:
         return str(convtune.torch.explain())
 
     def measure(self) -> list[Outcome]:
         """It needs the GPU to itself."""
-        on_gpu, outcomes = self.settings.on_gpu, []
+        outcomes = []
         for x, compiled in zip(self.inputs, self.runs, strict=True):
             expected = _flat(self._run(self.exact, x, torch.float32)())
-            runs = {(label, "eager"): run for label, run in compiled.items()}
-            if on_gpu:
-                runs |= {
-                    (label, "graph"): captured(run, torch.cuda.current_stream()) for label, run in compiled.items()
-                }
-            errors = {key: float((_flat(run()) - expected).norm() / expected.norm()) for key, run in runs.items()}
-            times = median_times_us(runs, 10 if on_gpu else 1, torch.cuda.synchronize if on_gpu else lambda: None)
-            outcomes.append(Outcome(times, errors))
+            torch.backends.cudnn.benchmark = True
+            outcomes.append(self._measure(compiled, expected))
+            torch.backends.cudnn.benchmark = False
         return outcomes
+
+    def _measure(self, compiled: dict[str, Run], expected: Any) -> Outcome:
+        on_gpu = self.settings.on_gpu
+        for run in [*compiled.values()] * (2 if on_gpu else 0):
+            run()
+        runs = {(label, "eager"): run for label, run in compiled.items()}
+        if on_gpu:
+            runs |= {(label, "graph"): captured(run, torch.cuda.current_stream()) for label, run in compiled.items()}
+        errors = {key: float((_flat(run()) - expected).norm() / expected.norm()) for key, run in runs.items()}
+        times = median_times_us(runs, 10 if on_gpu else 1, torch.cuda.synchronize if on_gpu else lambda: None)
+        return Outcome(times, errors)
 
 
 _CONTESTS: dict[str, Contest] = {}
