@@ -88,9 +88,13 @@ def main() -> int:
             convtune.tune(problems, cache, device=0 if on_gpu else "cpu", **how)
         crew.take("compile")
         print("model,size,runner,mode,time_us,over_compile,error")
-        met = [judge(*item) for name in list(crew.pools) for item in crew.take("measure", [name]).items()]
-        for name, explanation in crew.take("explain").items():
-            print(f"{name}: {explanation if arguments.verbose else explanation.splitlines()[-1]}", file=sys.stderr)
+        met = []
+        for name in list(crew.pools):
+            if measured := crew.take("measure", [name]):
+                outcomes, explanation = measured[name]
+                met.append(judge(name, outcomes))
+                print(f"{name}: {explanation if arguments.verbose else explanation.splitlines()[-1]}", file=sys.stderr)
+                crew.pools.pop(name).shutdown()  # all the models' graphs would not fit the card together
     return 0 if all(met) and not crew.has_failed else 1
 
 

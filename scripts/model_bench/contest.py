@@ -122,18 +122,15 @@ class Contest:
             if size > 0:
                 self.runs[size]["untuned"] = self._on_convtune(size, self.settings.caches[0], False)
 
-    def explain(self) -> str:
-        return str(convtune.torch.explain())
-
-    def measure(self) -> list[Outcome]:
-        """It needs the GPU to itself."""
+    def measure(self) -> tuple[list[Outcome], str]:
+        """With what became of each layer. It needs the GPU to itself."""
         outcomes = []
         for x, compiled in zip(self.inputs, self.runs, strict=True):
             expected = _flat(self._run(self.exact, x, torch.float32)())
             torch.backends.cudnn.benchmark = True
             outcomes.append(self._measure(compiled, expected))
             torch.backends.cudnn.benchmark = False
-        return outcomes
+        return outcomes, str(convtune.torch.explain())
 
     def _measure(self, compiled: dict[str, Run], expected: Any) -> Outcome:
         on_gpu = self.settings.on_gpu
