@@ -67,11 +67,6 @@ def cheapest(work: Work, choices: Sequence[Before | After]) -> int:
     return min(reversed(range(len(choices))), key=lambda index: round(cost_us(work, choices[index]), 6))
 
 
-def is_worth_joining(output_bytes: int, copied_bytes: int) -> bool:
-    """Whether two layers that are added should be one, whose inputs need that much of a copy."""
-    return 2 * (output_bytes - copied_bytes) / BYTES_PER_US > 2 * LAUNCH_US
-
-
 def objection(record: Record, *, saved_us: float, eager: bool) -> str | None:
     """Why a measured layer is better left to the compiler, or None. `saved_us` is what its steps cost there.
 

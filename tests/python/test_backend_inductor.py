@@ -148,3 +148,14 @@ def test_outputs_keep_their_strides_and_share_their_memory(compile_fully, way, d
                 outputs[4].detach().add_(1)
             torch.testing.assert_close(ours, theirs)
     assert len(steps()) == 3 and None not in steps()
+
+
+@pytest.mark.parametrize("freezing", [False, True])
+@torch.no_grad()
+def test_an_outputs_copy_has_memory_of_its_own(compile_fully, freezing):
+    model = ready(Net(lambda m, x: (y := m.a(x).relu(), y.clone(), y.repeat(1, 1, 1, 1), x.clone())))
+    x = image().contiguous(memory_format=torch.channels_last)
+    with torch._inductor.config.patch(freezing=freezing):
+        outputs = compile_fully(model)(x)
+    torch.testing.assert_close(outputs, model(x))
+    assert len({tensor.data_ptr() for tensor in (x, *outputs)}) == 5

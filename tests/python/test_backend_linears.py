@@ -34,6 +34,7 @@ CASES = {
     "broadcast to a higher rank": (lambda m, x: m.plain(x).relu() * x[:, None], ["relu"], 0),
     "both a result and its copy": (lambda m, x: (y := m.plain(x).relu(), y.clone(), y.cos()), ["relu"], 0),
     "nothing to absorb": (lambda m, x: m.narrow(m.wide(x).cos()).softmax(-1), [], 2),
+    "one that is given back reads one that is taken": (lambda m, x: m.narrow(m.wide(x).relu()), ["bias+relu"], 1),
     "sums that are needed too": (lambda m, x: (y := m.plain(x), y.relu()), [], 1),
     "tokens": (lambda m, x: m.wide(x.flatten(1, 2)).relu(), [], 1),
     "rows that are no pixels": (lambda m, x: m.narrow(x.reshape(-1, 8)).reshape(4, 2, 4, 4).relu(), [], 1),
@@ -64,6 +65,12 @@ def test_through_inductor_beside_one_that_is_given_back(compile_fully, freezing,
 
 def test_in_training(compile_graphs):
     assert_trains_alike(compile_graphs, net(mixer).train(), image(2, 4, 5, 6))
+
+
+def test_one_that_is_given_back_reads_its_matrix_in_place(compile_graphs):
+    model = net(lambda m, x: x @ m.narrow.weight)
+    assert_infers_alike(compile_graphs(model), model, image(4, 4, 4, 4))
+    assert not compile_graphs.graphs[0].find_nodes(op="call_function", target=torch.ops.aten.clone.default)
 
 
 def test_one_without_a_plan_goes_back_to_cublas(compile_graphs, monkeypatch):

@@ -7,9 +7,10 @@ from backend_checks import assert_infers_alike, steps  # isort: skip
 
 
 def net(body):
-    more = {"c": nn.Conv2d(4, 4, 1), "down": nn.Conv2d(4, 4, 1, (2, 3)), "a_down": nn.Conv2d(4, 4, 3, (2, 3), 1)}
-    more |= {"bare": nn.Conv2d(4, 4, 1, bias=False), "grouped": nn.Conv2d(4, 4, 1, groups=2)}
-    return ready(Net(body, **more))
+    layers = {"a": nn.Conv2d(4, 8, 3, padding=1), "b": nn.Conv2d(4, 8, 1, bias=False), "c": nn.Conv2d(4, 8, 1)}
+    layers |= {"down": nn.Conv2d(4, 8, 1, (2, 3)), "a_down": nn.Conv2d(4, 4, 3, (2, 3), 1)}
+    layers |= {"bare": nn.Conv2d(4, 8, 1, bias=False), "grouped": nn.Conv2d(4, 8, 1, groups=2)}
+    return ready(Net(body, **layers, slim=nn.Conv2d(4, 4, 1), na=nn.BatchNorm2d(8), nb=nn.BatchNorm2d(8)))
 
 
 def projection(m, x):
@@ -22,6 +23,7 @@ CASES = {
     "one bias": (lambda m, x: m.b(x) + m.c(x.cos()), ["bias"]),
     "no bias": (lambda m, x: m.b(x) + m.bare(x.cos()), [""]),
     "a wider filter": (lambda m, x: m.a(x) + m.b(x), ["bias", "residual"]),
+    "a copy as large as the residual": (lambda m, x: m.slim(x) + m.slim(x.cos()), ["bias", "bias+residual"]),
     "groups": (lambda m, x: m.grouped(x) + m.b(x), ["bias", "residual"]),
     "a term that is needed too": (lambda m, x: ((y := m.c(x)) + m.b(x), y), ["bias", "residual"]),
     "a term that is broadcast": (lambda m, x: m.c(x) + m.b(x[:, :, :1]), ["bias", ""]),
@@ -31,9 +33,7 @@ CASES = {
 
 
 @pytest.fixture
-def frozen(monkeypatch):
-    """And joining is worth it at any size."""
-    monkeypatch.setattr("convtune._costs.is_worth_joining", lambda *_: True)
+def frozen():
     with torch._inductor.config.patch(freezing=True):
         yield
 
@@ -53,10 +53,3 @@ def test_through_inductor(compile_fully, frozen, dynamic):
     for shape in [(2, 4, 7, 9), (3, 4, 10, 11)][: 1 + dynamic]:
         assert_infers_alike(compiled, model, image(*shape), check_stride=True)
     assert steps()[:2] == JOINED
-
-
-def test_small_layers_stay_apart(compile_graphs):
-    model = net(projection)
-    with torch._inductor.config.patch(freezing=True):
-        assert_infers_alike(compile_graphs(model), model, image())
-    assert steps() == ["bias+relu", "bias", "bias+residual+relu"]

@@ -1,22 +1,28 @@
 """Keeps chains of convolutions channels-last, and keeps that from whatever could tell."""
 
+import functools
 import operator
 from collections import Counter
 from collections.abc import Collection, Mapping
 
 import torch
 from torch import fx
+from torch._inductor.fx_passes.post_grad import noop_registry
 from torch._prims_common import is_non_overlapping_and_dense_or_false
 
 from convtune.torch._compile.call import Call, channels_last_strides
 from convtune.torch._compile.nodes import (
     PIN,
+    add_node,
     aten,
+    dtype_of,
     has_dynamic_shapes,
     is_view,
     leaves_graph,
     reached,
     readers_of,
+    same_shape,
+    shape_of,
     tensor_of,
 )
 
@@ -88,6 +94,30 @@ def pin_strides(graph: fx.Graph, node: fx.Node) -> None:
     pinned.meta["val"] = tensor_of(node)
     for user in users:
         user.replace_input_with(node, pinned)
+
+
+def _original(node: fx.Node) -> fx.Node:
+    """What it would share memory with, were Inductor to drop every copy that it may."""
+    base = _base(node)
+    if base.target not in noop_registry:
+        return base
+    place = noop_registry[base.target][1]
+    source = base.args[place] if isinstance(place, int) else place(base.args)
+    is_copy = dtype_of(source) == dtype_of(base) and same_shape(shape_of(source), shape_of(base))
+    return _original(source) if is_copy else base
+
+
+def keep_copies(graph: fx.Graph) -> None:
+    """Inductor keeps an output that copies another output or an input, but cannot see that through a pin."""
+    outputs = graph.output_node().all_input_nodes
+    bases = dict.fromkeys(map(_base, [*outputs, *graph.find_nodes(op="placeholder")]))
+    sharers = Counter(map(_original, bases))
+    pinned = {_original(node) for node in graph.find_nodes(op="call_function", target=PIN)}
+    for base, original in [(base, _original(base)) for base in bases]:
+        if original is not base and original in pinned and sharers[original] > 1:
+            with graph.inserting_after(base):
+                copy = add_node(graph, aten.mul.Tensor, base, True)  # which keeps the values and the type
+            base.replace_all_uses_with(copy, functools.partial(operator.is_not, copy))
 
 
 def pin_across_passes(joint: fx.Graph) -> None:

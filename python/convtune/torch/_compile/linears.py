@@ -101,16 +101,21 @@ def lift(graph: fx.Graph, may_take: Callable[[torch.Tensor], bool]) -> bool:
     return bool(lifter.twins)
 
 
+def _matrix_behind(weight: fx.Node) -> fx.Node:
+    """The one that `lift_linear` made that filter from."""
+    transposed = weight.args[0]
+    return (transposed.args[0] if transposed.target is aten.clone.default else transposed).args[0]
+
+
 def restore(graph: fx.Graph) -> None:
-    """Gives back to cuBLAS those that convtune has not taken."""
+    """Gives back to cuBLAS those that convtune has not taken. Their inputs need their fake values."""
     for node in [node for node in graph.nodes if WAS_LINEAR in node.meta]:
         x, weight, bias = node.args[:3]
         rank, (filters, channels) = len(shape_of(x)), shape_of(weight)[:2]
         with graph.inserting_before(node):
             image = add_node(graph, aten.permute.default, x, _last_order(rank))
             rows = add_node(graph, aten.reshape.default, image, [-1, channels])
-            matrix = add_node(graph, aten.reshape.default, weight, [filters, channels])
-            factors = rows, add_node(graph, aten.permute.default, matrix, [1, 0])
+            factors = rows, _matrix_behind(weight)
             product = (
                 add_node(graph, aten.addmm.default, bias, *factors)
                 if bias
@@ -123,3 +128,4 @@ def restore(graph: fx.Graph) -> None:
             result = add_node(graph, aten.reshape.default, product, [*sizes, filters])
             node.replace_all_uses_with(add_node(graph, aten.permute.default, result, _first_order(rank)))
         graph.erase_node(node)
+    graph.eliminate_dead_code()

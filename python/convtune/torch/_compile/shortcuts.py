@@ -9,7 +9,6 @@ from collections.abc import Callable
 import torch
 from torch import fx
 
-from convtune import _costs
 from convtune.torch._compile.nodes import add_node, aten, example, fixed, same_shape, shape_of, tensor_of
 from convtune.torch._compile.slices import is_aligned
 
@@ -25,11 +24,9 @@ def _is_frozen_pointwise(node: object) -> bool:
 
 
 def _is_worth_joining(total: fx.Node) -> bool:
-    def size(node: fx.Node, channels: int) -> int:
-        return example(tensor_of(node).numel()) // example(shape_of(node)[1]) * channels * tensor_of(node).itemsize
-
+    """By the channels alone, so that every size has the same problems to borrow plans from."""
     copied = [node for node in total.args if max(node.args[3]) > 1] or [max(total.args, key=_channels)]
-    return _costs.is_worth_joining(size(total, example(shape_of(total)[1])), size(total, sum(map(_channels, copied))))
+    return example(shape_of(total)[1]) > sum(map(_channels, copied))
 
 
 def _channels(convolution: fx.Node) -> int:
