@@ -95,7 +95,7 @@ def test_neither_a_gates_shift_nor_the_kept_half_of_a_chunk_takes_a_kernel(compi
 
 
 def test_inductors_cache_works_and_follows_ours(compile_fully, monkeypatch, tmp_path):
-    monkeypatch.setattr("convtune.torch._compile.choice._device_objection", lambda *_: None)
+    monkeypatch.setattr("convtune.torch._compile.choice.device_objection", lambda *_: None)
     model, x = nn.Conv2d(4, 4, 1, bias=False).double(), image().contiguous(memory_format=torch.channels_last)
     convtune.tune("n1c1h1w1_k1r1s1", tmp_path / "cache.jsonl", device="cpu", effort="quick", verbose=False)
     outcomes = []

@@ -15,7 +15,7 @@ from convtune.torch._compile.options import parse
 @pytest.fixture
 def as_on_a_gpu(monkeypatch):
     """Without `force`, the cache then decides."""
-    monkeypatch.setattr("convtune.torch._compile.choice._device_objection", lambda *_: None)
+    monkeypatch.setattr("convtune.torch._compile.choice.device_objection", lambda *_: None)
 
 
 def test_it_tunes_only_what_the_cache_lacks(compile_graphs, capsys):
