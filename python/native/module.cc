@@ -120,7 +120,8 @@ struct Plan {
              .prepared_bytes = prepared.bytes(),
              .tensor_scale = tensor_scale.as(wanted.tensor_scale),
              .residual_scale = residual_scale.as(wanted.residual_scale),
-             .output_scale = output_scale.as(wanted.output_scale)},
+             .output_scale = output_scale.as(wanted.output_scale),
+             .backwards = 0},
             stream);
   }
 
