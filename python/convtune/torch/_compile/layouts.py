@@ -99,12 +99,10 @@ def pin_strides(graph: fx.Graph, node: fx.Node) -> None:
 def _original(node: fx.Node) -> fx.Node:
     """What it would share memory with, were Inductor to drop every copy that it may."""
     base = _base(node)
-    if base.target not in noop_registry:
-        return base
-    place = noop_registry[base.target][1]
-    source = base.args[place] if isinstance(place, int) else place(base.args)
-    is_copy = dtype_of(source) == dtype_of(base) and same_shape(shape_of(source), shape_of(base))
-    return _original(source) if is_copy else base
+    for source in reversed(base.all_input_nodes) if base.target in noop_registry else ():
+        if dtype_of(source) == dtype_of(base) and same_shape(shape_of(source), shape_of(base)):
+            return _original(source)
+    return base
 
 
 def keep_copies(graph: fx.Graph) -> None:
