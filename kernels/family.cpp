@@ -61,7 +61,7 @@ ProviderInfo KernelFamily::info() const {
 
 std::vector<std::string> KernelFamily::any_size_variants(const Problem& problem, const std::string& config) const {
   if (is_for_any_size(config)) return {};
-  const std::string variant = config + std::string(kAnySizeSetting);
+  const std::string variant = generalised(problem, config) + std::string(kAnySizeSetting);
   try {
     source(problem, variant);
     return {variant};

@@ -54,6 +54,9 @@ class KernelFamily : public Provider {
     return {};
   }
 
+  /// The configuration to compile for any size in place of this one. It must do the same work on this problem.
+  virtual std::string generalised(const Problem& /*problem*/, const std::string& config) const { return config; }
+
   /// Other ways to launch the same cubin.
   virtual std::vector<std::string> launch_variants(const std::string& /*config*/) const { return {}; }
 

@@ -71,6 +71,8 @@ struct PointerKernels {
   /// Whether `find_obstacle` is asked about every pass and rank. Otherwise the family takes only 2-D forward passes.
   bool judges_pass_and_rank = false;
   bool takes_eight_bits = false;
+  /// A configuration that does the same work on this problem, and suits other sizes better. May be null.
+  Config (*generalised)(const Problem&, Config) = nullptr;
 };
 
 template <class Config>
@@ -129,6 +131,11 @@ class PointerFamily : public KernelFamily {
       if (kernels_.lay_out(problem, device(), config)) texts.push_back(format_config(config));
     }
     return texts;
+  }
+
+  std::string generalised(const Problem& problem, const std::string& text) const override {
+    if (kernels_.generalised == nullptr) return text;
+    return format_config(kernels_.generalised(problem, parse_config<Config>(text)));
   }
 
   std::vector<std::string> launch_variants(const std::string& text) const override {

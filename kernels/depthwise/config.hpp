@@ -6,6 +6,8 @@
 namespace convtune {
 
 struct DepthwiseConfig {
+  static constexpr int kTallestBand = 128;
+
   int vector = 0;   ///< channels of one thread
   int tile_p = 0;   ///< its output rows, of each phase
   int tile_q = 0;   ///< its output columns
@@ -20,7 +22,7 @@ struct DepthwiseConfig {
   static constexpr auto settings() {
     using Self = DepthwiseConfig;
     return std::to_array<Setting<Self>>({{"vector", &Self::vector, 1, 8},
-                                         {"tile_p", &Self::tile_p, 1, 128},
+                                         {"tile_p", &Self::tile_p, 1, kTallestBand},
                                          {"tile_q", &Self::tile_q, 1, 8},
                                          {"lanes", &Self::lanes, 1, 64},
                                          {"tiles", &Self::tiles, 1, 256},

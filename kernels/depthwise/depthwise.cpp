@@ -144,6 +144,13 @@ std::vector<Estimated<DepthwiseConfig>> estimate_depthwise_configs(const Problem
   return all;
 }
 
+/// A band that spans the image should span a taller one too, where a second band of a few rows would double the time.
+DepthwiseConfig with_open_ended_band(const Problem& problem, DepthwiseConfig config) {
+  if (config.sliding != 0 && config.tile_p >= counted_shape(problem).extent[1])
+    config.tile_p = DepthwiseConfig::kTallestBand;
+  return config;
+}
+
 }  // namespace
 
 std::unique_ptr<KernelFamily> make_depthwise_family(const Device& device, Compiler& compiler) {
@@ -154,7 +161,8 @@ std::unique_ptr<KernelFamily> make_depthwise_family(const Device& device, Compil
                                                 .lay_out = lay_out_depthwise,
                                                 .clocks = depthwise_clocks,
                                                 .estimate = estimate_depthwise_configs,
-                                                .judges_pass_and_rank = true};
+                                                .judges_pass_and_rank = true,
+                                                .generalised = with_open_ended_band};
   return std::make_unique<PointerFamily<DepthwiseConfig>>(kernels, device, compiler);
 }
 

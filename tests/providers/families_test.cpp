@@ -251,6 +251,28 @@ TEST(HopperFamily, DividesOrLeavesASumThatIsTooLongForItsAccumulator) {
   }
 }
 
+TEST(DepthwiseFamily, LetsABandThatSpansTheImageSpanATallerOne) {
+  struct NoMemory : TrialMemory {
+    Operands lend(std::int64_t /*workspace_bytes*/) override { return {}; }
+  } memory;
+  Compiler compiler(90, {});
+  const auto depthwise = take_named(make_families(imagined_gpu(90), compiler), "depthwise");
+  const Problem problem = parse_problem("n32c384h14w14_k384r7s7_pad3_g384").problem;
+  const auto band = [](int rows) {
+    return "vector=1 tile_p=" + std::to_string(rows) + " tile_q=4 lanes=32 tiles=4 sliding=4";
+  };
+  const auto for_any_size = [&](int rows) {
+    const Feedback feedback{.measured = {{.config = band(rows), .status = Status::ok, .timing = Timing{.time_us = 9}}}};
+    return depthwise->refine(problem, Effort::normal, feedback, memory).back().config;
+  };
+  EXPECT_EQ(for_any_size(7), band(7) + " any_size=1");
+  EXPECT_EQ(for_any_size(14), band(128) + " any_size=1");
+
+  const Problem taller = parse_problem("n32c384h16w16_k384r7s7_pad3_g384").problem;
+  EXPECT_LT(depthwise->scaling(problem, taller, for_any_size(14)).value(),
+            depthwise->scaling(problem, taller, band(14) + " any_size=1").value() / 1.2);
+}
+
 TEST(TiledFamily, TakesEveryProblemOnEveryTarget) {
   Compiler compiler(80, {});
   AwkwardProblems problems(4, 1e15);

@@ -136,6 +136,8 @@ inline constexpr auto kKernelPaths = std::to_array<KernelPath>({
     {"depthwise", "n2c8h17w13_k8r5s3_pad2x1_dil2x1_g8_bias+residual+relu_xof16",
      "vector=2 tile_p=4 tile_q=5 lanes=4 tiles=16 sliding=2 any_size=1"},
     {"depthwise", "n2c6h12w14_k6r7s7_pad3_g6_bf16_dgrad", "vector=1 tile_p=12 tile_q=7 lanes=6 tiles=5 sliding=1"},
+    {"depthwise", "n2c8h14w14_k8r7s7_pad3_g8_bias",
+     "vector=1 tile_p=128 tile_q=4 lanes=8 tiles=8 sliding=4 any_size=1"},
     {"depthwise", "n5c8h11w9_k8r3s4_pad4x1_dil1x2_g8_wgrad",
      "vector=4 tile_p=10 tile_q=2 lanes=2 tiles=8 sliding=4 parts=2"},
     {"stem", "n2c3d5h9w12_k24t3r3s3_pad2x1x1_padend0x1x1_stride2x1x2_bias+residual+relu", "tile"},
