@@ -153,9 +153,14 @@ def test_outputs_keep_their_strides_and_share_their_memory(compile_fully, way, d
 @pytest.mark.parametrize("freezing", [False, True])
 @torch.no_grad()
 def test_an_outputs_copy_has_memory_of_its_own(compile_fully, freezing):
-    model = ready(Net(lambda m, x: (y := m.a(x).relu(), y.clone(), y.repeat(1, 1, 1, 1), x.clone())))
+    def body(m, x):
+        y = m.a(x).relu()
+        z = torch.complex(1 / y, y)  # with infinities, which arithmetic would not copy
+        return y, y.clone(), y.repeat(1, 1, 1, 1), x.clone(), z, z.clone()
+
+    model = ready(Net(body))
     x = image().contiguous(memory_format=torch.channels_last)
     with torch._inductor.config.patch(freezing=freezing):
         outputs = compile_fully(model)(x)
     torch.testing.assert_close(outputs, model(x))
-    assert len({tensor.data_ptr() for tensor in (x, *outputs)}) == 5
+    assert len({tensor.data_ptr() for tensor in (x, *outputs)}) == 7

@@ -73,6 +73,11 @@ def test_one_that_is_given_back_reads_its_matrix_in_place(compile_graphs):
     assert not compile_graphs.graphs[0].find_nodes(op="call_function", target=torch.ops.aten.clone.default)
 
 
+def test_one_that_is_given_back_keeps_its_strides_at_a_batch_of_one(compile_graphs):
+    model = net(lambda m, x: torch.view_as_complex(m.wide(x.permute(0, 2, 3, 1)).unflatten(-1, (4, 2))))
+    assert_infers_alike(compile_graphs(model), model, image(1, 4, 5, 6), check_stride=True)
+
+
 def test_one_without_a_plan_goes_back_to_cublas(compile_graphs, monkeypatch):
     monkeypatch.setattr("convtune.torch._compile.choice._plan", lambda *_: "there is no plan")
     model = net(mixer)

@@ -57,10 +57,10 @@ def _compile_aten(options: Options, module: fx.GraphModule, inputs: Sequence[Any
         return compile_fx.compile_fx_inner(module, inputs, **how)
 
     calls = rewrite.apply(module.graph, taken)
+    linears.restore(module.graph)
     view_to_reshape(module)
     with torch.no_grad():
         compile_fx.fake_tensor_prop(module, inputs, True)
-        linears.restore(module.graph)
         layouts.keep_copies(module.graph)
         if has_frozen_params(module):
             with enter_freezing():

@@ -19,6 +19,7 @@ from convtune.torch._compile.nodes import (
     has_dynamic_shapes,
     is_view,
     leaves_graph,
+    prims,
     reached,
     readers_of,
     same_shape,
@@ -114,7 +115,7 @@ def keep_copies(graph: fx.Graph) -> None:
     for base, original in [(base, _original(base)) for base in bases]:
         if original is not base and original in pinned and sharers[original] > 1:
             with graph.inserting_after(base):
-                copy = add_node(graph, aten.mul.Tensor, base, True)  # which keeps the values and the type
+                copy = add_node(graph, prims.rev.default, base, [])  # along no axis: a copy that Inductor never drops
             base.replace_all_uses_with(copy, functools.partial(operator.is_not, copy))
 
 

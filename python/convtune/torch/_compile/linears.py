@@ -5,6 +5,7 @@ permuted views, which cost nothing.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import fx
@@ -108,24 +109,23 @@ def _matrix_behind(weight: fx.Node) -> fx.Node:
 
 
 def restore(graph: fx.Graph) -> None:
-    """Gives back to cuBLAS those that convtune has not taken. Their inputs need their fake values."""
+    """Gives back to cuBLAS those that convtune has not taken. By now their inputs may have no fake values."""
+
+    def add(target: Any, *arguments: Any) -> fx.Node:
+        return graph.call_function(target, arguments)
+
     for node in [node for node in graph.nodes if WAS_LINEAR in node.meta]:
         x, weight, bias = node.args[:3]
-        rank, (filters, channels) = len(shape_of(x)), shape_of(weight)[:2]
+        (batch, filters, *pixels), rank = shape_of(node), len(shape_of(node))
         with graph.inserting_before(node):
-            image = add_node(graph, aten.permute.default, x, _last_order(rank))
-            rows = add_node(graph, aten.reshape.default, image, [-1, channels])
-            factors = rows, _matrix_behind(weight)
-            product = (
-                add_node(graph, aten.addmm.default, bias, *factors)
-                if bias
-                else add_node(graph, aten.mm.default, *factors)
-            )
+            image = add(aten.permute.default, x, _last_order(rank))
+            factors = add(aten.reshape.default, image, [-1, fixed(shape_of(weight)[1])]), _matrix_behind(weight)
+            product = add(aten.addmm.default, bias, *factors) if bias else add(aten.mm.default, *factors)
             sizes = [
-                add_node(graph, aten.sym_size.int, image, axis) if fixed(size) is None else fixed(size)
-                for axis, size in enumerate(shape_of(image)[:-1])
+                add(aten.sym_size.int, image, axis) if fixed(size) is None else fixed(size)
+                for axis, size in enumerate([batch, *pixels])
             ]
-            result = add_node(graph, aten.reshape.default, product, [*sizes, filters])
-            node.replace_all_uses_with(add_node(graph, aten.permute.default, result, _first_order(rank)))
+            result = add(aten.reshape.default, product, [*sizes, fixed(filters)])
+            node.replace_all_uses_with(add(aten.permute.default, result, _first_order(rank)))
         graph.erase_node(node)
     graph.eliminate_dead_code()
