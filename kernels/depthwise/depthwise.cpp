@@ -102,7 +102,7 @@ std::vector<Estimated<DepthwiseConfig>> estimate_bands(const Problem& problem, c
   for (const int vector : {1, 2, 4, 8}) {
     for (const int tile_q : even_tiles(extent[2], {2, 4, 7})) {
       std::vector<Estimated<DepthwiseConfig>> bands;
-      for (const int tile_p : even_tiles(extent[1], {8, 14, 20, 32, 64, 128})) {
+      for (const int tile_p : even_tiles(extent[1], {8, 14, 20, 32, 64, DepthwiseConfig::kTallestBand})) {
         for (const int sliding : {1, 2, 4}) {
           const auto blocks = block_variations(
               problem, device, {.vector = vector, .tile_p = tile_p, .tile_q = tile_q, .sliding = sliding});

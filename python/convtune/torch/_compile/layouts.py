@@ -109,10 +109,10 @@ def _original(node: fx.Node) -> fx.Node:
 def keep_copies(graph: fx.Graph) -> None:
     """Inductor keeps an output that copies another output or an input, but cannot see that through a pin."""
     outputs = graph.output_node().all_input_nodes
-    bases = dict.fromkeys(map(_base, [*outputs, *graph.find_nodes(op="placeholder")]))
-    sharers = Counter(map(_original, bases))
+    originals = {_base(node): _original(node) for node in [*outputs, *graph.find_nodes(op="placeholder")]}
+    sharers = Counter(originals.values())
     pinned = {_original(node) for node in graph.find_nodes(op="call_function", target=PIN)}
-    for base, original in [(base, _original(base)) for base in bases]:
+    for base, original in originals.items():
         if original is not base and original in pinned and sharers[original] > 1:
             with graph.inserting_after(base):
                 copy = add_node(graph, prims.rev.default, base, [])  # along no axis: a copy that Inductor never drops

@@ -11,6 +11,7 @@ from torch import fx
 
 from convtune.torch._compile.nodes import add_node, aten, example, fixed, same_shape, shape_of, tensor_of
 from convtune.torch._compile.slices import is_aligned
+from convtune.torch._plans import per_axis
 
 
 def _is_frozen_pointwise(node: object) -> bool:
@@ -35,7 +36,7 @@ def _channels(convolution: fx.Node) -> int:
 
 def _pixels_read(graph: fx.Graph, convolution: fx.Node) -> fx.Node:
     x, strides = convolution.args[0], convolution.args[3]
-    for axis, stride in enumerate(strides * ((len(shape_of(x)) - 2) // len(strides)), 2):
+    for axis, stride in enumerate(per_axis(strides, len(shape_of(x)) - 2), 2):
         if stride > 1:
             x = add_node(graph, aten.slice.Tensor, x, axis, 0, torch.iinfo(torch.int64).max, stride)
     return x
