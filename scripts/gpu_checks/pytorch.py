@@ -54,8 +54,8 @@ def models(check: Checker) -> None:
 
 
 def optimize(check: Checker) -> None:
-    """ResNet-50 and MobileNetV2 at batches 1 and 32, under convtune.torch.optimize. It resumes its cache"""
+    """ResNet-50, MobileNetV2 and a vocoder, under convtune.torch.optimize. It resumes its cache"""
     cases = [("resnet50", 32)] if check.quick else itertools.product(("resnet50", "mobilenet_v2"), (32, 1))
-    for model, batch in cases:
+    for model, batch in (*cases, ("hifigan", 1)):
         flags = [f"--cache={check.work / 'optimize.jsonl'}", f"--models={model}", f"--batches={batch}"]
         benchmark(check, f"{model}_n{batch}", "bench_optimize.py", flags, 560)
