@@ -56,7 +56,7 @@ class DetouringProvider : public Provider {
   std::vector<Proposal> propose(const Problem& problem, Effort effort) override {
     std::vector<Proposal> proposals;
     for_routes(problem, effort, [&](const std::string& word, Effort own_effort) {
-      append(proposals, word, provider_->propose(inner(problem, word), own_effort));
+      append(proposals, problem, word, provider_->propose(inner(problem, word), own_effort));
     });
     return proposals;
   }
@@ -79,7 +79,7 @@ class DetouringProvider : public Provider {
     for (const auto& [word, own] : by_word) {
       const Trip trip{problem, inner(problem, word)};
       DetouredMemory detoured(*detour_, trip, memory);
-      append(proposals, word, provider_->refine(trip.inner, effort, own, word == kDirect ? memory : detoured));
+      append(proposals, problem, word, provider_->refine(trip.inner, effort, own, word == kDirect ? memory : detoured));
     }
     return proposals;
   }
@@ -157,12 +157,15 @@ class DetouringProvider : public Provider {
     }
   }
 
-  /// A role goes to a detour only where no earlier route has a choice to give it to.
-  void append(std::vector<Proposal>& all, const std::string& word, std::vector<Proposal> more) const {
+  /// A role goes to a detour only where no earlier route has a choice to give it to. A choice that was made for
+  /// another type of output gets none: cuDNN's legacy API is some 20 times slower from int8 to fp32 than to int8.
+  void append(std::vector<Proposal>& all, const Problem& problem, const std::string& word,
+              std::vector<Proposal> more) const {
+    const bool may_have_roles = own_name_.empty() && inner(problem, word).output_type() == problem.output_type();
     for (Proposal& proposal : more) {
       if (word != kDirect) {
         std::erase_if(proposal.roles, [&](Role role) {
-          return !own_name_.empty() ||
+          return !may_have_roles ||
                  std::ranges::any_of(all, [&](const Proposal& other) { return other.roles.contains(role); });
         });
         if (!proposal.config.empty()) proposal.config.insert(0, word + " ");

@@ -95,6 +95,27 @@ TEST(Detour, KeepsTheRoutesApartAndTakesOnlyARoleThatIsFree) {
               ElementsAre("b8", "chunk=4 a4"));
 }
 
+TEST(Detour, TakesNoRoleThatWasGivenForAnotherTypeOfOutput) {
+  class PlainProvider : public ChoosyProvider {
+   public:
+    PlainProvider() : ChoosyProvider(1) {}
+
+    std::vector<Proposal> propose(const Problem& problem, Effort effort) override {
+      if (problem.epilogue != Epilogue{}) throw Unsupported("fuses nothing");
+      return ChoosyProvider::propose(problem, effort);
+    }
+  };
+  Compiler compiler(90, "");
+  const auto provider =
+      with_detour(std::make_unique<PlainProvider>(), make_unfused_detour(imagined_gpu(90), compiler, Fusion::doubted));
+  const auto roles = [&](const std::string& types) {
+    return provider->propose(parse_problem("n1c16h2w2_k16r1s1_bias_" + types).problem, Effort::normal).at(0).roles;
+  };
+  EXPECT_THAT(roles("fp16"), ElementsAre(Role::heuristic));
+  EXPECT_THAT(roles("int8_out:fp32"), ElementsAre(Role::heuristic));
+  EXPECT_THAT(roles("int8"), testing::IsEmpty());
+}
+
 /// The first word of each configuration, once.
 std::vector<std::string> routes_of(Provider& provider, const char* text) {
   std::vector<std::string> words;
