@@ -27,6 +27,13 @@ def qdq(after=(), kind=np.int8, conv="Conv", axis=0, outputs=None, **changes):
     return model([*nodes, *after, *QUANTISE], inputs, outputs, **constants(kind, **changes))
 
 
+def by_way_of(*between, **more):
+    """`between` leads from the dequantised `xd` and `wd` to the factors `a` and `f`."""
+    nodes = [node("QuantizeLinear", "x,s,zx", "xq"), node("DequantizeLinear", "xq,s,zx", "xd")]
+    nodes += [node("DequantizeLinear", "w,sw,zw", "wd"), *between, node("Conv", "a,f", "y")]
+    return model(nodes, {"x": [1, 4, 8, 8]}, **constants(np.int8, **more))
+
+
 def qlinear(kind=np.int8, **changes):
     nodes = [node("QuantizeLinear", "x,s,zx", "xq"), node("QLinearConv", "xq,s,zx,w,sw,zw,s,zy,b", "y", pads=[1] * 4)]
     return model(nodes, {"x": [1, 4, 8, 8]}, **constants(kind, b=np.zeros(6, np.int32), **changes))
@@ -46,6 +53,8 @@ def described(proto, **options):
 
 RELU = [node("Relu", "c", "y")]
 STORED_RESIDUAL = [node("QuantizeLinear", "r,s,zx", "rq"), node("DequantizeLinear", "rq,s,zx", "rd")]
+SAME_FILTER = node("Identity", "wd", "f")
+HALVED = [node("Cast", "xd", "a", to=TensorProto.FLOAT16), node("Cast", "wd", "f", to=TensorProto.FLOAT16)]
 PER_CHANNEL = {"sw": EACH, "zw": np.zeros(6, np.int8)}
 
 
@@ -68,6 +77,8 @@ PER_CHANNEL = {"sw": EACH, "zw": np.zeros(6, np.int8)}
         ),
         (qdq(RELU), {"fuse": True, "dtype": "fp16"}, "fp16 bias+relu"),
         (qdq(), {"dtype": "fp8"}, "fp8 tensorscale+outscale"),
+        (by_way_of(node("Identity", "xd", "a"), SAME_FILTER), {}, "int8 fp32 tensorscale"),
+        (by_way_of(*HALVED), {}, "int8 fp16 tensorscale"),
         (qlinear(), {}, "int8 tensorscale+outscale"),
         (qlinear(**PER_CHANNEL), {"fuse": True}, "int8 scale+bias+outscale"),
         (qlinear(), {"fuse": True, "dtype": "bf16"}, "bf16 bias"),
@@ -90,6 +101,7 @@ def test_a_symmetric_layer_is_read_with_no_note(proto, options, expected):
         (qdq(), {"layout": None}, "int8 tensorscale+outscale", "took nchw as nhwc"),
         (qdq([node("Add", "c,r", "y")]), {"fuse": True}, "int8 tensorscale+bias+residual+outscale", "a residual"),
         (qdq(zx=np.zeros((), FP8)), {}, "fp32 none", "as it is written, for mixed data types"),
+        (by_way_of(node("Pad", "xd,p", "a"), SAME_FILTER, p=np.zeros(8, np.int64)), {}, "fp32 none", "only one of its"),
         (qdq(kind=ml_dtypes.float8_e5m2), {}, "fp32 none", "for the data type FLOAT8E5M2"),
         (qdq(axis=1, sw=EACH[:4], zw=np.zeros(4, np.int8)), {"fuse": True}, "fp32 bias", "scales are not one for each"),
         (qdq(s=EACH[:4], zx=np.zeros(4, np.int8)), {}, "fp32 none", "an input with more than one scale"),

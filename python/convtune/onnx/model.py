@@ -18,7 +18,7 @@ from convtune.onnx.geometry import read_problem
 from convtune.onnx.graphs import Runs, WalkedGraph, Walker, all_graphs
 from convtune.onnx.nodes import attributes, operator
 from convtune.onnx.problems import IndescribableError, InputError, Layer, Problem
-from convtune.onnx.quantised import EIGHT_BITS, QuantisedReader, check_eight_bits
+from convtune.onnx.quantised import EIGHT_BITS, QuantisedReader, check_eight_bits, dequantisers_of
 from convtune.onnx.tensors import Shape, Tensor, shape_text, shaped
 
 CONVOLUTION = re.compile(r"Conv(?!ert)|[dD]econv")
@@ -69,10 +69,6 @@ def check_names(flag: str, given: Collection[str], known: Collection[str], kind:
             raise InputError(
                 f"{flag} {name}: the model has no such {kind}" + f"; it has {', '.join(near)}" * bool(near)
             )
-
-
-def dequantisers_of(*graphs: onnx.GraphProto) -> dict[str, onnx.NodeProto]:
-    return {node.output[0]: node for graph in graphs for node in graph.node if node.op_type == "DequantizeLinear"}
 
 
 class ModelReader:
@@ -182,6 +178,8 @@ class ModelReader:
                 if not is_float:
                     raise
                 quantised.remark(f"took a convolution of dequantised tensors as it is written, for {reason}")
+        elif quantised.is_half_quantised() and self.options.dtype is None:
+            quantised.remark("took a convolution as it is written, since only one of its factors is dequantised")
         if not fuse:
             return problem
         if is_float:

@@ -27,6 +27,18 @@ class Stored:
     zero_point: str = ""
 
 
+def dequantisers_of(*graphs: onnx.GraphProto) -> dict[str, onnx.NodeProto]:
+    """The DequantizeLinear nodes, by their outputs and by the tensors that only rename or round those."""
+    found = {}
+    for node in (node for graph in graphs for node in graph.node):
+        keeps_values = node.op_type == "Identity" or (node.op_type == "Cast" and attributes(node).get("to") in DTYPES)
+        if node.op_type == "DequantizeLinear":
+            found[node.output[0]] = node
+        elif keeps_values and node.input[0] in found:
+            found[node.output[0]] = found[node.input[0]]
+    return found
+
+
 def check_eight_bits(problem: Problem, dtype: str) -> None:
     if problem.direction != "fwd":
         raise IndescribableError("a transposed convolution in 8 bits")
@@ -36,7 +48,7 @@ def check_eight_bits(problem: Problem, dtype: str) -> None:
 
 
 class QuantisedReader:
-    """Serves one convolution. `dequantisers` has the model's DequantizeLinear nodes, by their outputs."""
+    """Serves one convolution. `dequantisers` is the model's, from `dequantisers_of`."""
 
     def __init__(
         self,
@@ -54,6 +66,9 @@ class QuantisedReader:
 
     def is_quantised(self) -> bool:
         return self.node.op_type in ("QLinearConv", "ConvInteger") or set(self.inputs[:2]) <= self.dequantisers.keys()
+
+    def is_half_quantised(self) -> bool:
+        return sum(name in self.dequantisers for name in self.inputs[:2]) == 1
 
     def read(self, problem: Problem, fuse: bool) -> Problem:
         """Gives `problem` its types and its epilogue. Raises IndescribableError before it takes any node."""
