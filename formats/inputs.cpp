@@ -49,19 +49,24 @@ bool looks_like_path(std::string_view input) {
 
 Sweep sweep_of_flags(const InputRequest& request) {
   Sweep sweep{.source = "the shape flags"};
+  std::vector<std::string> flags;
   for (const auto& [name, list] : request.shape) {
-    std::string flag = name;
+    std::string& flag = flags.emplace_back("--" + name);
     std::ranges::replace(flag, '_', '-');
-    with_place("--" + flag, [&] {
+    with_place(flag, [&] {
       const auto field = parse_enum<Field>("shape flag", name);
       sweep.values[field] = expand_list(field, list);
     });
   }
   if (const auto missing = missing_sizes(sweep); !missing.empty()) {
-    throw InputError(fmt::format("the shape flags lack --{}: {}", fmt::join(missing, ", --"),
-                                 request.inputs.empty() ? "--c, --h, --k and --r are required"
-                                                        : "they describe problems of their own and leave an INPUT "
-                                                          "alone; --batch changes its n, and --size its image"));
+    const std::string advice =
+        request.inputs.empty()
+            ? "--c, --h, --k and --r are required"
+            : fmt::format(
+                  "those given ({}) describe problems of their own and leave an INPUT alone; --batch changes its n, "
+                  "and --size its image. For any other field, edit the CSV that `convtune shapes` makes of it",
+                  fmt::join(flags, ", "));
+    throw InputError(fmt::format("the shape flags lack --{}: {}", fmt::join(missing, ", --"), advice));
   }
   return sweep;
 }

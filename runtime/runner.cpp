@@ -109,8 +109,9 @@ void Runner::check_memory(const Operands& operands, std::int64_t workspace_bytes
 void Runner::check_workspace(const Operands& operands, std::int64_t given_bytes, std::int64_t needed_bytes,
                              const char* purpose) const {
   if (const std::int64_t given = operands.workspace == nullptr ? 0 : given_bytes; given < needed_bytes) {
-    throw InputError(fmt::format("the workspace has {} bytes, and {} needs {}: give the plan's workspace_bytes, {}",
-                                 given, purpose, needed_bytes, workspace_bytes()));
+    const std::string lack = operands.workspace == nullptr ? "is null" : fmt::format("has {} bytes", given);
+    throw InputError(fmt::format("the workspace {}, and {} needs {} bytes: give the plan's workspace_bytes, {}", lack,
+                                 purpose, needed_bytes, workspace_bytes()));
   }
 }
 

@@ -42,7 +42,7 @@ constexpr std::pair<Field, std::string_view> kOtherHeadings[] = {
     {Field::layout, "dataformat memoryformat"},
     {Field::pass, "direction"},
     {Field::constant_filter, "constfilter"},
-    {Field::output_dtype, "outdtype outputdatatype outputtype"},
+    {Field::output_dtype, "outdtype outputdatatype outputtype dtypeout ydtype"},
     {Field::pad, "padding pads"},
     {Field::stride, "strides"},
     {Field::dilation, "dilations dilationrate dil"},

@@ -21,7 +21,9 @@ def library_of(array: object) -> Any:
 def exported(name: str, array: Any) -> object:
     """What the extension takes. Unlike DLPack's default, it makes no stream wait, which a graph's capture forbids."""
     if not hasattr(array, "__dlpack__"):
-        raise InputError(f"{name} is a {type(array).__name__}: give an array of PyTorch, CuPy or NumPy")
+        raise InputError(
+            f"{name} is a {type(array).__name__}: give an array of PyTorch, CuPy or NumPy, even for one value"
+        )
     if (library := library_of(array)) and library.__name__ == "torch":
         if array.is_neg() or array.layout != library.strided or array.is_meta:
             raise InputError(f"{name} is a sparse, negated or meta tensor: give one with plain memory")

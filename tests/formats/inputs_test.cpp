@@ -68,6 +68,13 @@ TEST(Inputs, AnOutputTypeWaitsForTheFlagThatGivesTheLayers) {
               HasSubstr("'a': n1c1h1w1_k1r1s1_fp16_nhwc_out:bf16: an output type of its own needs"));
 }
 
+TEST(Inputs, AnOutputTypeIsFoundUnderItsUsualHeadings) {
+  for (const std::string heading : {"y_dtype", "dtype_out", "out_dtype"}) {
+    EXPECT_THAT(texts_of(read_contents("n,c,h,w,k,r,s,dtype," + heading + "\n1,1,1,1,1,1,1,int8,fp16\n")),
+                ElementsAre("n1c1h1w1_k1r1s1_int8_nhwc_out:fp16"));
+  }
+}
+
 TEST(Inputs, ATextWaitsForTheFlagThatGivesItsType) {
   const std::string text = "n1c1h1w1_k1r1s1_out:bf16_tensorscale";
   const std::string typed = "n1c1h1w1_k1r1s1_fp8_nhwc_out:bf16_tensorscale";
@@ -147,6 +154,8 @@ TEST(Inputs, BadRequestsGiveOneClearMessage) {
   }
   EXPECT_THAT(error_of_request({.inputs = {"lenet"}, .shape = {{"n", "8"}}}), HasSubstr("--batch changes its n"));
   EXPECT_THAT(error_of_request({.shape = {{"c", "8"}, {"h", "8"}}}), HasSubstr("lack --k, --r"));
+  EXPECT_THAT(error_of_request({.inputs = {"lenet"}, .shape = {{"output_dtype", "bf16"}}}),
+              HasSubstr("those given (--output-dtype) describe problems of their own"));
   EXPECT_THAT(error_of_request({.shape = {{"pad_h", "x"}}}), HasSubstr("--pad-h: "));
   EXPECT_THAT(error_of_request({.inputs = {"lenet"}, .layouts = "chwn"}), HasSubstr("--layout: unknown layout 'chwn'"));
   EXPECT_THAT(error_of_request({.inputs = {"lenet"}, .batches = "0"}), HasSubstr("--batch: n (0) must be at least 1"));

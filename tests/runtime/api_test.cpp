@@ -145,6 +145,7 @@ TEST(Library, RefusesMemoryThatWouldGiveAWrongAnswer) {
   EXPECT_THAT(run([](auto& o) { o.residual = o.output; }), HasSubstr("output overlaps residual"));
   EXPECT_THAT(run([&](auto& o) { o.workspace = &memory[8]; }), HasSubstr("workspace overlaps output"));
   EXPECT_THAT(run([](auto& o) { --o.workspace_bytes; }), HasSubstr("the workspace has 63 bytes"));
+  EXPECT_THAT(run([](auto& o) { o.workspace = nullptr; }), HasSubstr("the workspace is null"));
   EXPECT_THAT(run([](auto& o) { o.workspace = advanced_by(o.workspace, 1); }), HasSubstr("under-aligned"));
   EXPECT_THAT(run([&](auto& o) { o.x = advanced_by(memory.data(), 4); }), HasSubstr("element's 8 bytes"));
 }
