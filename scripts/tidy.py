@@ -2,7 +2,7 @@
 """Runs clang-tidy on the targets that hold the given files, and fails if it never reached one of them.
 
 clang-tidy spends most of its time in the libraries' headers. So the product's targets are joined into one unit and the
-tests' into another, and those headers are read twice in all.
+tests' into another, and those headers are read twice in all. File-local names must therefore be unique.
 """
 
 import argparse

@@ -27,8 +27,9 @@ PAGES = [page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.m
 
 @pytest.fixture
 def reader(tuned):
-    """Has a checkout's build, the programs on the path, and a cache with entries of the CPU and of an H100."""
+    """Has what scripts/run leaves, the programs on the path, and a cache with entries of the CPU and of an H100."""
     (tuned.folder / "build").mkdir()
+    (tuned.folder / "out").mkdir()
     (tuned.folder / "build" / "bin").symlink_to(BIN)
     (tuned.folder / "configs").symlink_to(ROOT / "configs")
     shutil.copytree(ROOT / "results", tuned.folder / "results")
