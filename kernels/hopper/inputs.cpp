@@ -105,9 +105,9 @@ std::int64_t tiled_rows(const Problem& problem, InputForm form) {
 }
 
 std::int64_t tiled_columns(const Problem& problem, int box_columns) {
+  if (problem.pass != Pass::wgrad) return product_shape(problem).columns;
   const std::int64_t taps = problem.depth() / problem.group_c();
-  if (problem.pass != Pass::wgrad || taps == 1) return product_shape(problem).columns;
-  return taps * round_up(problem.group_c(), box_columns);
+  return taps * columns_per_tap(problem.group_c(), taps, box_columns);
 }
 
 std::int64_t hopper_phases(const Problem& problem) {
