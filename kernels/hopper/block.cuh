@@ -43,8 +43,9 @@ constexpr int kTapBytes = Config::tile_n * kRowBytes;  ///< of the filter's stag
 /// A weight gradient is y transposed, times the unrolled x. So a tile's "pixels" are filters, its "channels" are their
 /// elements, and the sum runs over the pixels, tile_c a step. The input's stages hold y, and the filter's hold x.
 constexpr bool kIsWeightGradient = Shape::weight_gradient;
-constexpr int kTapColumns =
-    kIsWeightGradient ? convtune::columns_per_tap(Shape::group_c, kFilterTaps, kWork.box_columns) : Shape::group_c;
+constexpr int kTapColumns = kIsWeightGradient
+                                ? BlockLayout::columns_per_tap(Shape::group_c, kFilterTaps > 1, kWork.box_columns)
+                                : Shape::group_c;
 constexpr int kGroupColumns = kIsWeightGradient ? kFilterTaps * kTapColumns : Shape::group_k;
 constexpr int kPhases = Axis<0>::kPhases * Axis<1>::kPhases * Axis<2>::kPhases;
 /// Whether a tile's steps are counted at run time. It may then have none.

@@ -107,7 +107,7 @@ std::int64_t tiled_rows(const Problem& problem, InputForm form) {
 std::int64_t tiled_columns(const Problem& problem, int box_columns) {
   if (problem.pass != Pass::wgrad) return product_shape(problem).columns;
   const std::int64_t taps = problem.depth() / problem.group_c();
-  return taps * columns_per_tap(problem.group_c(), taps, box_columns);
+  return taps * BlockLayout::columns_per_tap(static_cast<int>(problem.group_c()), taps > 1, box_columns);
 }
 
 std::int64_t hopper_phases(const Problem& problem) {

@@ -33,12 +33,6 @@ struct HopperWork {
   int run_steps;  ///< if not 0, the accumulators are added to a second set, and start anew, after this many steps
 };
 
-/// A weight gradient's columns for one tap. A box lies under one tap, so it may run past the group's channels. Those
-/// columns are not stored.
-constexpr long long columns_per_tap(long long group_c, long long taps, int box_columns) {
-  return taps > 1 ? (group_c + box_columns - 1) / box_columns * box_columns : group_c;
-}
-
 struct BlockLayout {
   static constexpr int kWarpRows = 16;   ///< of each MMA's
   static constexpr int kSquareSide = 8;  ///< with a halo, each MMA's rows are a square of outputs
@@ -96,6 +90,12 @@ struct BlockLayout {
         slot_bytes(kWarpRows * kSlotColumns * least(work.result_bytes, 2)),
         filters_at(config.stages * input_stage_bytes) {
     fits = is_consistent(config, work) && assign_registers(config, work) && assign_shared_memory(config, work);
+  }
+
+  /// A weight gradient's columns for one tap. A box lies under one tap, so it may run past the group's channels. Those
+  /// columns are not stored.
+  static constexpr int columns_per_tap(int group_c, bool has_several_taps, int box_columns) {
+    return has_several_taps ? units(group_c, box_columns) * box_columns : group_c;
   }
 
  private:
