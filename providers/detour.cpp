@@ -56,7 +56,8 @@ class DetouringProvider : public Provider {
   std::vector<Proposal> propose(const Problem& problem, Effort effort) override {
     std::vector<Proposal> proposals;
     for_routes(problem, effort, [&](const std::string& word, Effort own_effort) {
-      append(proposals, problem, word, provider_->propose(inner(problem, word), own_effort));
+      const Trip trip{problem, inner(problem, word)};
+      append(proposals, trip, word, provider_->propose(trip.inner, own_effort));
     });
     return proposals;
   }
@@ -79,7 +80,7 @@ class DetouringProvider : public Provider {
     for (const auto& [word, own] : by_word) {
       const Trip trip{problem, inner(problem, word)};
       DetouredMemory detoured(*detour_, trip, memory);
-      append(proposals, problem, word, provider_->refine(trip.inner, effort, own, word == kDirect ? memory : detoured));
+      append(proposals, trip, word, provider_->refine(trip.inner, effort, own, word == kDirect ? memory : detoured));
     }
     return proposals;
   }
@@ -159,9 +160,8 @@ class DetouringProvider : public Provider {
 
   /// A role goes to a detour only where no earlier route has a choice to give it to. A choice that was made for
   /// another type of output gets none: cuDNN's legacy API is some 20 times slower from int8 to fp32 than to int8.
-  void append(std::vector<Proposal>& all, const Problem& problem, const std::string& word,
-              std::vector<Proposal> more) const {
-    const bool may_have_roles = own_name_.empty() && inner(problem, word).output_type() == problem.output_type();
+  void append(std::vector<Proposal>& all, const Trip& trip, const std::string& word, std::vector<Proposal> more) const {
+    const bool may_have_roles = own_name_.empty() && trip.inner.output_type() == trip.problem.output_type();
     for (Proposal& proposal : more) {
       if (word != kDirect) {
         std::erase_if(proposal.roles, [&](Role role) {
