@@ -170,8 +170,8 @@ bool check_unseen_batches(Testbed& testbed, const NamedCaches& caches, const std
     over_direct *= std::pow(losses.over_direct, 1.0 / batches.size());
     all_met &= meets(losses.over_heuristic <= 1,
                      fmt::format("batch {} takes {:.3f} of the heuristic's time, of 1 allowed, and {:.3f} of the time "
-                                 "of tuning it",
-                                 batch, losses.over_heuristic, losses.over_direct));
+                                 "of tuning it (one layer {:.2f})",
+                                 batch, losses.over_heuristic, losses.over_direct, losses.worst_over_direct));
   }
   return meets(over_direct <= 1.1,
                fmt::format("together they take {:.3f} of the time of tuning them, of 1.1 allowed", over_direct)) &&
