@@ -97,9 +97,9 @@ void Blas::multiply_eight_bits(const Gemm& gemm, cudaStream_t stream) const {
                                                            static_cast<std::uint64_t>(columns), matrix.leading));
     return made;
   };
-  const cudaDataType factor = is_whole ? CUDA_R_8I : CUDA_R_8F_E4M3;
-  auto a = layout(factor, gemm.k, gemm.m, gemm.a);
-  auto b = layout(factor, gemm.k, gemm.n, gemm.b);
+  const cudaDataType operand_type = is_whole ? CUDA_R_8I : CUDA_R_8F_E4M3;
+  auto a = layout(operand_type, gemm.k, gemm.m, gemm.a);
+  auto b = layout(operand_type, gemm.k, gemm.n, gemm.b);
   auto c = layout(is_whole ? CUDA_R_32I : CUDA_R_16BF, gemm.m, gemm.n, gemm.c);
   constexpr std::int32_t whole_one = 1;
   check_cublas(CONVTUNE_CUBLAS(cublasLtMatmul)(

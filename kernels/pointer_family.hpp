@@ -17,7 +17,7 @@ struct KernelLayout {
   int parts = 1;  ///< of a weight gradient. With several, the kernel's output is the workspace
 };
 
-/// A kernel whose parameters are the pass's two factors, its output, the sizes, and the steps' operands.
+/// A kernel whose parameters are the pass's two inputs, its output, the sizes, and the steps' operands.
 class PointerPlan : public Plan {
  public:
   PointerPlan(const Problem& problem, const KernelLayout& layout, bool any_size, const std::string& source,

@@ -26,7 +26,7 @@ std::string step_definition(std::string_view name, Constants constants, Activati
   return text.insert(text.rfind('}'), fmt::format("  static constexpr double slope = {:a};\n", slope));
 }
 
-/// An MMA's depth, and the types of its sums and factors.
+/// An MMA's depth, and the types of its accumulators and operands.
 std::string_view mma_form(DataType type) {
   if (has_eight_bits(type)) return type == DataType::fp8 ? "k32.f32.e4m3.e4m3" : "k32.s32.s8.s8";
   return type == DataType::fp16 ? "k16.f32.f16.f16" : type == DataType::bf16 ? "k16.f32.bf16.bf16" : "k8.f32.tf32.tf32";
@@ -132,12 +132,12 @@ std::string wgmma_definition(DataType type, int width, bool is_a_transposed, boo
   std::vector<std::string> bindings;
   for (int i = 0; i < count; ++i) {
     registers.push_back(fmt::format("%{}", i));
-    bindings.push_back(fmt::format("\"+{}\"(sums[{}])", is_whole ? 'r' : 'f', i));
+    bindings.push_back(fmt::format("\"+{}\"(accumulators[{}])", is_whole ? 'r' : 'f', i));
   }
   const bool is_held = is_a_transposed && type == DataType::tf32;
   const int a = count + 2;
   return fmt::format(
-      "__device__ inline void wgmma({sum_type} (&sums)[{count}], {a_type} a, u64 b, bool accumulate) {{\n"
+      "__device__ inline void wgmma({sum_type} (&accumulators)[{count}], {a_type} a, u64 b, bool accumulate) {{\n"
       "  asm volatile(\"{{ .reg .pred keep; setp.ne.b32 keep, %{keep}, 0; \"\n"
       "      \"wgmma.mma_async.sync.aligned.m64n{width}{form} {{{sums}}}, {a}, %{count}, keep{signs}{turns}; }}\"\n"
       "      : {bindings} : \"l\"(b), \"r\"(int{{accumulate}}), {a_bindings});\n}}\n",

@@ -3,6 +3,7 @@
 // cache.
 #pragma once
 #include "kernels/depthwise/patch.cuh"
+#include "kernels/device/compiler_fences.cuh"
 
 constexpr int kRowsAhead = Config::sliding > 0 ? Config::sliding : 1;
 static_assert(!Config::sliding || (kRank == 2 && Shape::stride_h == 1 && Shape::stride_w == 1));
@@ -38,7 +39,7 @@ class RowStream {
       for (int v = 0; v < Config::vector; ++v) {
         values[j].at[v] = slots_[slot][j].widened(v);
         // Or the compiler widens after the next load, which then needs other registers, and copies that wait for it.
-        if constexpr (sizeof(Element) == 2) asm volatile("" : "+f"(values[j].at[v])::"memory");
+        if constexpr (sizeof(Element) == 2) fence_operand(values[j].at[v]);
       }
     }
     fetch(slot, row + kRowsAhead);

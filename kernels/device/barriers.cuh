@@ -46,7 +46,7 @@ __device__ inline void arrive_expecting(u32 barrier, u32 bytes) {
 }
 
 /// The same address in another block of the cluster.
-__device__ inline u32 in_block(u32 address, u32 rank) {
+__device__ inline u32 map_shared_rank(u32 address, u32 rank) {
   u32 remote;
   asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(remote) : "r"(address), "r"(rank));
   return remote;
@@ -57,15 +57,16 @@ __device__ inline void arrive_remote(u32 remote_barrier) {
 }
 
 /// Writes 16 bytes into a block of the cluster and counts them on that block's barrier.
-__device__ inline void send(u32 remote_target, u32 remote_barrier, float a, float b, float c, float d) {
+__device__ inline void st_async(u32 remote_target, u32 remote_barrier, float a, float b, float c, float d) {
   asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%2, %3, %4, %5}, [%1];" ::"r"(
                    remote_target),
                "r"(remote_barrier), "f"(a), "f"(b), "f"(c), "f"(d)
                : "memory");
 }
 
-__device__ inline void send(u32 remote_target, u32 remote_barrier, int a, int b, int c, int d) {
-  send(remote_target, remote_barrier, __uint_as_float(a), __uint_as_float(b), __uint_as_float(c), __uint_as_float(d));
+__device__ inline void st_async(u32 remote_target, u32 remote_barrier, int a, int b, int c, int d) {
+  st_async(remote_target, remote_barrier, __uint_as_float(a), __uint_as_float(b), __uint_as_float(c),
+           __uint_as_float(d));
 }
 
 /// Every thread of the cluster. It orders no ordinary data, which would cost a full memory fence.
@@ -74,11 +75,11 @@ __device__ inline void sync_cluster() {
 }
 
 /// Named barriers 1 to 15; `threads` counts those that wait and those that only signal.
-__device__ inline void wait_at(int name, int threads) {
+__device__ inline void named_barrier_sync(int name, int threads) {
   asm volatile("bar.sync %0, %1;" ::"r"(name), "r"(threads) : "memory");
 }
 
-__device__ inline void signal_at(int name, int threads) {
+__device__ inline void named_barrier_arrive(int name, int threads) {
   asm volatile("bar.arrive %0, %1;" ::"r"(name), "r"(threads) : "memory");
 }
 
@@ -99,7 +100,7 @@ struct Ring {
 
   u32 barriers;
   u32 stage = 0;
-  u32 lap = 0;  ///< its parity
+  u32 phase = 0;  ///< its parity
 
   __device__ u32 full() const { return barriers + stage * kBarrierBytes; }
   __device__ u32 empty() const { return full() + kStages * kBarrierBytes; }
@@ -113,21 +114,21 @@ struct Ring {
     }
   }
 
-  __device__ void wait_until_empty() const { wait_for(empty(), lap ^ 1); }
-  __device__ void wait_until_full() const { wait_for(full(), lap); }
+  __device__ void wait_until_empty() const { wait_for(empty(), phase ^ 1); }
+  __device__ void wait_until_full() const { wait_for(full(), phase); }
 
   template <int kCount = 1>
   __device__ void advance() {
     stage += kCount % kStages;
-    lap ^= kCount / kStages % 2;
+    phase ^= kCount / kStages % 2;
     if (stage >= kStages) {
       stage -= kStages;
-      lap ^= 1;
+      phase ^= 1;
     }
   }
 
   __device__ void advance(u32 count) {
-    lap ^= (stage + count) / kStages % 2;
+    phase ^= (stage + count) / kStages % 2;
     stage = (stage + count) % kStages;
   }
 };

@@ -2,15 +2,14 @@
 // it for the width at hand: see wgmma_definition in kernels/source.hpp.
 #pragma once
 
-#include "kernels/device/types.cuh"
+#include "kernels/device/compiler_fences.cuh"
 
 constexpr int kWarpgroupWarps = 4;
 constexpr int kWarpgroupSize = kWarpgroupWarps * kWarpSize;
 
 /// Describes rows of kRowBytes in shared memory, as TMA lays them out with the swizzle of that width. An M- or
-/// N-major matrix that is wider than a row is cut into boxes, which start kBoxBytes apart. The rows come in eights,
-/// which start kPitchRows apart. The swizzle goes by the address, so a matrix may start at any row of what TMA has
-/// loaded.
+/// N-major matrix that is wider than a row is cut into boxes, which start kBoxBytes apart. Groups of 8 rows start
+/// kPitchRows apart. The swizzle goes by the address, so a matrix may start at any row of what TMA has loaded.
 template <int kRowBytes, int kBoxBytes = 16, int kPitchRows = 8>
 __device__ u64 matrix_descriptor(u32 address) {
   static_assert(kRowBytes == 32 || kRowBytes == 64 || kRowBytes == 128);
@@ -32,28 +31,9 @@ __device__ void wgmma_wait() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(kPending) : "memory");
 }
 
-/// Keeps the compiler from moving uses of the sums across a wait: it cannot see that wgmma writes them late.
-template <int kBlocks, int kCount>
-__device__ void pin(float (&sums)[kBlocks][kCount]) {
-#pragma unroll
-  for (int i = 0; i < kBlocks * kCount; ++i) asm volatile("" : "+f"(sums[i / kCount][i % kCount])::"memory");
-}
-
-template <int kBlocks, int kCount>
-__device__ void pin(int (&sums)[kBlocks][kCount]) {
-#pragma unroll
-  for (int i = 0; i < kBlocks * kCount; ++i) asm volatile("" : "+r"(sums[i / kCount][i % kCount])::"memory");
-}
-
-/// The same for a factor, which must be in its registers before wgmma_fence.
-__device__ inline void pin(Vector<u32, 4>& fragment) {
-#pragma unroll
-  for (u32& word : fragment.at) asm volatile("" : "+r"(word)::"memory");
-}
-
 /// Stores four 8x8 matrices of 16-bit values. Lanes 8i to 8i+7 give the addresses of matrix i's rows.
 template <bool kTransposed>
-__device__ void store_matrices(u32 row, u32 a, u32 b, u32 c, u32 d) {
+__device__ void stmatrix(u32 row, u32 a, u32 b, u32 c, u32 d) {
   if constexpr (kTransposed) {
     asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row), "r"(a), "r"(b),
                  "r"(c), "r"(d)

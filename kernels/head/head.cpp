@@ -115,8 +115,13 @@ std::vector<Estimated<HeadConfig>> estimate_head_configs(const Problem& problem,
 }  // namespace
 
 std::unique_ptr<KernelFamily> make_head_family(const Device& device, Compiler& compiler) {
-  const PointerKernels<HeadConfig> kernels{"head",       1,           {3, 16, 128},         find_head_obstacle,
-                                           lay_out_head, head_clocks, estimate_head_configs};
+  const PointerKernels<HeadConfig> kernels{.name = "head",
+                                           .revision = 1,
+                                           .first_round_sizes = {3, 16, 128},
+                                           .find_obstacle = find_head_obstacle,
+                                           .lay_out = lay_out_head,
+                                           .clocks = head_clocks,
+                                           .estimate = estimate_head_configs};
   return std::make_unique<PointerFamily<HeadConfig>>(kernels, device, compiler);
 }
 

@@ -45,10 +45,10 @@ struct Chunk {
     }
   }
 
-  /// The channels may come in any order that both factors share.
-  __device__ void multiply(float (&sums)[kColumnBlocks][4], int chunk) const {
+  /// The channels may come in any order that both operands share.
+  __device__ void multiply(float (&accumulators)[kColumnBlocks][4], int chunk) const {
     const u32 lane = threadIdx.x % kWarpSize;
-    const auto factor = as_factor<Element>;
+    const auto operand = as_operand<Element>;
 #pragma unroll
     for (int i = 0; i < Config::loads; ++i) {
       const Words& upper = pieces[0][i];
@@ -59,9 +59,10 @@ struct Chunk {
                                                              ((chunk * Config::loads + i) * 4 + lane % 4) * 16);
 #pragma unroll
         for (int word = 0; word < 4; word += 2) {
-          mma(Element{}, sums[j],
-              {factor(upper.at[word]), factor(lower.at[word]), factor(upper.at[word + 1]), factor(lower.at[word + 1])},
-              {factor(filter.at[word]), factor(filter.at[word + 1])});
+          mma(Element{}, accumulators[j],
+              {operand(upper.at[word]), operand(lower.at[word]), operand(upper.at[word + 1]),
+               operand(lower.at[word + 1])},
+              {operand(filter.at[word]), operand(filter.at[word + 1])});
         }
       }
     }
@@ -76,11 +77,11 @@ __device__ inline void load_filters(const Element* w) {
     const u32 column = i / kRowPieces;
     const u32 piece = i % kRowPieces;
     const bool present = column < kColumns && piece < kPieces;
-    copy_async<16>(shared_address(shared_memory) + column * Layout::filter_bytes + piece * 16,
-                   w + (present ? column * Shape::c + piece * kPieceChannels : 0), present);
+    cp_async<16>(shared_address(shared_memory) + column * Layout::filter_bytes + piece * 16,
+                 w + (present ? column * Shape::c + piece * kPieceChannels : 0), present);
   }
-  commit_copies();
-  wait_for_copies<0>();
+  cp_async_commit();
+  cp_async_wait<0>();
   __syncthreads();
 }
 
@@ -94,15 +95,16 @@ __device__ inline void add_up_taps(const PartialSums& partial, Element* y, const
     const Index own = pixel_at(sizes, tile.image, tile.p + row, tile.q + column);
 #pragma unroll
     for (int channel = 0; channel < Shape::k; channel += kWidth) {
-      Vector<float, kWidth> sums{};
+      Vector<float, kWidth> accumulators{};
 #pragma unroll
       for (int i = 0; i < kWidth * kTaps; ++i) {
         const int tap = i % kTaps;
-        sums.at[i / kTaps] += partial[channel * kTaps + i][(row + tap / Shape::s * Shape::dilation_h) * kWindowColumns +
-                                                           column + tap % Shape::s * Shape::dilation_w];
+        accumulators.at[i / kTaps] +=
+            partial[channel * kTaps + i][(row + tap / Shape::s * Shape::dilation_h) * kWindowColumns + column +
+                                         tap % Shape::s * Shape::dilation_w];
       }
-      finish<kWidth>(sums.at, steps, channel, own * Shape::residual_pitch + channel);
-      Packed<Element, kWidth>::store(y + own * Shape::y_pitch + channel, sums);
+      finish<kWidth>(accumulators.at, steps, channel, own * Shape::residual_pitch + channel);
+      Packed<Element, kWidth>::store(y + own * Shape::y_pitch + channel, accumulators);
     }
   }
 }
@@ -121,18 +123,18 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   load_filters(w);
 #pragma unroll 1
   for (; first_pixel < kWindowPixels; first_pixel += Config::warps * 16) {
-    float sums[kColumnBlocks][4] = {};
+    float accumulators[kColumnBlocks][4] = {};
 #pragma unroll 2
     for (int chunk = 0; chunk < kChunks; ++chunk) {
       const Chunk current = next;
       const bool is_last = chunk == kChunks - 1;
       next.load(x, sizes, tile, first_pixel + (is_last ? Config::warps * 16 : 0), is_last ? 0 : chunk + 1);
-      current.multiply(sums, chunk);
+      current.multiply(accumulators, chunk);
     }
 #pragma unroll
     for (int i = 0; i < kColumnBlocks * 4; ++i) {
       const u32 column = i / 4 * 8 + lane % 4 * 2 + i % 2;
-      if (column < kColumns) partial[column][first_pixel + i % 4 / 2 * 8 + lane / 4] = sums[i / 4][i % 4];
+      if (column < kColumns) partial[column][first_pixel + i % 4 / 2 * 8 + lane / 4] = accumulators[i / 4][i % 4];
     }
   }
   __syncthreads();

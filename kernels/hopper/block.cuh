@@ -40,8 +40,8 @@ constexpr int kRowBytes = kBlock.row_bytes;
 constexpr int kInputBytes = kBlock.input_stage_bytes;
 constexpr int kTapBytes = Config::tile_n * kRowBytes;  ///< of the filter's stage
 
-/// A weight gradient is y transposed, times the unrolled x. So a tile's "pixels" are filters, its "channels" are their
-/// elements, and the sum runs over the pixels, tile_c a step. The input's stages hold y, and the filter's hold x.
+/// A weight gradient is y transposed, times x's im2col matrix. So a tile's "pixels" are filters, its "channels" are
+/// their elements, and the sum runs over the pixels, tile_c a step. The input's stages hold y, and the filter's hold x.
 constexpr bool kIsWeightGradient = Shape::weight_gradient;
 constexpr int kTapColumns = kIsWeightGradient
                                 ? BlockLayout::columns_per_tap(Shape::group_c, kFilterTaps > 1, kWork.box_columns)

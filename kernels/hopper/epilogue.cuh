@@ -30,19 +30,19 @@ class TileWriter {
       for_row_pieces<columns.value>([&](int slot_row, int piece) {
         const auto first = output.pair(tile, row + slot_row, column + piece * kPieceColumns);
         const bool present = first.has_pixel && first.has(0);
-        copy_async<16>(slot + swizzled(slot_row, piece),
-                       output.steps.residual + (present ? first.residual_offset() : 0), present);
+        cp_async<16>(slot + swizzled(slot_row, piece), output.steps.residual + (present ? first.residual_offset() : 0),
+                     present);
       });
       slot += kSlotBytes;
     });
-    commit_copies();
+    cp_async_commit();
   }
 
-  __device__ void write(const Output& output, const Tile& tile, int team_warp, const Accumulators& sums) {
-    if (kStagesResidual) wait_for_copies<0>();
+  __device__ void write(const Output& output, const Tile& tile, int team_warp, const Accumulators& accumulators) {
+    if (kStagesResidual) cp_async_wait<0>();
     for_parts(team_warp, [&](auto columns, int block, int row, int column) {
       if (kWork.has_statistics && column == 0) statistics_.start_rows(output, tile, row);
-      const Accumulator* own = sums[block] + column / 2;
+      const Accumulator* own = accumulators[block] + column / 2;
       if constexpr (Config::parts > 1) {
         output.for_own_pairs<columns.value>(
             tile, row, column, [&](const OutputPair<>& pair, int i) { output.write_unrounded(tile, pair, own + i); });
@@ -164,10 +164,10 @@ class TileWriter {
       const u32 own =
           shared_address(slot + (kWritesRows ? swizzled(lane % 16, column / 8 + lane / 16)
                                              : turned(column + lane / 16 * 8 + lane % 8, lane / 8 % 2 * 8)));
-      if constexpr (kStagesResidual) load_matrices(residual.words.at, own);
+      if constexpr (kStagesResidual) ldmatrix(residual.words.at, own);
       if constexpr (!kFinishesAtOnce) activate_with<8>(sums, steps, residual);
-      store_matrices<!kWritesRows>(own, pack(T{}, sums[0], sums[1]), pack(T{}, sums[2], sums[3]),
-                                   pack(T{}, sums[4], sums[5]), pack(T{}, sums[6], sums[7]));
+      stmatrix<!kWritesRows>(own, pack(T{}, sums[0], sums[1]), pack(T{}, sums[2], sums[3]), pack(T{}, sums[4], sums[5]),
+                             pack(T{}, sums[6], sums[7]));
     } else {
       // stmatrix would take pairs for its elements, and leave them out of order.
       const auto own = [&](int i) -> u16& {

@@ -24,27 +24,27 @@ __device__ void consume(const Output& output, const PartialStatistics& partials,
     if constexpr (kWork.stages_residual) writer.fetch_residual(output, scheduler.tile(item), team_warp);
     // A barrier's parity tells only two laps of the ring apart, so a team may not wait for its stages before the other
     // has had all of its own.
-    if (Config::pingpong && item != scheduler.first) wait_at(kFirstTurnBarrier + team, 2 * kWarpgroupSize);
-    Accumulators sums;
-    if constexpr (kStepsVary) clear(sums);
+    if (Config::pingpong && item != scheduler.first) named_barrier_sync(kFirstTurnBarrier + team, 2 * kWarpgroupSize);
+    Accumulators accumulators;
+    if constexpr (kStepsVary) clear(accumulators);
     Steps steps = scheduler.steps(item);
     Accumulators earlier;
-    if constexpr (kWork.run_steps != 0) run_all_but_last(sums, earlier, steps, ring, team_warp);
-    const u32 last_stage = run_mainloop(sums, steps, ring, team_warp);
+    if constexpr (kWork.run_steps != 0) run_all_but_last(accumulators, earlier, steps, ring, team_warp);
+    const u32 last_stage = run_mainloop(accumulators, steps, ring, team_warp);
     if (Config::pingpong && item + scheduler.stride < scheduler.items)
-      signal_at(kFirstTurnBarrier + 1 - team, 2 * kWarpgroupSize);
+      named_barrier_arrive(kFirstTurnBarrier + 1 - team, 2 * kWarpgroupSize);
     wgmma_wait<0>();
-    pin(sums);
+    fence_operand(accumulators);
     if (!kStepsVary || steps.first < steps.end) release(last_stage);
-    if constexpr (kWork.run_steps != 0) add(sums, earlier);
+    if constexpr (kWork.run_steps != 0) add(accumulators, earlier);
     if (Config::pingpong) scheduler.skip(item + scheduler.stride, ring);
 
     const Tile tile = scheduler.tile(item);
     if constexpr (Config::split > 1) {
-      reducer.write(output, tile, warp, sums);
+      reducer.write(output, tile, warp, accumulators);
       return;  // the grid has a cluster for every tile
     } else {
-      writer.write(output, tile, team_warp, sums);
+      writer.write(output, tile, team_warp, accumulators);
     }
     if constexpr (kWork.has_statistics) {
       if (item + stride >= scheduler.items || scheduler.tile(item + stride).image != tile.image)

@@ -34,13 +34,13 @@ __device__ constexpr int filter_slice_bytes(int slice) {
 __device__ inline void release(u32 empty_barrier) {
   const u32 lane = threadIdx.x % kWarpSize;
   if (kPair == 1 && lane == 0) arrive(empty_barrier);
-  if (kPair == 2 && lane < 2) arrive_remote(in_block(empty_barrier, lane));
+  if (kPair == 2 && lane < 2) arrive_remote(map_shared_rank(empty_barrier, lane));
 }
 
 /// `after_last_step` is called once the MMAs of the step before are over.
 template <class Blocks, class Then>
-__device__ void multiply_in_place(Blocks& sums, const StageRing& ring, u64 filters, int team_warp, bool accumulates,
-                                  Then after_last_step) {
+__device__ void multiply_in_place(Blocks& accumulators, const StageRing& ring, u64 filters, int team_warp,
+                                  bool accumulates, Then after_last_step) {
   const u32 own_rows = team_warp / kWarpgroupWarps * kRowBlocks * kBlockBytes;
   constexpr int kSwizzledBytes = kInputIsMMajor ? kRunBytes : kRowBytes;
   const u64 inputs = matrix_descriptor<kSwizzledBytes>(input_stage(shared_address(shared_memory), ring) + own_rows);
@@ -50,7 +50,7 @@ __device__ void multiply_in_place(Blocks& sums, const StageRing& ring, u64 filte
   for (int slice = 0; slice < kSlices; ++slice) {
 #pragma unroll
     for (int block = 0; block < kRowBlocks; ++block) {
-      wgmma(sums[block],
+      wgmma(accumulators[block],
             advanced(inputs, block * kBlockBytes + slice * (kInputIsMMajor ? kSliceRunBytes : Gpu::kMmaDepthBytes)),
             advanced(filters, filter_slice_bytes(slice)), accumulates || slice > 0);
     }
@@ -62,8 +62,8 @@ __device__ void multiply_in_place(Blocks& sums, const StageRing& ring, u64 filte
 
 /// Each tap's MMAs read the same halo, from that tap's own corner on.
 template <class Blocks, class Then>
-__device__ void multiply_under_halo(Blocks& sums, const StageRing& ring, u64 filters, int team_warp, bool accumulates,
-                                    Then after_last_step) {
+__device__ void multiply_under_halo(Blocks& accumulators, const StageRing& ring, u64 filters, int team_warp,
+                                    bool accumulates, Then after_last_step) {
   u64 inputs[kRowBlocks];
 #pragma unroll
   for (int block = 0; block < kRowBlocks; ++block) {
@@ -80,7 +80,7 @@ __device__ void multiply_under_halo(Blocks& sums, const StageRing& ring, u64 fil
 #pragma unroll
     for (int i = 0; i < kSlices * kRowBlocks; ++i) {
       const int slice = i / kRowBlocks;
-      wgmma(sums[i % kRowBlocks], advanced(inputs[i % kRowBlocks], corner_bytes + slice * Gpu::kMmaDepthBytes),
+      wgmma(accumulators[i % kRowBlocks], advanced(inputs[i % kRowBlocks], corner_bytes + slice * Gpu::kMmaDepthBytes),
             advanced(filters, tap * kTapBytes + filter_slice_bytes(slice)), accumulates || tap > 0 || slice > 0);
     }
     if (tap > 0) continue;
@@ -111,7 +111,7 @@ __device__ inline Vector<u32, 4> load_fragment(const char* slice, int team_warp)
 
 /// In two parts, so that one's fragments load while the other's MMAs run.
 template <class Blocks, class Then>
-__device__ void multiply_from_registers(Blocks& sums, const StageRing& ring, u64 filters, int team_warp,
+__device__ void multiply_from_registers(Blocks& accumulators, const StageRing& ring, u64 filters, int team_warp,
                                         bool accumulates, Then after_last_step) {
   constexpr int kPartSlices = ceil_div(kSlices, 2);
   constexpr int kCount = kPartSlices * kRowBlocks;
@@ -125,13 +125,13 @@ __device__ void multiply_from_registers(Blocks& sums, const StageRing& ring, u64
     for (int i = 0; i < count; ++i) {
       fragments[i] =
           load_fragment(inputs + i % kRowBlocks * kBlockBytes + (first + i / kRowBlocks) * kSliceRunBytes, team_warp);
-      pin(fragments[i]);
+      fence_operand(fragments[i]);
     }
     wgmma_fence();
 #pragma unroll
     for (int i = 0; i < count; ++i) {
       const int slice = first + i / kRowBlocks;
-      wgmma(sums[i % kRowBlocks], fragments[i], advanced(filters, slice * Gpu::kMmaDepthBytes),
+      wgmma(accumulators[i % kRowBlocks], fragments[i], advanced(filters, slice * Gpu::kMmaDepthBytes),
             accumulates || slice > 0);
     }
     wgmma_commit();
@@ -141,20 +141,20 @@ __device__ void multiply_from_registers(Blocks& sums, const StageRing& ring, u64
 }
 
 /// For a tile that may have no steps. Clearing only such a one, after the loop, would take twice the registers.
-__device__ inline void clear(Accumulators& sums) {
+__device__ inline void clear(Accumulators& accumulators) {
 #pragma unroll
-  for (int i = 0; i < kRowBlocks * Config::tile_n / 2; ++i) sums[i % kRowBlocks][i / kRowBlocks] = 0;
-  pin(sums);
+  for (int i = 0; i < kRowBlocks * Config::tile_n / 2; ++i) accumulators[i % kRowBlocks][i / kRowBlocks] = 0;
+  fence_operand(accumulators);
 }
 
-__device__ inline void add(Accumulators& sums, const Accumulators& more) {
+__device__ inline void add(Accumulators& accumulators, const Accumulators& more) {
 #pragma unroll
   for (int i = 0; i < kRowBlocks * Config::tile_n / 2; ++i)
-    sums[i % kRowBlocks][i / kRowBlocks] += more[i % kRowBlocks][i / kRowBlocks];
+    accumulators[i % kRowBlocks][i / kRowBlocks] += more[i % kRowBlocks][i / kRowBlocks];
 }
 
 /// Issues all of one tile's MMAs. The last step's are still running on return; its stage's barrier is returned.
-__device__ inline u32 run_mainloop(Accumulators& sums, Steps steps, StageRing& ring, int team_warp) {
+__device__ inline u32 run_mainloop(Accumulators& accumulators, Steps steps, StageRing& ring, int team_warp) {
   u32 in_use = 0;
 #pragma unroll 1
   for (int step = steps.first; step < steps.end; ++step, ring.advance()) {
@@ -164,11 +164,11 @@ __device__ inline u32 run_mainloop(Accumulators& sums, Steps steps, StageRing& r
       if (!is_first) release(in_use);
     };
     if constexpr (kReadsPlanes && sizeof(Element) == 4) {
-      multiply_from_registers(sums, ring, filters, team_warp, !is_first, release_last_stage);
+      multiply_from_registers(accumulators, ring, filters, team_warp, !is_first, release_last_stage);
     } else if constexpr (kReadsHalo) {
-      multiply_under_halo(sums, ring, filters, team_warp, !is_first, release_last_stage);
+      multiply_under_halo(accumulators, ring, filters, team_warp, !is_first, release_last_stage);
     } else {
-      multiply_in_place(sums, ring, filters, team_warp, !is_first, release_last_stage);
+      multiply_in_place(accumulators, ring, filters, team_warp, !is_first, release_last_stage);
     }
     in_use = ring.empty();
   }
@@ -177,15 +177,15 @@ __device__ inline u32 run_mainloop(Accumulators& sums, Steps steps, StageRing& r
 
 /// In fp8, the tensor cores may add only so many products. This does all runs of a tile but the last, and leaves that
 /// one in `steps`.
-__device__ inline void run_all_but_last(Accumulators& sums, Accumulators& earlier, Steps& steps, StageRing& ring,
-                                        int team_warp) {
+__device__ inline void run_all_but_last(Accumulators& accumulators, Accumulators& earlier, Steps& steps,
+                                        StageRing& ring, int team_warp) {
   clear(earlier);
 #pragma unroll 1
   for (; steps.end - steps.first > kWork.run_steps; steps.first += kWork.run_steps) {
-    const u32 last_stage = run_mainloop(sums, {steps.first, steps.first + kWork.run_steps}, ring, team_warp);
+    const u32 last_stage = run_mainloop(accumulators, {steps.first, steps.first + kWork.run_steps}, ring, team_warp);
     wgmma_wait<0>();
-    pin(sums);
+    fence_operand(accumulators);
     release(last_stage);
-    add(earlier, sums);
+    add(earlier, accumulators);
   }
 }

@@ -29,14 +29,14 @@ struct SplitReducer {
            threadIdx.x % kWarpSize * 16;
   }
 
-  __device__ void write(const Output& output, const Tile& tile, int warp, const Accumulators& sums) const {
+  __device__ void write(const Output& output, const Tile& tile, int warp, const Accumulators& accumulators) const {
 #pragma unroll
     for (int i = 0; i < kWarpPatches; ++i) {
-      const Accumulator* sum = &sums[i / kBlockPatches][i % kBlockPatches / 2 * 8 + i % 2 * 2];
+      const Accumulator* sum = &accumulators[i / kBlockPatches][i % kBlockPatches / 2 * 8 + i % 2 * 2];
       const u32 patch = warp * kWarpPatches + i;
       const u32 owner = patch % Config::split;
-      send(in_block(shared_address(part(patch, rank)), owner), in_block(barrier, owner), sum[0], sum[1], sum[4],
-           sum[5]);
+      st_async(map_shared_rank(shared_address(part(patch, rank)), owner), map_shared_rank(barrier, owner), sum[0],
+               sum[1], sum[4], sum[5]);
     }
     wait_for_cluster_data(barrier, 0);
 #pragma unroll 4

@@ -57,7 +57,7 @@ class TeamStatistics {
       reinterpret_cast<Running*>(shared_memory + slots)[i * kWarpSize + lane] = running_[i];
     if (lane == 0) counts[warp] = count_;
     *this = {};
-    wait_at(barrier, kTeamThreads);
+    named_barrier_sync(barrier, kTeamThreads);
 #pragma unroll
     for (int first = 0; first < Config::tile_n; first += kTeamThreads) {
       const int column = first + threadIdx.x % kTeamThreads;
@@ -71,7 +71,8 @@ class TeamStatistics {
       part_of(partials, tile.image, Shape::k, tile.channel + column, tile.row % partials.parts) =
           joined<kTeamWarps>(of_warp);
     }
-    if (Scheduler::kStartsAnewInEachImage) wait_at(barrier, kTeamThreads);  // before the slots are used again
+    if (Scheduler::kStartsAnewInEachImage)
+      named_barrier_sync(barrier, kTeamThreads);  // before the slots are used again
   }
 
  private:

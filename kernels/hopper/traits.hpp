@@ -11,7 +11,7 @@ struct Sm90 {
   static constexpr int kReservedSharedBytes = 1024;  ///< that the system keeps for each block
   static constexpr int kSchedulers = 4;
   static constexpr int kSchedulerRegisters = 512;  ///< a lane, for all of one scheduler's warps
-  static constexpr int kMostRegisters = 248;       ///< of a thread, in the eights that they are dealt in
+  static constexpr int kMostRegisters = 248;       ///< of a thread, allocated 8 at a time
 
   static constexpr int kMmaRows = 64;        ///< of one wgmma, which four warps share
   static constexpr int kMmaDepthBytes = 32;  ///< of one wgmma

@@ -13,15 +13,15 @@ namespace {
 
 constexpr const char* kIm2colConfig = "unroll+cublas";
 
-double unrolled_bytes(const Problem& problem) {
+double matrix_bytes(const Problem& problem) {
   return static_cast<double>(problem.pixels()) * static_cast<double>(problem.depth() * problem.groups) *
          element_bytes(problem.dtype);
 }
 
 PlanInfo im2col_info(const Problem& problem, bool any_size) {
-  // The unrolled matrix is written once and read once.
-  const double traffic_bytes = problem.traffic_bytes() + 2 * unrolled_bytes(problem);
-  return {.workspace_bytes = static_cast<std::int64_t>(unrolled_bytes(problem)),
+  // The im2col matrix is written once and read once.
+  const double traffic_bytes = problem.traffic_bytes() + 2 * matrix_bytes(problem);
+  return {.workspace_bytes = static_cast<std::int64_t>(matrix_bytes(problem)),
           .numerics = direct_numerics(problem.dtype),
           .notes = fmt::format("moves {}, {:.1f} times the problem's own bytes", format_bytes(traffic_bytes),
                                traffic_bytes / problem.traffic_bytes()),
@@ -110,9 +110,9 @@ class Im2colFamily : public KernelFamily {
     require_fusable(problem);
     if (problem.epilogue != Epilogue{}) throw Unsupported("fuses no epilogue");
     if (problem.slices.y != 0) throw Unsupported("writes no slice");
-    if (unrolled_bytes(problem) > static_cast<double>(device().memory_bytes)) {
+    if (matrix_bytes(problem) > static_cast<double>(device().memory_bytes)) {
       throw Unsupported(
-          fmt::format("the unrolled input takes {}, more than the GPU has", format_bytes(unrolled_bytes(problem))));
+          fmt::format("the im2col matrix takes {}, more than the GPU has", format_bytes(matrix_bytes(problem))));
     }
     return {kIm2colConfig};
   }

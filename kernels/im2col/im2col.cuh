@@ -1,8 +1,8 @@
-// Writes the whole unrolled input to global memory, one element a thread, for cuBLAS to multiply.
+// Writes the whole im2col matrix to global memory, one element a thread, for cuBLAS to multiply.
 // Channels last gives [group][pixel][depth]; channels first gives [image][group][depth][pixel of the image].
-#include "kernels/device/unrolled.cuh"
+#include "kernels/device/im2col_matrix.cuh"
 
-extern "C" __global__ void convolve(const Element* __restrict__ x, Element* __restrict__ unrolled,
+extern "C" __global__ void convolve(const Element* __restrict__ x, Element* __restrict__ matrix,
                                     const __grid_constant__ Sizes sizes) {
   const i64 pixels = sizes.pixels;
   const i64 count = pixels * Shape::depth * Shape::groups;
@@ -20,7 +20,7 @@ extern "C" __global__ void convolve(const Element* __restrict__ x, Element* __re
       pixel = plane / Shape::depth / Shape::groups * sizes.positions + sizes.positions.remainder(i);
     }
     const Position corner = window_corner(sizes, pixel, group);
-    const Position step = UnrolledColumn(column).step(sizes);
-    unrolled[i] = is_inside(sizes, corner, step) ? x[corner.offset + step.offset] : Element{};
+    const Position step = Im2colColumn(column).step(sizes);
+    matrix[i] = is_inside(sizes, corner, step) ? x[corner.offset + step.offset] : Element{};
   }
 }

@@ -69,7 +69,7 @@ __device__ void load_box(int target, const Element* tensor, int image, Cells siz
                            static_cast<u32>(corner.plane + behind) < size.plane;
       const Element* source = first + (i64{behind} * size.row + down) * row_pitch;
       if constexpr (kPieceBytes >= 4) {
-        copy_async<kPieceBytes>(shared_address(column + row * Box::kRowBytes), source, present);
+        cp_async<kPieceBytes>(shared_address(column + row * Box::kRowBytes), source, present);
       } else {
         *reinterpret_cast<Element*>(column + row * Box::kRowBytes) = present ? *source : Element{};
       }

@@ -20,7 +20,7 @@ NarrowBox pixel_box(const Problem& problem, Tensor tensor, std::int64_t bundles,
   if (box.pixel_bytes >= unit) box.pixel_bytes = (ceil_div(box.pixel_bytes, unit) | 1) * unit;
   box.row_bytes = round_up(columns * box.pixel_bytes, 16);
   box.copies = rows * columns * box.channels / box.piece;
-  box.is_read_by_matrices = bytes == 2 && bundle_channels % 8 == 0;
+  box.uses_ldmatrix = bytes == 2 && bundle_channels % 8 == 0;
   return box;
 }
 
@@ -57,7 +57,7 @@ NarrowWork::NarrowWork(const Problem& problem, const Device& device, const Narro
       y(pixel_box(problem, Tensor::y, config.bundles, config.tile_k, config.tile_p, config.tile_q, 1)),
       warps(std::int64_t{config.bundles} * config.warps_m * config.warps_p),
       fragments(ceil_div(joined_groups(problem) * problem.depth(), 16L * config.warps_m)),
-      octets(ceil_div(config.tile_k, 8)),
+      column_blocks(ceil_div(config.tile_k, 8)),
       step_pixels(32 / element_bytes(problem.dtype)),
       steps(std::int64_t{config.tile_p} * config.tile_q / step_pixels),
       stage_bytes(problem.d.taps * x.rows * x.row_bytes + y.rows * y.row_bytes),
@@ -65,9 +65,8 @@ NarrowWork::NarrowWork(const Problem& problem, const Device& device, const Narro
       shared_bytes(std::max(config.stages * stage_bytes, config.warps_p * y.channels * table_pitch * 4)),
       tiles(output_tiles(problem, config)),
       slices(problem.k / y.channels) {
-  const std::int64_t places =
-      (x.is_read_by_matrices ? 1 : 2) * fragments + (y.is_read_by_matrices ? 1 : 2) * octets / 2;
-  const std::int64_t registers = round_up(4 * fragments * octets + 2 * octets + places + 48, 8);
+  const std::int64_t places = (x.uses_ldmatrix ? 1 : 2) * fragments + (y.uses_ldmatrix ? 1 : 2) * column_blocks / 2;
+  const std::int64_t registers = round_up(4 * fragments * column_blocks + 2 * column_blocks + places + 48, 8);
   // Each quarter of a multiprocessor has registers of its own.
   blocks = std::min({blocks_that_fit(device, shared_bytes), 512 / registers / ceil_div(warps, 4), 32 / warps, 4L});
   const std::int64_t bundle_filters = joined_groups(problem) * problem.group_k();
@@ -105,7 +104,7 @@ std::optional<KernelLayout> lay_out_narrow(const Problem& problem, const Device&
                        {"stage_bytes", work.stage_bytes},
                        {"table_pitch", work.table_pitch},
                        {"shared_bytes", work.shared_bytes},
-                       {"unrolled_steps", std::clamp(32 / (work.fragments * work.octets), 1L, 4L)},
+                       {"unrolled_steps", std::clamp(32 / (work.fragments * work.column_blocks), 1L, 4L)},
                        {"blocks", work.blocks}},
                       image_tiling(problem, config),
                       config.parts};

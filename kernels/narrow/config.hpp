@@ -6,7 +6,7 @@ namespace convtune {
 
 struct NarrowConfig {
   int tile_p = 0;   ///< rows of `y`
-  int tile_q = 0;   ///< its columns, in eights
+  int tile_q = 0;   ///< its columns, a multiple of 8
   int tile_k = 0;   ///< filters of one bundle. A block with several bundles has all their filters
   int bundles = 0;  ///< of a block, each with warps of its own
   int warps_m = 0;  ///< along a filter's elements
@@ -43,7 +43,7 @@ struct NarrowBox {
   std::int64_t cells;
   std::int64_t row_bytes;
   std::int64_t copies;
-  bool is_read_by_matrices;
+  bool uses_ldmatrix;
   bool has_whole_rows = false;
   std::int64_t lead = 0;  ///< elements from a whole row's first piece to the tile's first window
 };
@@ -51,8 +51,8 @@ struct NarrowBox {
 struct NarrowWork {
   NarrowBox x, y;
   std::int64_t warps;
-  std::int64_t fragments, octets;   ///< of a warp's sums: 16 rows and 8 columns each
-  std::int64_t step_pixels, steps;  ///< the latter of a tile
+  std::int64_t fragments, column_blocks;  ///< of a warp's accumulators: 16 rows and 8 columns each
+  std::int64_t step_pixels, steps;        ///< the latter of a tile
   std::int64_t stage_bytes, table_pitch, shared_bytes;
   std::int64_t blocks;  ///< that a multiprocessor holds
   std::int64_t tiles, slices;

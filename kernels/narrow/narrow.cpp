@@ -26,16 +26,16 @@ double narrow_clocks(const Problem& problem, const Device& device, const NarrowC
   const NarrowWork work(problem, device, config);
   const auto real = [](std::int64_t value) { return static_cast<double>(value); };
   const int bytes = element_bytes(problem.dtype);
-  // For one octet and step.
+  // For one block of 8 rows or columns, and one step.
   const auto passes = [&](const NarrowBox& box, std::int64_t stride) {
-    return box.is_read_by_matrices ? (stride % 2 == 0 ? 4 : 2) : 8.0 / bytes;
+    return box.uses_ldmatrix ? (stride % 2 == 0 ? 4 : 2) : 8.0 / bytes;
   };
-  const auto instructions = [](const NarrowBox& box) { return box.is_read_by_matrices ? 1.5 : 8; };
-  const double products = real(work.fragments * work.octets);
+  const auto instructions = [](const NarrowBox& box) { return box.uses_ldmatrix ? 1.5 : 8; };
+  const double products = real(work.fragments * work.column_blocks);
   const double step_passes =
-      2 * real(work.fragments) * passes(work.x, problem.w.stride) + real(work.octets) * passes(work.y, 1);
+      2 * real(work.fragments) * passes(work.x, problem.w.stride) + real(work.column_blocks) * passes(work.y, 1);
   const double step_instructions =
-      products + 2 * real(work.fragments) * instructions(work.x) + real(work.octets) * instructions(work.y) + 10;
+      products + 2 * real(work.fragments) * instructions(work.x) + real(work.column_blocks) * instructions(work.y) + 10;
   const double own_steps = real(work.steps) / config.warps_p;
   const double copying = real(work.x.copies + work.y.copies) / 32 * 12 / real(work.warps) + 100;
   const double resident =
@@ -94,11 +94,11 @@ std::vector<Estimated<NarrowConfig>> estimate_narrow_configs(const Problem& prob
     for (int bundles = 1; bundles <= (tile_k == bundle_filters ? 16 : 1); ++bundles) {
       if (problem.k / tile_k % bundles != 0) continue;
       std::vector<Estimated<NarrowConfig>> variations;
-      for (const int eights : even_tiles(ceil_div(problem.q(), 8), {2, 4, 8, 32})) {
-        // A 16-bit step takes two eights.
-        const int together = eights % 2 + 1;
+      for (const int runs : even_tiles(ceil_div(problem.q(), 8), {2, 4, 8, 32})) {
+        // A 16-bit step takes two runs of 8 pixels.
+        const int together = runs % 2 + 1;
         for (const int rows : even_tiles(ceil_div(problem.p(), together), {1, 2, 4, 8, 16})) {
-          if (const auto best = best_narrow_block(problem, device, {rows * together, 8 * eights, tile_k, bundles}))
+          if (const auto best = best_narrow_block(problem, device, {rows * together, 8 * runs, tile_k, bundles}))
             variations.push_back(*best);
         }
       }

@@ -13,17 +13,18 @@ using Tables = float[Config::warps_p][kBlockFilters][Layout::table_pitch];
 static_assert(sizeof(Tables) <= Layout::shared_bytes && Config::stages * Layout::stage_bytes <= Layout::shared_bytes);
 
 /// `filters` are the bundle's.
-__device__ inline void set_down(const Sums& sums, float (*filters)[Layout::table_pitch], u32 first_row) {
+__device__ inline void set_down(const Accumulators& accumulators, float (*filters)[Layout::table_pitch],
+                                u32 first_row) {
   const u32 lane = threadIdx.x % kWarpSize;
 #pragma unroll
   for (int i = 0; i < 2 * kRowFragments; ++i) {
     const u32 row = first_row + 8 * i + lane / 4;
     const u32 element = row / kBundleChannels * Shape::group_c + row % Shape::group_c;
 #pragma unroll
-    for (int j = 0; j < 2 * kColumnOctets; ++j) {
+    for (int j = 0; j < 2 * kColumnBlocks; ++j) {
       const u32 column = j / 2 * 8 + lane % 4 * 2 + j % 2;
       if (row < kRows && column < Config::tile_k && row % kBundleChannels / Shape::group_c == column / Shape::group_k)
-        filters[column][element] = sums[i / 2][j / 2][i % 2 * 2 + j % 2];
+        filters[column][element] = accumulators[i / 2][j / 2][i % 2 * 2 + j % 2];
     }
   }
 }
@@ -63,28 +64,28 @@ extern "C" __global__ void __launch_bounds__(kThreads, Layout::blocks)
 
   wait_for_predecessor();
   release_successor();
-  Sums sums = {};
+  Accumulators accumulators = {};
   // The first turns only load.
   constexpr int kAhead = (Config::stages - 1) * Config::parts;
   int loading = 0;
 #pragma unroll 1
   for (int index = part - kAhead; index < static_cast<int>(tiles); index += Config::parts) {
     const int stage = loading == (Config::stages - 1) * Layout::stage_bytes ? 0 : loading + Layout::stage_bytes;
-    wait_for_copies<Config::stages - 2>();
+    cp_async_wait<Config::stages - 2>();
     __syncthreads();  // this tile's boxes are whole, and every warp is done with the last one's
     if (index + kAhead < tiles) load_stage(loading, x, y, sizes, tile_at(sizes, index + kAhead));
-    commit_copies();
+    cp_async_commit();
     loading = stage;
     if (index < 0) continue;
     const Tile tile = tile_at(sizes, index);
 #pragma unroll Layout::unrolled_steps
     for (u32 step = 0; step < kSteps; step += Config::warps_p)
-      product.add_step(sums, stage, sizes, tile, step + warp_p);
+      product.add_step(accumulators, stage, sizes, tile, step + warp_p);
   }
 
   auto& tables = *reinterpret_cast<Tables*>(shared_memory);
   __syncthreads();
-  set_down(sums, &tables[warp_p][bundle * Config::tile_k], first_row);
+  set_down(accumulators, &tables[warp_p][bundle * Config::tile_k], first_row);
   __syncthreads();
   write_part(tables, gradient, i64{part} * Shape::k + first_filter);
 }

@@ -10,7 +10,7 @@ namespace {
 struct PlaneConfig {
   int tile_p = 0;  ///< output rows
   int tile_q = 0;  ///< output columns
-  int width = 0;   ///< those of one thread, in fours
+  int width = 0;   ///< those of one thread, a multiple of 4
   int chunk = 0;   ///< rows of the filter in shared memory at a time
   int overlap = 1;
   int any_size = 0;
@@ -103,8 +103,13 @@ std::vector<Estimated<PlaneConfig>> estimate_plane_configs(const Problem& proble
 }  // namespace
 
 std::unique_ptr<KernelFamily> make_plane_family(const Device& device, Compiler& compiler) {
-  const PointerKernels<PlaneConfig> kernels{
-      "plane", 1, {2, 8, 64}, find_plane_obstacle, lay_out_plane, plane_clocks, estimate_plane_configs};
+  const PointerKernels<PlaneConfig> kernels{.name = "plane",
+                                            .revision = 1,
+                                            .first_round_sizes = {2, 8, 64},
+                                            .find_obstacle = find_plane_obstacle,
+                                            .lay_out = lay_out_plane,
+                                            .clocks = plane_clocks,
+                                            .estimate = estimate_plane_configs};
   return std::make_unique<PointerFamily<PlaneConfig>>(kernels, device, compiler);
 }
 

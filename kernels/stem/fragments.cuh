@@ -26,7 +26,7 @@ struct Destination {
   int first_channel;  ///< of the warp
 
   /// Both pixels are finished before either is stored, so that their loads overlap. A negative one is not there.
-  __device__ void write(const float (&sums)[kColumnBlocks][4], const Index (&pixels)[2]) const {
+  __device__ void write(const float (&accumulators)[kColumnBlocks][4], const Index (&pixels)[2]) const {
     constexpr int kCount = 2 * kJoined;
     constexpr int kRuns = kColumnBlocks / kJoined;
     const auto channel = [&](int i) { return first_channel + channel_of(i % kRuns * kJoined, threadIdx.x % 4 * 2); };
@@ -35,7 +35,7 @@ struct Destination {
 #pragma unroll
     for (int i = 0; i < 2 * kRuns; ++i) {
 #pragma unroll
-      for (int j = 0; j < kCount; ++j) runs[i].at[j] = sums[i % kRuns * kJoined + j / 2][i / kRuns * 2 + j % 2];
+      for (int j = 0; j < kCount; ++j) runs[i].at[j] = accumulators[i % kRuns * kJoined + j / 2][i / kRuns * 2 + j % 2];
       finish<kCount>(runs[i].at, steps, channel(i), offset(i, Shape::residual_pitch), pixels[i / kRuns] >= 0);
     }
 #pragma unroll
@@ -46,7 +46,7 @@ struct Destination {
 
   /// With channels first, a lane has four neighbouring pixels, from column `q` on, of one channel in each eight.
   template <int kWidth>
-  __device__ void write_planes(const float (&sums)[kColumnBlocks][4], const Tile& tile, int p, int q) const {
+  __device__ void write_planes(const float (&accumulators)[kColumnBlocks][4], const Tile& tile, int p, int q) const {
     const int channel = first_channel + threadIdx.x % kWarpSize / 4;
     const TileDepth own(sizes, tile);
     const auto offset = [&](int block, int pitch) {
@@ -60,7 +60,8 @@ struct Destination {
 #pragma unroll
       for (int j = 0; j < kColumnBlocks; ++j) {
 #pragma unroll
-        for (int i = pixel; i < pixel + kWidth; ++i) runs[j].at[i - pixel] = sums[j / 2 * 2 + i / 2][j % 2 * 2 + i % 2];
+        for (int i = pixel; i < pixel + kWidth; ++i)
+          runs[j].at[i - pixel] = accumulators[j / 2 * 2 + i / 2][j % 2 * 2 + i % 2];
         finish_within_channel<kWidth>(runs[j].at, steps, channel + j * 8, offset(j, Shape::residual_pitch) + pixel);
       }
 #pragma unroll
@@ -84,15 +85,16 @@ __device__ inline void convolve_fragment(const Filters& filters, const Destinati
   };
   const WindowWords upper(buffer, row(0), column(0));
   const WindowWords lower(buffer, row(1), column(1));
-  float sums[kColumnBlocks][4] = {};
+  float accumulators[kColumnBlocks][4] = {};
 #pragma unroll
   for (int step = 0; step < kSteps; ++step) {
     const u32 inputs[4] = {upper[2 * step], lower[2 * step], upper[2 * step + 1], lower[2 * step + 1]};
 #pragma unroll
-    for (int j = 0; j < kColumnBlocks; ++j) mma(Element{}, sums[j], inputs, filters[step][j]);
+    for (int j = 0; j < kColumnBlocks; ++j) mma(Element{}, accumulators[j], inputs, filters[step][j]);
   }
-  destination.write(sums, {pixel_in(destination.sizes, tile, row(0), column(0)),
-                           first_half + 1 < kHalves ? pixel_in(destination.sizes, tile, row(1), column(1)) : -1});
+  destination.write(accumulators,
+                    {pixel_in(destination.sizes, tile, row(0), column(0)),
+                     first_half + 1 < kHalves ? pixel_in(destination.sizes, tile, row(1), column(1)) : -1});
 }
 
 /// For channels first. The filters are the product's rows here, and its columns are so ordered that a lane's pixels are
@@ -104,7 +106,7 @@ __device__ inline void convolve_plane_fragment(const Filters& filters, const Des
   const int first_column = first_half % kRowHalves * 8;
   const int column = first_column + lane / 8 * 4 + lane / 4 % 2;
   const WindowWords windows[2] = {{buffer, row, column}, {buffer, row, column + 2}};
-  float sums[kColumnBlocks][4] = {};
+  float accumulators[kColumnBlocks][4] = {};
 #pragma unroll
   for (int step = 0; step < kSteps; ++step) {
 #pragma unroll
@@ -114,11 +116,11 @@ __device__ inline void convolve_plane_fragment(const Filters& filters, const Des
       for (int j = 1; j < kColumnBlocks; j += 2) {
         const auto& upper = filters[step][j - 1];
         const auto& lower = filters[step][j];
-        mma(Element{}, sums[j - 1 + half], {upper[0], lower[0], upper[1], lower[1]}, inputs);
+        mma(Element{}, accumulators[j - 1 + half], {upper[0], lower[0], upper[1], lower[1]}, inputs);
       }
     }
   }
   with_widest_piece<Element, 4>(destination.sizes.q, [&](auto width) {
-    destination.write_planes<width.value>(sums, tile, tile.p + row, tile.q + first_column + lane % 4 * 4);
+    destination.write_planes<width.value>(accumulators, tile, tile.p + row, tile.q + first_column + lane % 4 * 4);
   });
 }

@@ -51,7 +51,7 @@ __device__ void load_row_pieces(const Element* x, const Sizes& sizes, const Tile
       const Element* source = first + ((plane / Shape::t * Index{depth} + behind) * height + in_plane) * i64{image_row};
       char* target = shared_memory + buffer + row * Layout::row_bytes + along * kElementBytes;
       if constexpr (kIsAligned && kPieceBytes >= 4) {
-        copy_async<kPieceBytes>(shared_address(target), source, has(0));
+        cp_async<kPieceBytes>(shared_address(target), source, has(0));
       } else {
         Vector<Element, Layout::piece> gathered;
 #pragma unroll
@@ -91,10 +91,10 @@ class WindowWords {
     const int row = run / Shape::r * kPlaneRows + run % Shape::r * Shape::dilation_h;
     const auto* words = reinterpret_cast<const u32*>(first_ + row * Layout::row_bytes + quad % kRunQuads * 16);
     const u32 word = kShifts ? __funnelshift_r(words[0], words[1], shift_) : words[0];
-    if (is_in_run(run_place(quad, 0)) && is_in_run(run_place(quad, 4) - 1)) return as_factor<Element>(word);
+    if (is_in_run(run_place(quad, 0)) && is_in_run(run_place(quad, 4) - 1)) return as_operand<Element>(word);
     const int place = run_place(quad, threadIdx.x % 4);
-    return as_factor<Element>(word &
-                              ((is_in_run(place) ? 0xffff : 0) | (is_in_run(place + kPerWord - 1) ? 0xffff0000 : 0)));
+    return as_operand<Element>(word &
+                               ((is_in_run(place) ? 0xffff : 0) | (is_in_run(place + kPerWord - 1) ? 0xffff0000 : 0)));
   }
 
  private:

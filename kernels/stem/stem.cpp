@@ -97,8 +97,8 @@ std::optional<std::string> find_stem_obstacle(const Problem& problem) {
   if (problem.is_3d() && is_2d_when_reshaped(problem)) return "takes this filter only as the 2-D layer that it is";
   if (!has_tensor_core_type(problem)) return "takes only fp16, bf16 and tf32";
   if (problem.groups > 1 || problem.c >= 8 || problem.k % 8 != 0)
-    return "takes only one group of under 8 input channels, and output channels in eights";
-  if (problem.k % stem_unit(problem) != 0) return "takes nchw only with output channels in sixteens";
+    return "takes only one group of under 8 input channels, with k a multiple of 8";
+  if (problem.k % stem_unit(problem) != 0) return "takes nchw only if k is a multiple of 16";
   if (problem.slices.x != 0) return "reads whole rows, so it takes no slice for x";
   if (problem.w.dilation > 1 && problem.w.taps > 1) return "takes no dilation along w";
   if (StemRuns(problem, false).quads > kMaxFilterRegisters) return "eight filters do not fit a warp's registers";

@@ -44,7 +44,7 @@ __device__ inline void load_filters(Filters& filters, const Element* w, int warp
 #pragma unroll
     for (int j = 0; j < kColumnBlocks; ++j) {
       const u32* row = table[warp_n * Config::tile_k + j * 8 + lane / 4];
-      filters[quad / 2][j][quad % 2] = quad < kQuads ? as_factor<Element>(row[quad * 4 + lane % 4]) : 0;
+      filters[quad / 2][j][quad % 2] = quad < kQuads ? as_operand<Element>(row[quad * 4 + lane % 4]) : 0;
     }
   }
 }
@@ -83,8 +83,8 @@ extern "C" __global__ void __launch_bounds__(kThreads, Layout::blocks)
   for (int buffer = 0; index < tiles; buffer = kBufferBytes - buffer) {
     const Tile tile = own_tile();
     index += gridDim.x / kSlices;
-    commit_copies();
-    wait_for_copies<0>();
+    cp_async_commit();
+    cp_async_wait<0>();
     __syncthreads();  // this tile's rows are whole, and every warp is done with the other buffer
     if (index < tiles) fetch_tile(kBufferBytes - buffer);
 #pragma unroll 1

@@ -18,7 +18,7 @@ std::int64_t parts_piece(const Problem& problem) {
   return std::gcd(problem.w_elements(), kPartsPieceBytes / part_element_bytes(problem));
 }
 
-/// A thread's loads wait for one another in fours, so it should have few.
+/// A thread's loads go four at a time, so it should have few.
 int part_slices(int parts) {
   return static_cast<int>(std::clamp(std::bit_floor(static_cast<unsigned>(parts) / 4), 1U, 32U));
 }

@@ -36,7 +36,7 @@ struct TileLoader {
     for_own_pieces([&](int i, int row, int column) {
       const Piece piece = source.find(row, Column{step} * Config::tile_k + column);
       if constexpr (kAsync) {
-        copy_async<kPieceBytes>(shared_address(&Source::place(stage, row, column)), piece.address, piece.present);
+        cp_async<kPieceBytes>(shared_address(&Source::place(stage, row, column)), piece.address, piece.present);
       } else {
         held[i] = Held::load_or_zero(piece.address, piece.present);
       }

@@ -1,12 +1,12 @@
 // The two matrices of each pass: where each of their elements is, and how many neighbours one load may take.
 //
-// Forward, the unrolled input's rows are multiplied by the filters. A data gradient does the same for one phase, with
-// the filter read in place. In a weight gradient the unrolled input is transposed, `y` takes the filter's place, and
+// Forward, the im2col matrix's rows are multiplied by the filters. A data gradient does the same for one phase, with
+// the filter read in place. In a weight gradient the im2col matrix is transposed, `y` takes the filter's place, and
 // the sum runs over the pixels.
 #pragma once
 
+#include "kernels/device/im2col_matrix.cuh"
 #include "kernels/device/pairs.cuh"
-#include "kernels/device/unrolled.cuh"
 #include "kernels/tiled/stage.cuh"
 
 struct Piece {
@@ -41,7 +41,7 @@ struct InputSource {
   /// What a row adds to the place of each of its elements. Rows past the last repeat valid ones; their sums are not
   /// stored.
   static __device__ Position of_row(const Sizes& sizes, const Tile& tile, Index row) {
-    if (Shape::weight_gradient) return UnrolledColumn(row < Shape::depth ? row : 0).step(sizes);
+    if (Shape::weight_gradient) return Im2colColumn(row < Shape::depth ? row : 0).step(sizes);
     return window_corner(sizes, row < static_cast<Index>(sizes.pixels) ? row : 0, tile.group, tile.phase);
   }
 
@@ -53,7 +53,7 @@ struct InputSource {
     if constexpr (Shape::weight_gradient) {
       of_column = window_corner(sizes, present ? column : 0, tile.group);
     } else {
-      const UnrolledColumn own(present ? column : 0);
+      const Im2colColumn own(present ? column : 0);
       present = present && own.belongs_to(tile.phase);
       of_column = own.step(sizes);
     }
@@ -93,7 +93,7 @@ struct FilterSource {
       const PixelPlace pixel = place_of(sizes, column);
       offset = pixel.y + (tile.group * Shape::group_k + channel) * pixel.channel_step;
     } else if constexpr (Shape::data_gradient) {
-      const UnrolledColumn own(column);
+      const Im2colColumn own(column);
       const Index tap = own.tap_in(tile.phase);
       present = present && own.belongs_to(tile.phase);
       offset = Index{own.channel} * Shape::group_k * kFilterTaps +

@@ -35,10 +35,9 @@ __device__ void load_input_fragment(u32 (&to)[4], StageOf<T>& stage, int row, in
       to[i] = round_to_tf32(stage.input(row + lane / 4 + i % 2 * 8, column + lane % 4 + i / 2 * 4));
     }
   } else if constexpr (kInputAlongDepth) {
-    load_matrices(to, shared_address(&stage.input(row + lane % 16, column + lane / 16 * int{16 / sizeof(T)})));
+    ldmatrix(to, shared_address(&stage.input(row + lane % 16, column + lane / 16 * int{16 / sizeof(T)})));
   } else {
-    load_matrices_transposed(to,
-                             shared_address(&stage.input(row + lane / 8 % 2 * 8, column + lane % 8 + lane / 16 * 8)));
+    ldmatrix_transposed(to, shared_address(&stage.input(row + lane / 8 % 2 * 8, column + lane % 8 + lane / 16 * 8)));
   }
 }
 
@@ -49,14 +48,15 @@ __device__ void load_filter_fragment(u32 (&to)[2], StageOf<T>& stage, int channe
     to[0] = round_to_tf32(stage.filter(channel + lane / 4, column + lane % 4));
     to[1] = round_to_tf32(stage.filter(channel + lane / 4, column + lane % 4 + 4));
   } else if constexpr (kFilterAlongDepth) {
-    load_matrices(to, shared_address(&stage.filter(channel + lane % 8, column + lane / 8 % 2 * int{16 / sizeof(T)})));
+    ldmatrix(to, shared_address(&stage.filter(channel + lane % 8, column + lane / 8 % 2 * int{16 / sizeof(T)})));
   } else {
-    load_matrices_transposed(to, shared_address(&stage.filter(channel, column + lane % 16)));
+    ldmatrix_transposed(to, shared_address(&stage.filter(channel, column + lane % 16)));
   }
 }
 
 template <class T>
-__device__ void multiply_on_tensor_cores(Accumulators& sums, StageOf<T>& stage, int first_row, int first_channel) {
+__device__ void multiply_on_tensor_cores(Accumulators& accumulators, StageOf<T>& stage, int first_row,
+                                         int first_channel) {
 #pragma unroll
   for (int column = 0; column < Config::tile_k; column += 32 / sizeof(T)) {
     u32 filters[kColumnBlocks][2];
@@ -67,13 +67,13 @@ __device__ void multiply_on_tensor_cores(Accumulators& sums, StageOf<T>& stage, 
       u32 inputs[4];
       load_input_fragment(inputs, stage, first_row + i * 16, column);
 #pragma unroll
-      for (int j = 0; j < kColumnBlocks; ++j) mma(T{}, sums[i][j], inputs, filters[j]);
+      for (int j = 0; j < kColumnBlocks; ++j) mma(T{}, accumulators[i][j], inputs, filters[j]);
     }
   }
 }
 
 template <class T>
-__device__ void multiply_with_fma(Accumulators& sums, StageOf<T>& stage, int first_row, int first_channel) {
+__device__ void multiply_with_fma(Accumulators& accumulators, StageOf<T>& stage, int first_row, int first_channel) {
   constexpr int kRun = 16 / sizeof(T);
   using Run = Vector<T, kRun>;
   const int lane = threadIdx.x % kWarpSize;
@@ -110,7 +110,7 @@ __device__ void multiply_with_fma(Accumulators& sums, StageOf<T>& stage, int fir
         for (int i = first; i < first + kRowRun; ++i) {
 #pragma unroll
           for (int j = 0; j < 2 * kColumnBlocks; ++j)
-            sums[i / 2][j / 2][i % 2 * 2 + j % 2] += inputs[i - first].at[e] * filters[j].at[e];
+            accumulators[i / 2][j / 2][i % 2 * 2 + j % 2] += inputs[i - first].at[e] * filters[j].at[e];
         }
       }
     }
@@ -127,10 +127,10 @@ __device__ void for_each_sum(A& a, B& b, Visit visit) {
 }
 
 template <class T>
-__device__ void multiply(Accumulators& sums, StageOf<T>& stage, int first_row, int first_channel) {
+__device__ void multiply(Accumulators& accumulators, StageOf<T>& stage, int first_row, int first_channel) {
   if constexpr (kOnTensorCores<T>) {
-    multiply_on_tensor_cores(sums, stage, first_row, first_channel);
+    multiply_on_tensor_cores(accumulators, stage, first_row, first_channel);
   } else {
-    multiply_with_fma(sums, stage, first_row, first_channel);
+    multiply_with_fma(accumulators, stage, first_row, first_channel);
   }
 }

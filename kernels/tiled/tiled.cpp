@@ -178,9 +178,16 @@ std::vector<Estimated<TiledConfig>> estimate_tiled_configs(const Problem& proble
 
 std::unique_ptr<KernelFamily> make_tiled_family(const Device& device, Compiler& compiler) {
   const auto no_obstacle = [](const Problem& /*any*/) { return std::optional<std::string>(); };
-  const PointerKernels<TiledConfig> kernels{
-      "tiled", 1,    {1, 3, 64}, no_obstacle, lay_out_tiled, tiled_clocks, estimate_tiled_configs,
-      nullptr, true, true,       true};
+  const PointerKernels<TiledConfig> kernels{.name = "tiled",
+                                            .revision = 1,
+                                            .first_round_sizes = {1, 3, 64},
+                                            .find_obstacle = no_obstacle,
+                                            .lay_out = lay_out_tiled,
+                                            .clocks = tiled_clocks,
+                                            .estimate = estimate_tiled_configs,
+                                            .carries_wide_types = true,
+                                            .judges_pass_and_rank = true,
+                                            .takes_eight_bits = true};
   return std::make_unique<PointerFamily<TiledConfig>>(kernels, device, compiler);
 }
 

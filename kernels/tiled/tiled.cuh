@@ -1,8 +1,9 @@
 // The portable implicit GEMM, for every pass, rank and type, and every GPU from compute capability 8.0.
 //
 // A block computes tile_m rows by tile_n channels of one group and phase; operands.cuh says what those are in each
-// pass. It walks the sum tile_k columns at a time, unrolling that part of the input straight into shared memory, stages
-// - 1 steps ahead of the arithmetic.
+// pass. It walks the sum tile_k columns at a time, building that part of the im2col matrix straight into shared memory,
+// stages - 1 steps ahead of the arithmetic.
+#include "kernels/device/compiler_fences.cuh"
 #include "kernels/device/dependent_launch.cuh"
 #include "kernels/tiled/loader.cuh"
 #include "kernels/tiled/output.cuh"
@@ -68,12 +69,12 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   TileLoader<FilterSource> filter{{w, sizes, tile}};
   const auto start_loading = [&](u32 step) {
     // The compiler of CUDA 13.0 lost a division by 16, for a 16x16 filter, where it could see the steps count up.
-    asm("" : "+r"(step));
+    hide_from_compiler(step);
     if (step < own.end) {
       input.start(shared.stages[step % Config::stages], step);
       filter.start(shared.stages[step % Config::stages], step);
     }
-    commit_copies();
+    cp_async_commit();
   };
   const auto finish_loading = [&](int step) {
     if (step >= own.end) return;
@@ -90,23 +91,23 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   const int warp = threadIdx.x / kWarpSize;
   const int warp_row = warp / Config::warps_n * kWarpRows;
   const int warp_column = warp % Config::warps_n * kWarpColumns;
-  Accumulators sums = {};
+  Accumulators accumulators = {};
   Sums aside = {};
 #pragma unroll 1
   for (int step = own.first; step < own.end; ++step) {
-    wait_for_copies<Config::stages - 2>();
+    cp_async_wait<Config::stages - 2>();
     __syncthreads();  // this step's tiles are whole, and the last step's may be overwritten
     start_loading(step + Config::stages - 1);
-    multiply<Element>(sums, shared.stages[step % Config::stages], warp_row, warp_column);
+    multiply<Element>(accumulators, shared.stages[step % Config::stages], warp_row, warp_column);
     finish_loading(step + Config::stages - 1);
     if constexpr (kSetsSumsAside) {
       if (step % kStepsOfASum == 0)
-        for_each_sum(sums, aside, [](auto& sum, Sum& total) {
+        for_each_sum(accumulators, aside, [](auto& sum, Sum& total) {
           total += sum;
           sum = 0;
         });
     }
   }
-  for_each_sum(sums, aside, [](auto sum, Sum& total) { total = kSetsSumsAside ? sum + total : sum; });
+  for_each_sum(accumulators, aside, [](auto sum, Sum& total) { total = kSetsSumsAside ? sum + total : sum; });
   write_sums(aside, {y, sizes, steps, tile, tile.first_row + warp_row, rows, tile.first_channel + warp_column});
 }

@@ -10,12 +10,12 @@ constexpr int kGroupJobs = ceil_div(kBlockGroupK, kColumnBlocks * 8);
 constexpr int kJobs = kBlockGroups * kGroupJobs;
 constexpr int kDepthQuads = kTaps * kChunkQuads;
 
-using Sums = float[kRowBlocks][kColumnBlocks][4];
+using Accumulators = float[kRowBlocks][kColumnBlocks][4];
 
-__device__ inline void clear(Sums& sums) {
+__device__ inline void clear(Accumulators& accumulators) {
 #pragma unroll
   for (int i = 0; i < kRowBlocks * kColumnBlocks * 4; ++i)
-    sums[i / 4 / kColumnBlocks][i / 4 % kColumnBlocks][i % 4] = 0;
+    accumulators[i / 4 / kColumnBlocks][i / 4 % kColumnBlocks][i % 4] = 0;
 }
 
 /// The tile's pixel that this lane holds in each eight rows of its warp's fragments. It may lie past the tile.
@@ -66,8 +66,9 @@ __device__ inline int filter_start(int job, int channel, int chunk) {
          chunk * kChunkQuads * kQuadBytes;
 }
 
-/// For channels in eights, which ldmatrix takes two quads at a time.
-__device__ inline void multiply_by_matrices(Sums& sums, const Corners& corners, int job, int chunk, int buffer) {
+/// For a multiple of 8 channels, which ldmatrix takes two quads at a time.
+__device__ inline void multiply_by_ldmatrix(Accumulators& accumulators, const Corners& corners, int job, int chunk,
+                                            int buffer) {
   const u32 lane = threadIdx.x % kWarpSize;
   const u32 start = shared_address(shared_memory);
 #pragma unroll
@@ -79,23 +80,24 @@ __device__ inline void multiply_by_matrices(Sums& sums, const Corners& corners, 
     u32 weights[kColumnBlocks][2];
 #pragma unroll
     for (int j = 0; j < kColumnBlocks; ++j) {
-      load_matrices(weights[j], start + filter_start(job, j * 8 + lane % 8, chunk) +
-                                    (lane % 16 < 8 ? filter_offset(quad) : filter_offset(second)));
+      ldmatrix(weights[j], start + filter_start(job, j * 8 + lane % 8, chunk) +
+                               (lane % 16 < 8 ? filter_offset(quad) : filter_offset(second)));
       if (!is_whole) weights[j][1] = 0;
     }
 #pragma unroll
     for (int i = 0; i < kRowBlocks; ++i) {
       u32 inputs[4];
-      load_matrices(inputs, window + corners.at[i]);
+      ldmatrix(inputs, window + corners.at[i]);
       if (!is_whole) inputs[2] = inputs[3] = 0;
 #pragma unroll
-      for (int j = 0; j < kColumnBlocks; ++j) mma(Element{}, sums[i][j], inputs, weights[j]);
+      for (int j = 0; j < kColumnBlocks; ++j) mma(Element{}, accumulators[i][j], inputs, weights[j]);
     }
   }
 }
 
 /// A product's 16 columns may come in any order that both operands share, so each lane of four takes one whole quad.
-__device__ inline void multiply_by_quads(Sums& sums, const Corners& corners, int job, int chunk, int buffer) {
+__device__ inline void multiply_by_quads(Accumulators& accumulators, const Corners& corners, int job, int chunk,
+                                         int buffer) {
   constexpr int kSteps = ceil_div(kDepthQuads, 4);
   // Quads from two rows of the filter meet in the banks, so a product keeps to one row where that takes no more of
   // them.
@@ -124,7 +126,7 @@ __device__ inline void multiply_by_quads(Sums& sums, const Corners& corners, int
       const Quad lower = is_present ? quad_at(corners.at[2 * i + 1] + window) : Quad{};
 #pragma unroll
       for (int j = 0; j < kColumnBlocks; ++j)
-        mma(Element{}, sums[i][j], {upper.at[0], lower.at[0], upper.at[1], lower.at[1]}, weights[j].at);
+        mma(Element{}, accumulators[i][j], {upper.at[0], lower.at[0], upper.at[1], lower.at[1]}, weights[j].at);
     }
   }
 }

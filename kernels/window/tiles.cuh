@@ -48,8 +48,8 @@ struct Transfer {
 
 template <int kQuads>
 __device__ void start_copy(const Transfer& transfer) {
-  copy_async<kQuads * kQuadBytes>(shared_address(shared_memory) + transfer.target, transfer.source,
-                                  transfer.present_channels > 0);
+  cp_async<kQuads * kQuadBytes>(shared_address(shared_memory) + transfer.target, transfer.source,
+                                transfer.present_channels > 0);
 }
 
 /// Copies kCount pieces of kQuads quads. Channels that fill no whole quads go through registers, a batch at a time so

@@ -46,9 +46,14 @@ std::vector<WindowConfig> window_neighbours(WindowConfig config) {
 }  // namespace
 
 std::unique_ptr<KernelFamily> make_window_family(const Device& device, Compiler& compiler) {
-  const PointerKernels<WindowConfig> kernels{
-      "window",         1, {3, 18, 128}, find_window_obstacle, lay_out_window, window_clocks, estimate_window_configs,
-      window_neighbours};
+  const PointerKernels<WindowConfig> kernels{.name = "window",
+                                             .revision = 1,
+                                             .first_round_sizes = {3, 18, 128},
+                                             .find_obstacle = find_window_obstacle,
+                                             .lay_out = lay_out_window,
+                                             .clocks = window_clocks,
+                                             .estimate = estimate_window_configs,
+                                             .neighbours = window_neighbours};
   return std::make_unique<PointerFamily<WindowConfig>>(kernels, device, compiler);
 }
 

@@ -8,8 +8,8 @@
 #include "kernels/device/pairs.cuh"
 #include "kernels/window/product.cuh"
 
-__device__ inline void finish_sums(Sums& sums, const Sizes& sizes, const StepTensors& steps, const Tile& tile,
-                                   int first_channel, int job) {
+__device__ inline void finish_sums(Accumulators& accumulators, const Sizes& sizes, const StepTensors& steps,
+                                   const Tile& tile, int first_channel, int job) {
   const int group_start = first_channel + job / kGroupJobs * kBlockGroupK;
 #pragma unroll
   for (int row = 0; row < 2 * kRowBlocks; ++row) {
@@ -20,12 +20,12 @@ __device__ inline void finish_sums(Sums& sums, const Sizes& sizes, const StepTen
       const int channel = group_start + job % kGroupJobs * kColumnBlocks * 8 + j * 8 + threadIdx.x % 4 * 2;
       const OutputPair<kBlockGroupK % 2 == 0> pair{place_of(sizes, pixel_at(sizes, tile.image, p, q)),
                                                    p < sizes.p && q < sizes.q, channel, group_start + kBlockGroupK};
-      pair.finish(&sums[row / 2][j][row % 2 * 2], steps);
+      pair.finish(&accumulators[row / 2][j][row % 2 * 2], steps);
     }
   }
 }
 
-__device__ inline void stage_sums(const Sums& sums, int job) {
+__device__ inline void stage_sums(const Accumulators& accumulators, int job) {
   const int channel = job % kGroupJobs * kColumnBlocks * 8 + threadIdx.x % 4 * 2;
   const int pixels = kTilePixels - fragment_pixel(0);  // from this lane's first on, as are the channels
   const int channels = kBlockGroupK - channel;
@@ -37,7 +37,8 @@ __device__ inline void stage_sums(const Sums& sums, int job) {
     for (int j = 0; j < kColumnBlocks; ++j) {
       if (row * 8 >= pixels || j * 8 >= channels) continue;
       char* target = first + row * 8 * Layout::output_bytes + j * 16;
-      const u32 pair = pack(Element{}, sums[row / 2][j][row % 2 * 2], sums[row / 2][j][row % 2 * 2 + 1]);
+      const u32 pair =
+          pack(Element{}, accumulators[row / 2][j][row % 2 * 2], accumulators[row / 2][j][row % 2 * 2 + 1]);
       if (kBlockGroupK % 2 == 0) {
         *reinterpret_cast<u32*>(target) = pair;
       } else {
@@ -66,11 +67,11 @@ extern "C" __global__ void __launch_bounds__(kThreads, Layout::blocks)
   constexpr int kLastBuffer = (Config::buffers - 1) * kWindowRows * Layout::row_bytes;
   for (int buffer = 0; index < tiles; buffer = kLastBuffer - buffer) {
     const u32 next = index + gridDim.x / kSlices;
-    Sums sums;
+    Accumulators accumulators;
 #pragma unroll 1
     for (int chunk = 0; chunk < Config::chunks; ++chunk) {
-      commit_copies();
-      wait_for_copies<0>();
+      cp_async_commit();
+      cp_async_wait<0>();
       __syncthreads();  // the window is whole, and the last tile's outputs have left
       if (Config::buffers == 2 && next < tiles)
         load_window(x, sizes, tile_in(next), first_group, 0, kLastBuffer - buffer);
@@ -78,15 +79,15 @@ extern "C" __global__ void __launch_bounds__(kThreads, Layout::blocks)
       // With several chunks a warp has one job, whose sums carry over.
 #pragma unroll 1
       for (int job = first_job; job < kJobs; job += Config::warps_n) {
-        if (chunk == 0) clear(sums);
+        if (chunk == 0) clear(accumulators);
         if constexpr (Layout::by_matrices) {
-          multiply_by_matrices(sums, corners, job, chunk, buffer);
+          multiply_by_ldmatrix(accumulators, corners, job, chunk, buffer);
         } else {
-          multiply_by_quads(sums, corners, job, chunk, buffer);
+          multiply_by_quads(accumulators, corners, job, chunk, buffer);
         }
         if (chunk < Config::chunks - 1) continue;
-        if constexpr (kHasEpilogue) finish_sums(sums, sizes, steps, tile_in(index), first_channel, job);
-        stage_sums(sums, job);
+        if constexpr (kHasEpilogue) finish_sums(accumulators, sizes, steps, tile_in(index), first_channel, job);
+        stage_sums(accumulators, job);
       }
       __syncthreads();
       if (chunk + 1 < Config::chunks) load_window(x, sizes, tile_in(index), first_group, chunk + 1, 0);

@@ -22,7 +22,7 @@ std::string_view title_of(Algorithm algorithm);
 /// Whether it is our unrolling followed by a matrix product.
 bool is_im2col(const Measurement& candidate);
 
-/// The problem's own bytes, and the unrolled input written once and read once.
+/// The problem's own bytes, and the im2col matrix written once and read once.
 double im2col_traffic_bytes(const Problem& problem);
 
 }  // namespace convtune

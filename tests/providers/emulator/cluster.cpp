@@ -256,7 +256,9 @@ void issue(Deferred work) {
   }
 }
 
-unsigned in_block(unsigned address, unsigned rank) { return address % (1U << kRankShift) | (rank + 1) << kRankShift; }
+unsigned map_shared_rank(unsigned address, unsigned rank) {
+  return address % (1U << kRankShift) | (rank + 1) << kRankShift;
+}
 
 char* shared_bytes_at(unsigned address, unsigned bytes, unsigned alignment) {
   const Block& block = block_of(address);

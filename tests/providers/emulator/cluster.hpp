@@ -97,8 +97,8 @@ void issue(WorkGroups& groups, Deferred work);
 /// The same for work that a transaction barrier counts: if not now, it is done once no thread can go on.
 void issue(Deferred work);
 
-/// An address in this block's shared memory or, with the bits of in_block, in another's.
-unsigned in_block(unsigned address, unsigned rank);
+/// An address in this block's shared memory or, with the bits of map_shared_rank, in another's.
+unsigned map_shared_rank(unsigned address, unsigned rank);
 char* shared_bytes_at(unsigned address, unsigned bytes, unsigned alignment);
 TransactionBarrier& barrier_at(unsigned address);
 

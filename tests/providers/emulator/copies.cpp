@@ -47,7 +47,7 @@ std::vector<Place> rows_of_box(const TensorMap& map, const Place& corner) {
 }
 
 /// The statement's offsets, one for each axis, start at operand `first_offset`.
-std::vector<Place> unrolled_rows(const TensorMap& map, Place window, const Statement& s, std::size_t first_offset) {
+std::vector<Place> im2col_rows(const TensorMap& map, Place window, const Statement& s, std::size_t first_offset) {
   const std::size_t axes = map.rank - 2U;
   Place offsets{};
   for (std::size_t axis = 0; axis < axes; ++axis) {
@@ -110,14 +110,14 @@ void load_by_engine(const Statement& s) {
   const TensorMap& map = *s.at<const TensorMap*>(1);
   const Place corner = place_from(s, 2, map);
   const unsigned barrier = s.word(2U + map.rank);
-  const auto rows = s.has("im2col") ? unrolled_rows(map, corner, s, 3U + map.rank) : rows_of_box(map, corner);
+  const auto rows = s.has("im2col") ? im2col_rows(map, corner, s, 3U + map.rank) : rows_of_box(map, corner);
   if (!s.has("multicast")) {
     load_tile(map, rows, s.word(0), barrier);
     return;
   }
   for (unsigned rank = 0; rank < 16; ++rank) {
     if ((s.at<std::uint16_t>(s.order.size() - 1) >> rank & 1) != 0)
-      load_tile(map, rows, in_block(s.word(0), rank), in_block(barrier, rank));
+      load_tile(map, rows, map_shared_rank(s.word(0), rank), map_shared_rank(barrier, rank));
   }
 }
 

@@ -58,7 +58,7 @@ std::vector<Instruction> all_instructions() {
                          {"mbarrier.try_wait.parity", await_phase},
                          {"mbarrier.arrive.expect_tx", [](S s) { barrier_at(s.word(0)).update(1, s.word(1)); }},
                          {"mbarrier.arrive", [](S s) { barrier_at(s.word(0)).update(1, 0); }},
-                         {"mapa", [](S s) { s.at<unsigned>(0) = in_block(s.word(1), s.word(2)); }},
+                         {"mapa", [](S s) { s.at<unsigned>(0) = map_shared_rank(s.word(1), s.word(2)); }},
                          {"barrier.cluster", [](S) { sync_cluster(); }},
                          {"bar.sync", [](S s) { meet(self().block->meetings.at(s.word(0)), s.word(1)); }},
                          {"bar.arrive", [](S s) { meet(self().block->meetings.at(s.word(0)), s.word(1), false); }},

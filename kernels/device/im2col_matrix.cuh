@@ -1,4 +1,4 @@
-// The input seen as the unrolled matrix of an implicit GEMM: a row for each output pixel, a column for each product of
+// The input seen as the im2col matrix of an implicit GEMM: a row for each output pixel, a column for each product of
 // its sum. Columns come in the filter's own order, so the filter of a forward pass is a plain [k][depth] matrix in both
 // layouts. Every phase has columns for as many taps as the one with most.
 #pragma once
@@ -31,13 +31,13 @@ __device__ inline Position window_corner(const Sizes& sizes, Index pixel, int gr
 }
 
 /// What one column multiplies.
-struct UnrolledColumn {
+struct Im2colColumn {
   static constexpr u32 kTaps = Shape::depth / Shape::group_c;
 
   int channel;
   int turn[kRank];  ///< counts the phase's taps
 
-  __device__ explicit UnrolledColumn(u32 column)
+  __device__ explicit Im2colColumn(u32 column)
       : channel(Shape::channels_last ? column % Shape::group_c : column / kTaps) {
     u32 tap = Shape::channels_last ? column / Shape::group_c : column % kTaps;
     for_axes([&](auto axis) {
