@@ -73,4 +73,12 @@ Answer answer_from(const CacheEntry* entry, std::span<const ProviderInfo> instal
   return answer;
 }
 
+Answer answer_among(const CacheEntry* entry, std::span<const ProviderInfo> wanted,
+                    std::span<const ProviderInfo> installed, const Limits& limits, Objective objective) {
+  if (entry == nullptr || wanted.empty()) return answer_from(entry, installed, limits, objective);
+  const CacheEntry part = with_providers(*entry, wanted);
+  if (part.searched.empty()) return {AnswerStatus::missing, "the entry's search had none of these providers"};
+  return answer_from(&part, installed, limits, objective);
+}
+
 }  // namespace convtune

@@ -33,4 +33,8 @@ struct Answer {
 Answer answer_from(const CacheEntry* entry, std::span<const ProviderInfo> installed, const Limits& limits,
                    Objective objective);
 
+/// The same, from the `wanted` providers alone, or from all if it is empty.
+Answer answer_among(const CacheEntry* entry, std::span<const ProviderInfo> wanted,
+                    std::span<const ProviderInfo> installed, const Limits& limits, Objective objective);
+
 }  // namespace convtune

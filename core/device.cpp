@@ -56,6 +56,14 @@ int gpu_count() {
   return count;
 }
 
+bool machine_has_gpu() {
+  try {
+    return gpu_count() > 0;
+  } catch (const MachineError&) {
+    return false;
+  }
+}
+
 Device query_device(std::optional<int> gpu_index) {
   if (!gpu_index) {
     return {.name = "cpu: " + processor_name(),

@@ -29,6 +29,8 @@ std::optional<int> parse_device(std::string_view text);
 /// Throws MachineError, with the cause, if there is no usable GPU.
 int gpu_count();
 
+bool machine_has_gpu();
+
 /// Creates no CUDA context. Throws MachineError if there is no such GPU.
 Device query_device(std::optional<int> gpu_index);
 

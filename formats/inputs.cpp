@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "core/problem_text.hpp"
 #include "core/text.hpp"
 #include "formats/importers/importers.hpp"
 #include "formats/layer_list.hpp"
@@ -224,6 +225,20 @@ Inputs read_inputs(const InputRequest& request) {
   for (const auto& input : request.inputs) reader.add_input(input);
   if (!request.shape.empty()) reader.add_flags(sweep_of_flags(request));
   return reader.finish();
+}
+
+std::vector<Layer> with_permitted_types(std::span<const Layer> asked) {
+  std::vector<Layer> layers;
+  std::map<Problem, std::size_t> places;
+  for (const Layer& layer : asked) {
+    const Problem problem = with_permitted_type(layer.problem);
+    if (const auto [place, is_new] = places.emplace(problem, layers.size()); is_new) {
+      layers.push_back({layer.name == to_text(layer.problem) ? to_text(problem) : layer.name, layer.count, problem});
+    } else {
+      layers[place->second].count += layer.count;
+    }
+  }
+  return layers;
 }
 
 }  // namespace convtune

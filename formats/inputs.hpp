@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -30,5 +31,8 @@ std::string kinds_besides_csv();
 
 /// Throws InputError.
 Inputs read_inputs(const InputRequest& request);
+
+/// with_permitted_type for each. Layers that become the same are merged.
+std::vector<Layer> with_permitted_types(std::span<const Layer> asked);
 
 }  // namespace convtune

@@ -1,6 +1,10 @@
 #include "runtime/bundle_export.hpp"
 
+#include <fmt/format.h>
+
 #include "cache/format.hpp"
+#include "cache/models.hpp"
+#include "core/error.hpp"
 #include "core/text.hpp"
 #include "providers/cudnn/legacy.hpp"
 #include "runtime/plain_kernel.hpp"
@@ -85,6 +89,20 @@ Device described_gpu(const Environment& environment, int capability) {
           .multiprocessors = environment.multiprocessors,
           .block_shared_bytes = shared_kib * 1024,
           .memory_bytes = std::numeric_limits<std::int64_t>::max()};
+}
+
+Device device_to_compile_for(const Environment& environment, std::optional<int> given_capability) {
+  const GpuModel model = model_of(environment);
+  if (model.is_cpu()) return {};
+  for (int index = 0; machine_has_gpu() && index < gpu_count(); ++index) {
+    if (Device gpu = query_device(index); GpuModel{gpu.name, gpu.multiprocessors} == model) return gpu;
+  }
+  if (const auto known = capability_of_model(model.name)) return described_gpu(environment, *known);
+  if (given_capability) return described_gpu(environment, *given_capability);
+  throw InputError(
+      fmt::format("the compute capability of {} is not known: export on that GPU, or give it, as in --capability 89 "
+                  "for 8.9",
+                  model.name));
 }
 
 BundleExport export_bundle(const CacheContents& contents, const std::function<Device(const Environment&)>& device_of,

@@ -12,6 +12,10 @@ std::optional<int> capability_of_model(std::string_view name);
 /// As much of the GPU that an entry was tuned on as its kernels depend on.
 Device described_gpu(const Environment& environment, int capability);
 
+/// The GPU itself, if it is in this machine. `given_capability` is for a model that is neither here nor known by name,
+/// and without it such a model is an InputError.
+Device device_to_compile_for(const Environment& environment, std::optional<int> given_capability);
+
 struct BundleExport {
   Bundle bundle;
   std::size_t entries = 0;

@@ -45,4 +45,20 @@ std::vector<int> assign_shards(std::span<const Layer> layers, int count) {
   return shards;
 }
 
+std::vector<Layer> layers_of_shard(std::vector<Layer> layers, const Shard& shard) {
+  const std::vector<int> shards = assign_shards(layers, shard.count);
+  std::vector<Layer> own;
+  for (std::size_t i = 0; i < layers.size(); ++i) {
+    if (shards[i] == shard.index) own.push_back(std::move(layers[i]));
+  }
+  return own;
+}
+
+std::vector<std::size_t> tuning_order(std::span<const Layer> layers, bool has_budget) {
+  std::vector<std::size_t> order(layers.size());
+  std::iota(order.begin(), order.end(), 0);
+  if (has_budget) std::ranges::stable_sort(order, is_costlier, [&](std::size_t i) -> auto& { return layers[i]; });
+  return order;
+}
+
 }  // namespace convtune

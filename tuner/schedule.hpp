@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/problem.hpp"
+#include "tuner/shard.hpp"
 
 namespace convtune {
 
@@ -20,5 +21,10 @@ bool is_costlier(const Layer& a, const Layer& b);
 /// For each layer its shard, of `count` that take about equally long to tune. It depends on the set of problems alone,
 /// not on their order, names or counts.
 std::vector<int> assign_shards(std::span<const Layer> layers, int count);
+
+std::vector<Layer> layers_of_shard(std::vector<Layer> layers, const Shard& shard);
+
+/// The layers' places: costliest first under a time budget, and otherwise as given.
+std::vector<std::size_t> tuning_order(std::span<const Layer> layers, bool has_budget);
 
 }  // namespace convtune

@@ -41,4 +41,7 @@ void anticipate(Testbed& testbed, const Problem& problem, const SearchOptions& o
 /// until `exclude_all`. Throws OutOfMemory if the problem's own tensors do not fit.
 LayerResult search(Testbed& testbed, const Layer& layer, const Environment& environment, const SearchOptions& options);
 
+/// Why a finished search did not give what was asked, if it did not.
+std::optional<std::string> find_failure(const LayerResult& result, const SearchOptions& options);
+
 }  // namespace convtune

@@ -56,14 +56,6 @@ GpuModel model_of_device(const std::string& device) {
   return {found.name, found.multiprocessors};
 }
 
-bool machine_has_gpu() {
-  try {
-    return gpu_count() > 0;
-  } catch (const MachineError&) {
-    return false;
-  }
-}
-
 std::string count_entries(std::size_t count) { return fmt::format("{} {}", count, count == 1 ? "entry" : "entries"); }
 
 }  // namespace convtune

@@ -34,8 +34,6 @@ std::set<GpuModel> models_named(const std::set<GpuModel>& models, const std::str
 /// Of this machine's device, as --device names it. Throws InputError or MachineError.
 GpuModel model_of_device(const std::string& device);
 
-bool machine_has_gpu();
-
 /// `1 entry`, `2 entries`.
 std::string count_entries(std::size_t count);
 

@@ -47,21 +47,6 @@ std::string header_with_notes(std::span<const CacheEntry> entries, const Limits&
   return header.text;
 }
 
-/// `given_capability` is for the GPU models that are neither in this machine nor known by name.
-Device device_to_compile_for(const Environment& environment, std::optional<int> given_capability) {
-  const GpuModel model = model_of(environment);
-  if (model.is_cpu()) return {};
-  for (int index = 0; machine_has_gpu() && index < gpu_count(); ++index) {
-    if (Device gpu = query_device(index); GpuModel{gpu.name, gpu.multiprocessors} == model) return gpu;
-  }
-  if (const auto known = capability_of_model(model.name)) return described_gpu(environment, *known);
-  if (given_capability) return described_gpu(environment, *given_capability);
-  throw InputError(
-      fmt::format("the compute capability of {} is not known: export on that GPU, or give it, as in --capability 89 "
-                  "for 8.9",
-                  model.name));
-}
-
 std::string bundle_with_notes(const Cache& cache, std::optional<int> capability) {
   BundleExport exported;
   try {

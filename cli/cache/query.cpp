@@ -39,15 +39,6 @@ std::set<GpuModel> queried_models(const CacheQueryOptions& options, const Cache&
   return models.empty() ? std::set<GpuModel>{{}} : models;
 }
 
-Answer answer_among(const CacheEntry* entry, std::span<const ProviderInfo> wanted,
-                    std::span<const ProviderInfo> installed, const Criteria& criteria) {
-  const auto& [limits, objective] = criteria;
-  if (entry == nullptr || wanted.empty()) return answer_from(entry, installed, limits, objective);
-  const CacheEntry part = with_providers(*entry, wanted);
-  if (part.searched.empty()) return {AnswerStatus::missing, "the entry's search had none of these providers"};
-  return answer_from(&part, installed, limits, objective);
-}
-
 std::string query_json(const std::vector<QueryRow>& rows) {
   Json json{{"format", "convtune-cache-query"}, {"version", 1}, {"answers", Json::array()}};
   for (const auto& [layer, key, answer] : rows) {
@@ -93,7 +84,7 @@ std::string query_tables(std::span<const QueryRow> rows, const std::set<GpuModel
 
 ExitStatus query_cache(const CacheQueryOptions& options) {
   const std::vector<Layer> layers = load_permitted_layers(options.input);
-  const Criteria criteria = read_lookup_criteria(options.limits);
+  const auto [limits, objective] = read_lookup_criteria(options.limits);
   const Cache cache = Cache::read(options.cache);
   const std::vector<ProviderInfo> installed = installed_providers();
   const std::vector<ProviderInfo> wanted =
@@ -104,7 +95,7 @@ ExitStatus query_cache(const CacheQueryOptions& options) {
   for (const GpuModel& model : models) {
     for (const Layer& layer : layers) {
       const CacheKey key{layer.problem, model.name, model.multiprocessors, options.warm ? L2Mode::warm : L2Mode::cold};
-      rows.push_back({layer, key, answer_among(cache.find(key), wanted, installed, criteria)});
+      rows.push_back({layer, key, answer_among(cache.find(key), wanted, installed, limits, objective)});
     }
   }
   report_damage(cache);

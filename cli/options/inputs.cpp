@@ -93,22 +93,11 @@ std::vector<Layer> load_layers(const InputRequest& request) {
 }
 
 std::vector<Layer> load_permitted_layers(const InputRequest& request) {
-  std::vector<Layer> asked = load_layers(request);
-  if (std::ranges::all_of(asked,
-                          [](const Layer& layer) { return with_permitted_type(layer.problem) == layer.problem; }))
-    return asked;
-  print_line("note: {}", kTf32ForbiddenNote);
-  std::vector<Layer> layers;
-  std::map<Problem, std::size_t> places;
-  for (Layer& layer : asked) {
-    const Problem problem = with_permitted_type(layer.problem);
-    if (const auto [place, is_new] = places.emplace(problem, layers.size()); is_new) {
-      layers.push_back({layer.name == to_text(layer.problem) ? to_text(problem) : layer.name, layer.count, problem});
-    } else {
-      layers[place->second].count += layer.count;
-    }
-  }
-  return layers;
+  const std::vector<Layer> asked = load_layers(request);
+  std::vector<Layer> permitted = with_permitted_types(asked);
+  if (!std::ranges::equal(asked, permitted, {}, &Layer::problem, &Layer::problem))
+    print_line("note: {}", kTf32ForbiddenNote);
+  return permitted;
 }
 
 }  // namespace convtune

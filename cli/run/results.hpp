@@ -2,7 +2,8 @@
 
 #include <exception>
 
-#include "cli/run/files.hpp"
+#include "cli/run/run.hpp"
+#include "formats/results/results_file.hpp"
 #include "report/terminal/limit_costs.hpp"
 #include "report/terminal/ranking.hpp"
 

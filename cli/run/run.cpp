@@ -2,12 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <numeric>
-
 #include "cache/shards.hpp"
 #include "cli/entry.hpp"
 #include "cli/messages.hpp"
 #include "cli/run/cache.hpp"
+#include "cli/run/files.hpp"
 #include "cli/run/progress_line.hpp"
 #include "cli/run/results.hpp"
 #include "core/error.hpp"
@@ -32,16 +31,6 @@ struct RunPlan {
   std::vector<std::string> devices;
 };
 
-std::vector<Layer> layers_of_shard(std::vector<Layer> layers, const Shard& shard) {
-  const std::vector<int> shards = assign_shards(layers, shard.count);
-  std::vector<Layer> own;
-  for (std::size_t i = 0; i < layers.size(); ++i) {
-    if (shards[i] == shard.index) own.push_back(std::move(layers[i]));
-  }
-  print_line("Shard {} of {} has {} of {}.", shard.index, shard.count, own.size(), count_of(layers.size(), "layer"));
-  return own;
-}
-
 void mark_shard_unfinished(const RunOptions& options, bool is_unfinished) {
   for (const auto& path : {options.cache, options.csv}) {
     if (path) set_unfinished(*path, is_unfinished);
@@ -62,7 +51,9 @@ RunPlan plan_run(const RunOptions& asked) {
   if (!shard) return plan;
   // A launcher that gives each rank a GPU of its own shows it only that one.
   if (!asked.names_device && shard->local_rank > 0) plan.devices = {std::to_string(shard->local_rank % gpu_count())};
+  const std::string all = count_of(plan.layers.size(), "layer");
   plan.layers = layers_of_shard(std::move(plan.layers), *shard);
+  print_line("Shard {} of {} has {} of {}.", shard->index, shard->count, plan.layers.size(), all);
   return plan;
 }
 
@@ -94,11 +85,7 @@ class Run : private CrewListener {
   ~Run() override { line_.clear(); }
 
   ExitStatus run() {
-    std::vector<std::size_t> order(plan_.layers.size());
-    std::iota(order.begin(), order.end(), 0);
-    if (plan_.budget_s)
-      std::ranges::stable_sort(order, is_costlier, [&](std::size_t i) -> auto& { return plan_.layers[i]; });
-    for (const std::size_t place : order) enlist(place);
+    for (const std::size_t place : tuning_order(plan_.layers, plan_.budget_s.has_value())) enlist(place);
     if (plan_.cache) plan_.cache->print_warnings();
 
     run_jobs(crew_, jobs_, deadline_, *this);
@@ -159,7 +146,7 @@ class Run : private CrewListener {
     if (plan_.cache) plan_.cache->add(result, crew_);
     end_job(job);
     const bool is_cut_short = ran_out_of_time(result.candidates);
-    const auto failure = is_cut_short ? std::nullopt : find_failure(result);
+    const auto failure = is_cut_short ? std::nullopt : find_failure(result, crew_.search);
     ++(is_cut_short ? cut_short_ : measured_);
     results_.add(places_[job], std::move(result), !crew_.search.skips_excluded, true);
     if (failure) fail(job, *failure, ExitStatus::failed);
@@ -178,16 +165,6 @@ class Run : private CrewListener {
   void on_device_lost(std::size_t device, const std::string& reason) override {
     line_.clear();
     print_line("warning: going on without device {}: {}", plan_.devices[device], reason);
-  }
-
-  std::optional<std::string> find_failure(const LayerResult& result) const {
-    const Limits& limits = crew_.search.criteria.limits;
-    if (find_role(result.candidates, Role::winner) == nullptr)
-      return limits_in_force(limits).any() ? "no candidate is valid within the limits" : "no candidate is valid";
-    const auto is_valid = [&](const Measurement& m) { return is_timed_ok(m) && allows(limits, m); };
-    if (!plan_.options.configs.empty() && !std::ranges::all_of(result.candidates, is_valid))
-      return "not every --config is valid";
-    return std::nullopt;
   }
 
   /// For a layer that no provider was asked about.
