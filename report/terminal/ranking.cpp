@@ -51,7 +51,7 @@ std::string layer_heading(const LayerResult& result) {
   std::string text = to_text(layer.problem);
   if (!layer.name.empty() && layer.name != text) text = fmt::format("{}  {}", layer.name, text);
   text += fmt::format("  count {}", layer.count);
-  if (const auto limit = limit_us(layer.problem, result.ceilings)) text += "  limit " + format_time(*limit);
+  if (const auto limit = limit_us(layer.problem, result.ceilings)) text += "  ceilings " + format_time(*limit);
   if (result.objective == Objective::eager) text += "  ranked by the larger of time and host time";
   return wrap(text);
 }

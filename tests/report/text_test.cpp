@@ -57,7 +57,7 @@ TEST(Ranking, ShowsFinalistsAndFailuresAndCountsTheRest) {
   const std::string text = format_ranking(crowded_layer());
   for (const std::string_view line : split(text, '\n')) EXPECT_LE(text_width(line), kTerminalColumns) << line;
   for (const char* part :
-       {"conv? n1000c1000h1w1_k1000r1s1_fp16_nhwc count 3 limit 5.00 us\n",
+       {"conv? n1000c1000h1w1_k1000r1s1_fp16_nhwc count 3 ceilings 5.00 us\n",
         "tiled tm128 tn64 st4 sk2 10.0 2.0% 1.00x 200 600 5.00 0 B winner\n",
         "engine=5 20.0 2.0% 2.00x 100 300 5.00 2.00 KiB cudnn_best", "claimed 77.0 us",
         "[1] tensor cores [2] Winograd\n", "wrong: tiled bad: its own reason", "crashed: tiled bad: its own reason",

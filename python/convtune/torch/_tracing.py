@@ -1,4 +1,8 @@
-"""Traces one module's forward with torch.fx, and refuses wherever the graph would not do all that the code does."""
+"""Traces one module's forward with torch.fx, and refuses wherever the graph would not do all that the code does.
+
+That is a forward that branches on a tensor or its shape, takes anything but positional tensors, keeps state, draws
+random numbers in Python or NumPy, or switches autocast or a module's mode.
+"""
 
 import contextlib
 import gc
