@@ -39,13 +39,17 @@ std::string read_file(const fs::path& path, std::function<void(std::string)> che
     return InputError(fmt::format("{}: cannot read: {}", path.string(), std::generic_category().message(errno)));
   };
   const FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file) throw fail();
+  struct stat status{};
+  if (!file || fstat(file.get(), &status) != 0) throw fail();
+  const auto size = static_cast<std::size_t>(status.st_size);
   std::string contents;
   std::array<char, 65536> block{};
   for (ssize_t got = 0; (got = read(file.get(), block.data(), block.size())) != 0;) {
     if (got > 0) contents.append(block.data(), static_cast<std::size_t>(got));
     if (got < 0 && errno != EINTR) throw fail();
-    if (check_start && contents.size() >= block.size()) std::exchange(check_start, {})(contents);
+    if (contents.size() < block.size()) continue;
+    if (check_start) std::exchange(check_start, {})(contents);
+    if (size > contents.capacity()) contents.reserve(size);  // growing by steps would take longer than reading
   }
   return contents;
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <future>
+
 #include "cache/format.hpp"
 #include "cache/growing_file.hpp"
 #include "core/files.hpp"
@@ -28,6 +30,15 @@ std::string take_bundle_part(std::string_view& bytes) {
   std::string part(bytes.substr(0, static_cast<std::size_t>(*size)));
   bytes.remove_prefix(part.size());
   return part;
+}
+
+Bundle bundle_parts(std::string_view bytes) {
+  Bundle bundle{take_bundle_part(bytes)};
+  while (!bytes.empty()) {
+    std::string key = take_bundle_part(bytes);
+    bundle.cubins[std::move(key)] = take_bundle_part(bytes);
+  }
+  return bundle;
 }
 
 void naming(const std::filesystem::path& path, const std::function<void()>& read) {
@@ -61,14 +72,10 @@ Bundle parse_bundle(std::string_view bytes) {
     throw InputError(fmt::format("the bundle has format {}, and this library reads up to {}: update convtune", *version,
                                  kBundleFormatVersion));
   }
-  if (const std::string_view checksum = take_bundle_line(bytes); checksum != digest(bytes))
-    throw_damaged_bundle("its checksum does not match");
-  Bundle bundle{take_bundle_part(bytes)};
-  while (!bytes.empty()) {
-    std::string key = take_bundle_part(bytes);
-    bundle.cubins[std::move(key)] = take_bundle_part(bytes);
-  }
-  return bundle;
+  const std::string_view checksum = take_bundle_line(bytes);
+  auto parts = std::async(bundle_parts, bytes);  // copying them takes about as long as the checksum
+  if (checksum != digest(bytes)) throw_damaged_bundle("its checksum does not match");
+  return parts.get();
 }
 
 Tuning read_tuning(const std::filesystem::path& path) {
