@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <system_error>
 
@@ -36,23 +35,6 @@ bool wait_for_lock(const FileDescriptor& file, int operation) {
 void sync_folder_of(const fs::path& path) {
   const FileDescriptor folder(open(fs::absolute(real_path(path)).parent_path().c_str(), O_RDONLY | O_CLOEXEC));
   if (folder) fsync(folder.get());
-}
-
-[[noreturn]] void throw_read_error(const fs::path& path) {
-  throw InputError(fmt::format("{}: cannot read: {}", path.string(), std::generic_category().message(errno)));
-}
-
-std::string read_to_end(const FileDescriptor& file, const fs::path& path) {
-  std::string text;
-  if (struct stat status{}; fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode)) {
-    text.reserve(static_cast<std::size_t>(std::max<off_t>(status.st_size - lseek(file.get(), 0, SEEK_CUR), 0)));
-  }
-  std::array<char, 65536> block{};
-  for (ssize_t got = 0; (got = read(file.get(), block.data(), block.size())) != 0;) {
-    if (got > 0) text.append(block.data(), static_cast<std::size_t>(got));
-    if (got < 0 && errno != EINTR) throw_read_error(path);
-  }
-  return text;
 }
 
 bool has_bytes_before(const FileDescriptor& file, std::int64_t end, std::string_view bytes) {

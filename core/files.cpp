@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <random>
@@ -34,24 +35,31 @@ FileDescriptor::~FileDescriptor() {
   if (descriptor_ >= 0) close(descriptor_);
 }
 
-std::string read_file(const fs::path& path, std::function<void(std::string)> check_start) {
-  const auto fail = [&] {
-    return InputError(fmt::format("{}: cannot read: {}", path.string(), std::generic_category().message(errno)));
-  };
-  const FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  struct stat status{};
-  if (!file || fstat(file.get(), &status) != 0) throw fail();
-  const auto size = static_cast<std::size_t>(status.st_size);
+void throw_read_error(const fs::path& path) {
+  throw InputError(fmt::format("{}: cannot read: {}", path.string(), std::generic_category().message(errno)));
+}
+
+std::string read_to_end(const FileDescriptor& file, const fs::path& path,
+                        std::function<void(std::string)> check_start) {
+  std::size_t size = 0;
+  if (struct stat status{}; fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode))
+    size = static_cast<std::size_t>(std::max<off_t>(status.st_size - lseek(file.get(), 0, SEEK_CUR), 0));
   std::string contents;
   std::array<char, 65536> block{};
   for (ssize_t got = 0; (got = read(file.get(), block.data(), block.size())) != 0;) {
     if (got > 0) contents.append(block.data(), static_cast<std::size_t>(got));
-    if (got < 0 && errno != EINTR) throw fail();
+    if (got < 0 && errno != EINTR) throw_read_error(path);
     if (contents.size() < block.size()) continue;
     if (check_start) std::exchange(check_start, {})(contents);
     if (size > contents.capacity()) contents.reserve(size);  // growing by steps would take longer than reading
   }
   return contents;
+}
+
+std::string read_file(const fs::path& path, std::function<void(std::string)> check_start) {
+  const FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) throw_read_error(path);
+  return read_to_end(file, path, std::move(check_start));
 }
 
 void throw_write_error(const fs::path& path, int error_number) {

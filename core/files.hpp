@@ -24,6 +24,9 @@ bool is_irreplaceable(const std::filesystem::path& path);
 /// Fails now, as replace_file would later. Changes nothing.
 void check_replaceable(const std::filesystem::path& path);
 
+/// An InputError, with the reason that errno gives.
+[[noreturn]] void throw_read_error(const std::filesystem::path& path);
+
 /// MachineError for a full or failing disk, InputError for a path that cannot be written.
 [[noreturn]] void throw_write_error(const std::filesystem::path& path, int error_number);
 
@@ -49,5 +52,9 @@ class FileDescriptor {
  private:
   int descriptor_ = -1;
 };
+
+/// As read_file, from where an open file stands.
+std::string read_to_end(const FileDescriptor& file, const std::filesystem::path& path,
+                        std::function<void(std::string)> check_start = {});
 
 }  // namespace convtune
