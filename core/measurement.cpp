@@ -1,6 +1,7 @@
 #include "core/measurement.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <tuple>
 
@@ -49,6 +50,10 @@ bool is_current(const ProviderInfo& tuned, const ProviderInfo& now) {
   };
   return std::ranges::all_of(tuned.versions, is_matched_in(now.versions)) &&
          std::ranges::all_of(now.versions, is_matched_in(tuned.versions));
+}
+
+bool is_timed_ok(const Measurement& candidate) {
+  return candidate.status == Status::ok && std::isnormal(candidate.time_us()) && candidate.time_us() > 0;
 }
 
 const Measurement* find_role(const std::vector<Measurement>& candidates, Role role) {

@@ -171,6 +171,9 @@ using CandidateFilter = std::function<bool(const Measurement&)>;
 double best_time_us(std::span<const Measurement> all, std::string_view provider = {});
 double best_among_us(std::span<const Measurement> all, const CandidateFilter& is_included);
 
+/// Whether the candidate is verified and has a time that can be divided by.
+bool is_timed_ok(const Measurement& candidate);
+
 /// The candidate that has `role`, whatever its status, or null.
 const Measurement* find_role(const std::vector<Measurement>& candidates, Role role);
 

@@ -9,10 +9,6 @@
 
 namespace convtune {
 
-bool is_timed_ok(const Measurement& candidate) {
-  return candidate.status == Status::ok && std::isnormal(candidate.time_us()) && candidate.time_us() > 0;
-}
-
 const Measurement* timed_role(const LayerResult& result, Role role) {
   const Measurement* holder = find_role(result.candidates, role);
   return holder && is_timed_ok(*holder) ? holder : nullptr;

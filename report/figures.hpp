@@ -11,9 +11,6 @@
 
 namespace convtune {
 
-/// Whether the candidate is verified and has a time that can be divided by.
-bool is_timed_ok(const Measurement& candidate);
-
 /// Whether no listing leaves it out: a finalist, somebody's choice, a failure, or a provider with nothing to offer.
 bool is_notable(const Measurement& candidate);
 

@@ -78,7 +78,7 @@ std::optional<std::string> find_failure(const LayerResult& result, const SearchO
   const Limits& limits = options.criteria.limits;
   if (find_role(result.candidates, Role::winner) == nullptr)
     return limits_in_force(limits).any() ? "no candidate is valid within the limits" : "no candidate is valid";
-  const auto is_valid = [&](const Measurement& m) { return m.status == Status::ok && m.timing && allows(limits, m); };
+  const auto is_valid = [&](const Measurement& m) { return is_timed_ok(m) && allows(limits, m); };
   if (!options.configs.empty() && !std::ranges::all_of(result.candidates, is_valid))
     return "not every --config is valid";
   return std::nullopt;
